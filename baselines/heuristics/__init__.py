@@ -1,0 +1,6 @@
+"""Scripted play for each game, compiled so that it can serve in rollouts."""
+
+from matrio_env.baselines.heuristics import matrio
+from matrio_env.baselines.heuristics.verbs import heuristic_action, potential
+
+__all__ = ["heuristic_action", "matrio", "potential"]

@@ -1,0 +1,107 @@
+"""MatriO's yardstick: the whole move that leaves the largest lead, with ties broken at random.
+
+The lead is the player's total less the best opponent's, and a player without cells counts 0.
+Published results depend on this definition, so it never changes.
+"""
+
+import math
+
+from matrio_env.baselines.heuristics.verbs import heuristic_action, potential
+from matrio_env.core.bits import BitSet, count, has, members, only
+from matrio_env.core.chance import Dice, any_member, below
+from matrio_env.core.jit import jit
+from matrio_env.games.matrio.pieces import (
+    CARD_COUNT,
+    FIRST_CARD,
+    FIRST_TRAY,
+    NO_CARD,
+    PLAYERS,
+    VALUE,
+)
+from matrio_env.games.matrio.rules import State, claim_value, open_trays, playable_cards
+
+# A player's total after a card goes on some tray, as (total with a joker, gain per point).
+Line = tuple[int, int]
+Lines = tuple[Line, Line, Line, Line]
+WORST = -(10**6)
+
+
+@jit
+def _line(state: State, seat: int, tray: int) -> Line:
+    per_point = state.leverage[seat % PLAYERS, tray]
+    return state.totals[seat % PLAYERS] - per_point * state.values[tray], per_point
+
+
+@jit
+def lines_of(state: State, seat: int, tray: int) -> Lines:
+    """How each total would depend on a card that `seat` put on `tray`, starting with its own."""
+    base, per_point = _line(state, seat, tray)
+    claimed_base, claimed_per_point = claim_value(state, tray)
+    return (
+        (base + claimed_base, per_point + claimed_per_point),
+        _line(state, seat + 1, tray),
+        _line(state, seat + 2, tray),
+        _line(state, seat + 3, tray),
+    )
+
+
+@jit
+def total_on(line: Line, value: int) -> int:
+    return line[0] + line[1] * value
+
+
+@jit
+def lead_on(lines: Lines, value: int) -> int:
+    rival = max(total_on(lines[1], value), total_on(lines[2], value), total_on(lines[3], value))
+    return total_on(lines[0], value) - rival
+
+
+@jit
+def _best_moves(state: State, cards: BitSet, dice: Dice) -> tuple[int, int]:
+    """A uniformly random one of the best moves with any of `cards`, as (card, tray)."""
+    # Cards that may cover go on any filled tray; the rest are tried on their own few trays.
+    covering = filling = empty_trays = 0
+    for card in members(cards):
+        trays = open_trays(state, card)
+        covering |= only(card) if trays & state.filled else 0
+        filling |= only(card) if trays & ~state.filled else 0
+        empty_trays |= trays & ~state.filled
+
+    best, tied_moves, chosen_cards, chosen_tray = WORST, 0, 0, 0
+    for tray in members(empty_trays | (state.filled if covering else 0)):
+        lines = lines_of(state, state.player, tray)
+        best_here, cards_here = WORST, 0
+        is_filled = has(state.filled, tray)
+        for card in members(covering if is_filled else filling):
+            if is_filled or has(open_trays(state, card), tray):
+                lead = lead_on(lines, VALUE[card])
+                cards_here = 0 if lead > best_here else cards_here
+                best_here = max(best_here, lead)
+                cards_here |= only(card) if lead == best_here else 0
+        if best_here >= best:
+            tied_moves = count(cards_here) + (tied_moves if best_here == best else 0)
+            best = best_here
+            if below(dice, tied_moves) < count(cards_here):
+                chosen_cards, chosen_tray = cards_here, tray
+    return any_member(dice, chosen_cards), chosen_tray
+
+
+@heuristic_action.define(State)
+def choose(state: State, dice: Dice) -> int:
+    if state.picked == NO_CARD:
+        return FIRST_CARD + _best_moves(state, playable_cards(state), dice)[0]
+    return FIRST_TRAY + _best_moves(state, only(state.picked), dice)[1]
+
+
+@jit
+def lead_of(state: State, seat: int) -> int:
+    rival = WORST
+    for offset in range(1, PLAYERS):
+        rival = max(rival, state.totals[(seat + offset) % PLAYERS])
+    return state.totals[seat] - rival
+
+
+@potential.define(State)
+def promise(state: State, seat: int) -> float:
+    """The lead, squashed, and counting for more as the cards run out."""
+    return 0.5 * math.tanh(lead_of(state, seat) / 200) * count(state.seen) / CARD_COUNT

@@ -1,0 +1,196 @@
+"""Many games at once, with a policy or the caller in each seat.
+
+The arena, the vector envs and the trainer all play through this.
+"""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from matrio_env.baselines.policy import Policy
+from matrio_env.baselines.scripted import Scripted, scripted_action
+from matrio_env.batch import action_array
+from matrio_env.core import engine
+from matrio_env.core.bits import has
+from matrio_env.core.chance import CHOOSING, Dice, derived
+from matrio_env.core.errors import IllegalActionError
+from matrio_env.core.jit import jit, kernel
+from matrio_env.core.record import Array
+from matrio_env.core.state import RUNNING, GameState, count_legal, is_legal, nth_legal
+from matrio_env.variant import Variant
+
+CALLER = -1
+"""In `seating`: a seat that the caller plays."""
+DONE = -2
+"""In `waiting_for`: the game is over, or the caller has seats and all of them are out."""
+
+_NO_ACTION = -2
+_NO_SEEDS = np.empty(0, np.uint64)
+
+
+class Tables:
+    def __init__(
+        self, variant: Variant, size: int, policies: Sequence[Policy], *, skip_forced: bool = False
+    ) -> None:
+        """With `skip_forced`, a pick with one legal action is made without asking."""
+        self.variant = variant
+        self.policies = list(policies)
+        self._skip_forced = skip_forced
+        players = variant.game.players
+        self.states = variant.new_states(size)
+        self.dice = np.zeros((size, players), Dice.dtype)
+        self.seating = np.full((size, players), CALLER, np.int64)
+        self.waiting_for = np.full(size, DONE, np.int64)
+        self.decisions = np.zeros((size, players), np.int64)
+        self.seconds: dict[int, float] = {}
+
+    def deal(self, rows: Array, seeds: Array | None = None, salts: Array | None = None) -> None:
+        """Start games in `rows`, once `seating` is set. Without seeds, each stream goes on.
+
+        Games with one seed and different salts have the same deal, but not the same choices.
+        """
+        seeds = _NO_SEEDS if seeds is None else seeds
+        salts = np.zeros(len(rows), np.int64) if salts is None else salts
+        _deal(self.states, self.dice, rows, seeds, salts)
+        self.decisions[rows] = 0
+        self.take_up(rows)
+
+    def take_up(self, rows: Array) -> None:
+        """Go on from whatever positions `rows` hold."""
+        self._move(rows, np.full(len(rows), _NO_ACTION))
+
+    def play_policies(self) -> None:
+        """Play on until every game waits for the caller or is done."""
+        while (last := int(self.waiting_for.max())) >= 0:
+            for index in range(last + 1):
+                started = time.perf_counter()
+                self._let_move(index)
+                self.seconds[index] = self.seconds.get(index, 0.0) + time.perf_counter() - started
+
+    def act(self, rows: Array, actions: Array) -> None:
+        """Take an action in each of `rows`. An illegal one forfeits that game."""
+        self._move(rows, np.maximum(actions, -1))
+
+    def refusal(self, rows: Array, actions: Array) -> tuple[int, IllegalActionError] | None:
+        """The first row whose action is illegal, with the error that says why."""
+        index = _first_illegal(self.states, rows, actions)
+        if index < 0:
+            return None
+        row = int(rows[index])
+        where = f" in env {row}" if len(self.states) > 1 else ""
+        return row, self.variant.refusal(self.states[row], int(actions[index]), where)
+
+    def payoffs(self, rows: Array) -> Array:
+        """What each seat has been paid so far: (rows, players)."""
+        paid = np.empty((len(rows), self.variant.game.players))
+        _write_payoffs(self.states, rows, paid)
+        return paid
+
+    def _move(self, rows: Array, actions: Array) -> None:
+        self._run(rows, actions, -1, -1)
+
+    def _run(self, rows: Array, actions: Array, policy: int, script: int) -> None:
+        seats = (self.seating, self.waiting_for, self.decisions)
+        _run(self.states, self.dice, *seats, rows, actions, policy, script, self._skip_forced)
+
+    def _let_move(self, index: int) -> None:
+        policy = self.policies[index]
+        rows = (self.waiting_for == index).nonzero()[0]
+        if not len(rows):
+            return
+        if isinstance(policy, Scripted):
+            self._run(rows, np.full(len(rows), _NO_ACTION), index, policy.script)
+        else:
+            self.act(rows, self._ask(policy, rows))
+
+    def _ask(self, policy: Policy, rows: Array) -> Array:
+        turns = policy._turns(self.variant, self.states, rows, self.dice)
+        actions = action_array(policy.choose(turns), len(rows))
+        if refused := self.refusal(rows, actions):
+            raise IllegalActionError(f"The policy {policy.name!r} played illegally. {refused[1]}")
+        return actions
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "states": self.states.tobytes()}
+
+    def __setstate__(self, saved: dict[str, bytes]) -> None:
+        vars(self).update(saved)
+        self.states = self.variant.states_from(saved["states"])
+
+
+@jit
+def seed_seats(dice: Array, seed: np.uint64, salt: int) -> None:
+    for seat in range(len(dice)):
+        dice[seat].rng = derived(derived(seed, CHOOSING), salt * len(dice) + seat)
+
+
+@kernel
+def _deal(states: Array, dice: Array, rows: Array, seeds: Array, salts: Array) -> None:
+    for index in range(len(rows)):
+        state = states[rows[index]]
+        engine.start(state, seeds[index] if len(seeds) else engine.next_seed(state))
+        seed_seats(dice[rows[index]], state.seed, salts[index])
+
+
+@jit
+def _waiting_for(state: GameState, seating: Array) -> int:
+    if state.status != RUNNING:
+        return DONE
+    if state.out:
+        seated = playing = False
+        for seat in range(state.players):
+            seated |= seating[seat] == CALLER
+            playing |= seating[seat] == CALLER and not has(state.out, seat)
+        if seated and not playing:
+            return DONE
+    return int(seating[state.player])
+
+
+@kernel
+def _run(
+    states: Array,
+    dice: Array,
+    seating: Array,
+    waiting_for: Array,
+    decisions: Array,
+    rows: Array,
+    actions: Array,
+    policy: int,
+    script: int,
+    skip_forced: bool,
+) -> None:
+    """In each row: take its action, if any, then go on while a script or a forced pick can."""
+    for index in range(len(rows)):
+        row, action = rows[index], actions[index]
+        state, seats = states[row], seating[row]
+        while True:
+            if action != _NO_ACTION:
+                decisions[row, state.player] += 1
+                if is_legal(state, action):
+                    engine.advance(state, action)
+                else:
+                    engine.forfeit(state)
+            mover = _waiting_for(state, seats)
+            if script >= 0 and mover == policy:
+                action = scripted_action(state, dice[row, state.player], script)
+            elif skip_forced and mover == CALLER and count_legal(state) == 1:
+                action = nth_legal(state, 0)
+            else:
+                break
+        waiting_for[row] = mover
+
+
+@kernel
+def _first_illegal(states: Array, rows: Array, actions: Array) -> int:
+    for index in range(len(rows)):
+        if not is_legal(states[rows[index]], actions[index]):
+            return index
+    return -1
+
+
+@kernel
+def _write_payoffs(states: Array, rows: Array, paid: Array) -> None:
+    for index in range(len(rows)):
+        for seat in range(paid.shape[1]):
+            paid[index, seat] = engine.payoff(states[rows[index]], seat)

@@ -1,0 +1,348 @@
+"""The PettingZoo adapter, for every game."""
+
+import copy
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from matrio_env.core import engine
+from matrio_env.core.bits import has
+from matrio_env.core.chance import checked_seed
+from matrio_env.core.errors import (
+    IllegalActionError,
+    InputError,
+    ResetNeededError,
+    as_integer,
+    brief,
+    one_of,
+    true_or_false,
+    unknown,
+    whole_number,
+)
+from matrio_env.core.game import Options, View
+from matrio_env.core.jit import kernel
+from matrio_env.core.options import ON_ILLEGAL
+from matrio_env.core.record import Array
+from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED, is_legal
+from matrio_env.core.verbs import observe
+from matrio_env.encoders import Encoder, Encoding, select
+from matrio_env.variant import Variant, legal_actions
+
+_ILLEGAL, _EVENTFUL = -1, -2
+RENDER_MODES = ("ansi",)
+
+
+class GameEnv(AECEnv[str, dict[str, Any], Any]):
+    """One game at a time, one pick per step. Build it with `matrio_env.make`."""
+
+    def __init__(
+        self,
+        game: str,
+        render_mode: str | None = None,
+        encoder: str | Encoder = "flat",
+        *,
+        on_illegal: str = "raise",
+        leave_when_out: bool = False,
+        mask_in_info: bool = False,
+        **options: Any,
+    ) -> None:
+        self._variant = Variant(game, options)
+        self._encoding = Encoding(encoder, self._variant)
+        self._forfeits = ON_ILLEGAL.check(on_illegal) == "forfeit"
+        self._leave_when_out = true_or_false("leave_when_out", leave_when_out)
+        self._mask_in_info = true_or_false("mask_in_info", mask_in_info)
+        if render_mode is not None:
+            one_of("render_mode", render_mode, RENDER_MODES)
+        self.render_mode = render_mode
+
+        rules = self._variant.game
+        self.metadata = {
+            "name": rules.id,
+            "render_modes": list(RENDER_MODES),
+            "render_fps": 2,
+            "is_parallelizable": False,
+        }
+        self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
+        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self._action_count = len(rules.actions)
+        self._flat_size = rules.observation.size if self._encoding.is_flat else 0
+        mask = spaces.Box(0, 1, (self._action_count,), np.int8)
+        space = spaces.Dict({"observation": self._encoding.space, "action_mask": mask})
+        self.observation_spaces = {agent: copy.deepcopy(space) for agent in self._seats}
+        self.action_spaces = {agent: spaces.Discrete(self._action_count) for agent in self._seats}
+
+        self._states = self._variant.new_states(1)
+        unseen = len(rules.unseen(self._states[0]))
+        self.state_space = spaces.Box(
+            np.append(np.tile(rules.observation.low, rules.players), np.zeros(unseen, np.float32)),
+            np.append(np.tile(rules.observation.high, rules.players), np.ones(unseen, np.float32)),
+        )
+        self.agents = []
+        self._dealt = False
+        # While this holds, a step needs no bookkeeping unless it knocks someone out or ends play.
+        self._quiet = False
+        self._position: dict[str, Any] | None = {}
+        self._played: list[int] = []
+
+    @property
+    def game(self) -> str:
+        return self._variant.game.name
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The game's options and `reward`, with defaults filled in."""
+        return copy.deepcopy(self._variant.options)
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[self.possible_agents[self._seat_of(agent)]]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[self.possible_agents[self._seat_of(agent)]]
+
+    def reset(self, seed: int | None = None, options: Options | None = None) -> None:
+        """Deal a game. `options` may set a deal or a position; unknown keys are ignored."""
+        if options is not None and not isinstance(options, Mapping):
+            raise InputError(f"options must be a dict, not {brief(options)}.")
+        rules = self._variant.game
+        position = {key: options[key] for key in rules.position_keys if key in (options or ())}  # type: ignore[index]
+        # A refused position must leave the game in progress as it was.
+        states = self._states.copy()
+        _start(states, np.uint64(checked_seed(seed)), seed is None and self._dealt)
+        if position:
+            rules.stage(states, position)
+            _refresh_legal(states)
+        self._states, self._dealt = states, True
+        self._position, self._played = copy.deepcopy(position), []
+
+        self.agents = self.possible_agents.copy()
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self._paid = [0.0] * rules.players
+        # Those who are out of a staged position were paid before it.
+        self._collect_rewards()
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._update_agents()
+
+    def step(self, action: Any) -> None:
+        if not self._quiet:
+            self._require_game()
+            if not self.agents:
+                raise ResetNeededError("The game is over. Call reset() to start another.")
+            if self.terminations[self.agent_selection] or self.truncations[self.agent_selection]:
+                self._dismiss(action)
+                return
+        number = action if type(action) is int else as_integer(action)
+        if number is None:
+            raise self._variant.refusal(self._states[0], action)
+        mover = _step(self._states, number) if 0 <= number < self._action_count else _ILLEGAL
+        if mover >= 0 and self._quiet:
+            self._played.append(number)
+            self.agent_selection = self.possible_agents[mover]
+            return
+        if mover != _ILLEGAL:
+            self._played.append(number)
+        elif self._forfeits:
+            _forfeit(self._states)
+        else:
+            raise self._variant.refusal(self._states[0], number)
+        self._cumulative_rewards[self.agent_selection] = 0.0
+        self._collect_rewards()
+        self._accumulate_rewards()
+        self._update_agents()
+
+    def observe(self, agent: str) -> dict[str, Any]:
+        if not (self._quiet and agent in self._seats):
+            self._seat_of(agent)
+            self._require_game()
+        seat = self._seats[agent]
+        observation = np.empty(self._flat_size, np.float32)
+        mask = np.empty(self._action_count, np.int8)
+        _look(self._states, seat, observation, mask)
+        if not self._flat_size:
+            observation = select(self._encoding.of(self._states, np.array([seat])), 0)
+        if not self._quiet and agent != self.agent_selection:
+            mask[:] = 0
+        return {"observation": observation, "action_mask": mask}
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self.agents:
+            raise ResetNeededError("There is no game in progress. Call reset() to start one.")
+        agent = self.agent_selection
+        return (
+            self.observe(agent) if observe else None,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
+        self._require_game()
+        return self._selections(max_iter)
+
+    def _selections(self, limit: int) -> Iterator[str]:
+        while self.agents and limit > 0:
+            limit -= 1
+            yield self.agent_selection
+
+    def state(self) -> Array:
+        """Every seat's flat observation, then what no seat can see. For centralised critics."""
+        self._require_game()
+        seats = np.arange(len(self._seats))
+        observed = Encoding("flat", self._variant).of(self._states, seats, np.zeros_like(seats))
+        return np.append(observed, np.array(self._variant.game.unseen(self._states[0]), np.float32))
+
+    def view(self, agent: str | None = None) -> View:
+        """What `agent` knows, as a plain dict that JSON can hold. None sees everything."""
+        self._require_game()
+        seat = None if agent is None else self._seat_of(agent)
+        return self._variant.game.view(self._states[0], seat)
+
+    def legal_actions(self) -> list[int]:
+        """The actions that the agent to move may take."""
+        self._require_game()
+        return legal_actions(self._states[0])
+
+    def action_name(self, action: int) -> str:
+        return self._variant.game.actions[whole_number("action", action, 0, self._action_count - 1)]
+
+    def parse_action(self, name: str) -> int:
+        """The action of that name, whatever its case, spaces or suit symbols; T stands for 10."""
+        return self._variant.game.actions.parse(name)
+
+    def clone(self) -> "GameEnv":
+        """The same position with the same future, sharing nothing that can change."""
+        return copy.deepcopy(self)
+
+    def resample_hidden(self, agent: str, seed: int | None = None) -> "GameEnv":
+        """A new env that `agent` cannot tell from this one, with new future chance."""
+        self._require_game()
+        seat, seed = self._seat_of(agent), checked_seed(seed)
+        other = self.clone()
+        _redraw_hidden(other._states, seat, np.uint64(seed))
+        # The deal and the picks so far would give the hidden cards away.
+        other._position, other._played = None, []
+        other._update_infos()
+        return other
+
+    def render(self, agent: str | None = None) -> Any:
+        """The table in this env's `render_mode`, as `agent` sees it. None sees everything."""
+        if self.render_mode is None:
+            warnings.warn("Pass render_mode to make() before calling render().", stacklevel=2)
+            return None
+        return self._variant.game.as_text(self.view(agent))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_states": self._states.tobytes()}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+        self._states = self._variant.states_from(saved["_states"])
+
+    def _require_game(self) -> None:
+        if not self._dealt:
+            raise ResetNeededError("No game has been dealt. Call reset() first.")
+
+    def _seat_of(self, agent: object) -> int:
+        if not isinstance(agent, str) or agent not in self._seats:
+            raise unknown("agent", agent, self._seats)
+        return self._seats[agent]
+
+    def _collect_rewards(self) -> None:
+        payoffs = np.empty(len(self._seats))
+        _write_payoffs(self._states, payoffs)
+        due = (payoffs - self._paid).tolist()
+        self.rewards = {agent: due[self._seats[agent]] for agent in self.agents}
+        self._paid = payoffs.tolist()
+
+    def _update_agents(self) -> None:
+        """Bring flags, infos and the selection up to date with the game."""
+        state = self._states[0]
+        status, out = int(state["status"]), int(state["out"])
+        leaving = out if self._leave_when_out or status == TRUNCATED else 0
+        self.terminations = {
+            agent: status == FINISHED or has(leaving, self._seats[agent]) for agent in self.agents
+        }
+        self.truncations = dict.fromkeys(self.agents, status == TRUNCATED)
+        done = [agent for agent in self.agents if self.terminations[agent] or status != RUNNING]
+        self.agent_selection = done[0] if done else self.possible_agents[state["player"]]
+        self._quiet = not (done or self._mask_in_info or any(self.rewards.values()))
+        self._update_infos()
+
+    def _update_infos(self) -> None:
+        state = self._states[0]
+        out, forfeited = int(state["out"]), int(state["forfeited"])
+        self.infos = {}
+        for agent in self.agents:
+            seat = self._seats[agent]
+            self.infos[agent] = {"out": has(out, seat), "forfeit": has(forfeited, seat)}
+            if self._mask_in_info:
+                self.infos[agent]["action_mask"] = self.observe(agent)["action_mask"]
+
+    def _dismiss(self, action: Any) -> None:
+        """Take the last step of an agent that is done."""
+        agent = self.agent_selection
+        if action is not None:
+            raise IllegalActionError(
+                f"{agent} is done, so its only action is None, not {brief(action)}."
+            )
+        self.agents.remove(agent)
+        del self._cumulative_rewards[agent]
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        if self.agents and self._states[0]["status"] == RUNNING:
+            self._update_agents()
+            return
+        for entries in (self.terminations, self.truncations, self.infos):
+            del entries[agent]
+        self.agent_selection = self.agents[0] if self.agents else agent
+
+
+@kernel
+def _start(states: Array, seed: np.uint64, continuing: bool) -> None:
+    engine.start(states[0], engine.next_seed(states[0]) if continuing else seed)
+
+
+@kernel
+def _step(states: Array, action: int) -> int:
+    """The next mover; or _ILLEGAL; or _EVENTFUL if someone was knocked out or play has ended."""
+    state = states[0]
+    if not is_legal(state, action):
+        return _ILLEGAL
+    out_before = state.out
+    engine.advance(state, action)
+    return int(state.player) if state.status == RUNNING and state.out == out_before else _EVENTFUL
+
+
+@kernel
+def _look(states: Array, seat: int, observation: Array, mask: Array) -> None:
+    state = states[0]
+    if len(observation):
+        observe(state, seat, observation)
+    if seat == state.player:
+        engine.write_mask(state, mask)
+    else:
+        mask.fill(0)
+
+
+@kernel
+def _write_payoffs(states: Array, payoffs: Array) -> None:
+    for seat in range(len(payoffs)):
+        payoffs[seat] = engine.payoff(states[0], seat)
+
+
+@kernel
+def _forfeit(states: Array) -> None:
+    engine.forfeit(states[0])
+
+
+@kernel
+def _refresh_legal(states: Array) -> None:
+    engine.refresh_legal(states[0])
+
+
+@kernel
+def _redraw_hidden(states: Array, seat: int, seed: np.uint64) -> None:
+    engine.redraw_hidden(states[0], seat, seed)

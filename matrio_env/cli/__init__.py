@@ -1,0 +1,47 @@
+"""The `matrio` command. Its modules import the engine late, so that --help answers at once."""
+
+import sys
+
+import typer
+
+from matrio_env._version import VERSION
+from matrio_env.cli import evaluating, listing
+from matrio_env.core.errors import InputError, MissingExtraError
+
+__all__ = ["main"]
+
+_app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+_app.command("list")(listing.list_games)
+_app.command()(evaluating.evaluate)
+
+
+@_app.callback(invoke_without_command=True)
+def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    """Evaluate, train and play the games of matrio-env."""
+    if version:
+        print(VERSION)
+        raise typer.Exit
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run the command. Bad input gets one line on stderr and a non-zero exit status."""
+    try:
+        status = _app(arguments, prog_name="matrio", standalone_mode=False)
+    except (InputError, MissingExtraError) as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except typer.Abort:
+        return _fail("Interrupted.", 130)
+    except Exception as error:
+        # Typer's usage errors have no public base class in every supported version.
+        if not hasattr(error, "format_message"):
+            raise
+        return _fail(error.format_message())
+    return status or 0
+
+
+def _fail(message: str, status: int = 2) -> int:
+    if message:
+        print("Error:", " ".join(message.split()), file=sys.stderr)
+    return status

@@ -1,0 +1,53 @@
+"""The arguments and the output that several commands share."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+from matrio_env.core.options import read_assignment
+
+GameName = Annotated[str, typer.Argument(metavar="GAME", help="See `matrio list`.")]
+Seed = Annotated[int, typer.Option(help="Fixes the deals and every random choice.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+GameOptions = Annotated[
+    list[str] | None,
+    typer.Option("--option", metavar="NAME=VALUE", help="A game option. May be repeated."),
+]
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that prints users' text as text, never as markup."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def game_options(assignments: list[str] | None) -> dict[str, Any]:
+    return dict(map(read_assignment, assignments or ()))
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
+    table = Table()
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console().print(title, table)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function of (done, total). The bar is on stderr, and only on a terminal."""
+    screen = console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,98 @@
+"""One game from deal to payoff: the compiled steps that every adapter and baseline shares."""
+
+import numpy as np
+
+from matrio_env.core.bits import count, has, members, only
+from matrio_env.core.chance import DEALING, NEXT_GAME, RESAMPLING, derived
+from matrio_env.core.jit import jit
+from matrio_env.core.record import Array, wipe
+from matrio_env.core.state import RUNNING, TRUNCATED, GameState, finish, still_in
+from matrio_env.core.verbs import deal, offer, play, resample, score
+
+
+@jit
+def refresh_legal(state: GameState) -> None:
+    for word in range(len(state.legal)):
+        state.legal[word] = 0
+    if state.status == RUNNING:
+        offer(state)
+
+
+@jit
+def start(state: GameState, seed: np.uint64) -> None:
+    wipe(state)
+    state.seed = seed
+    state.rng = derived(seed, DEALING)
+    deal(state)
+    refresh_legal(state)
+
+
+@jit
+def next_seed(state: GameState) -> np.uint64:
+    """The seed of the game after this one. It does not depend on how this one is played."""
+    return derived(state.seed, NEXT_GAME)
+
+
+@jit
+def advance(state: GameState, action: int) -> None:
+    play(state, action)
+    refresh_legal(state)
+
+
+@jit
+def forfeit(state: GameState) -> None:
+    """End the game as the mover's loss. Those still in share the win."""
+    state.forfeited = only(state.player)
+    state.out |= state.forfeited
+    finish(state, still_in(state))
+    for word in range(len(state.legal)):
+        state.legal[word] = 0
+
+
+@jit
+def redraw_hidden(state: GameState, seat: int, seed: np.uint64) -> None:
+    state.seed = derived(seed, RESAMPLING)
+    state.rng = derived(state.seed, DEALING)
+    resample(state, seat)
+    refresh_legal(state)
+
+
+@jit
+def win_share(state: GameState, seat: int) -> float:
+    """1 for a sole winner and 1/k in a k-way tie. A truncated game is shared by its survivors."""
+    sharing = still_in(state) if state.status == TRUNCATED else state.winners
+    return 1 / count(sharing) if has(sharing, seat) else 0.0
+
+
+@jit
+def payoff(state: GameState, seat: int) -> float:
+    """All that `seat` has been paid so far."""
+    if has(state.out, seat):
+        return -state.knockout_cost if state.pays_score else -1 / (state.players - 1)
+    if state.status == RUNNING:
+        return 0.0
+    if state.pays_score:
+        return _margin(state, seat)
+    if state.status == TRUNCATED:
+        return 0.0
+    return (state.players * win_share(state, seat) - 1) / (state.players - 1)
+
+
+@jit
+def _margin(state: GameState, seat: int) -> float:
+    """A survivor's score above the survivors' mean, plus a share of what the others paid."""
+    survivors, total = count(still_in(state)), 0
+    for survivor in members(still_in(state)):
+        total += score(state, survivor)
+    lead = (score(state, seat) - total / survivors) / state.score_unit
+    return lead + state.knockout_cost * count(state.out) / survivors
+
+
+@jit
+def write_mask(state: GameState, mask: Array) -> None:
+    """The mover's legal actions, as ones among zeros."""
+    for action in range(len(mask)):
+        mask[action] = 0
+    for word in range(len(state.legal)):
+        for bit in members(state.legal[word]):
+            mask[64 * word + bit] = 1

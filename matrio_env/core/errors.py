@@ -1,0 +1,84 @@
+"""The errors that bad input raises, and the checks that several modules share."""
+
+import difflib
+import importlib
+import operator
+import reprlib
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 80
+_BRIEF.maxlevel = 2
+
+
+class InputError(ValueError):
+    """An argument, option or file is wrong. The message names the cause."""
+
+
+class IllegalActionError(InputError):
+    """An action is not allowed in this position. Nothing was changed."""
+
+
+class ResetNeededError(RuntimeError):
+    """There is no game in progress."""
+
+
+class MissingExtraError(ImportError):
+    """A feature needs a library that the base install leaves out."""
+
+
+def brief(value: object) -> str:
+    """`value` as it may appear in a one-line message, however large it is."""
+    if isinstance(value, int) and value.bit_length() > 200:
+        return f"a number of {value.bit_length()} bits"
+    return _BRIEF.repr(value).replace("\n", " ")
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among the `known` ones."""
+    choices = list(known)
+    close = difflib.get_close_matches(name[:80], choices, n=1) if isinstance(name, str) else []
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    listing = f" Choose from: {', '.join(choices)}." if 0 < len(choices) <= 32 else ""
+    return InputError(f"Unknown {kind} {brief(name)}.{hint}{listing}")
+
+
+def one_of(kind: str, name: object, known: Iterable[str]) -> str:
+    choices = list(known)
+    if not isinstance(name, str) or name not in choices:
+        raise unknown(kind, name, choices)
+    return name
+
+
+def as_integer(value: Any) -> int | None:
+    """`value` if it is an integer of any library. Booleans and floats are not."""
+    try:
+        return None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        return None
+
+
+def whole_number(name: str, value: object, low: int, high: int) -> int:
+    number = as_integer(value)
+    if number is None or not low <= number <= high:
+        raise InputError(f"{name} must be a whole number from {low} to {high}, not {brief(value)}.")
+    return number
+
+
+def true_or_false(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {brief(value)}.")
+    return value
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional library, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs {error.name}, which comes with matrio-env's '{extra}' extra. "
+            f'In a clone of the project, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,77 @@
+"""What a game declares to the Python side of the package."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from matrio_env.core.actions import Actions
+from matrio_env.core.bits import members
+from matrio_env.core.layout import Layout
+from matrio_env.core.options import Option
+from matrio_env.core.record import Array
+from matrio_env.core.state import RUNNING, STATUS_NAMES, GameState
+
+View = dict[str, Any]
+Options = Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Game:
+    """A game's declarations. Its rules are the `verbs` that it defines for its `state`."""
+
+    name: str
+    title: str
+    summary: str
+    version: int = 0
+    players: int
+    state: type[GameState]
+    actions: Actions
+    observation: Layout
+    describe: Callable[[Any, int | None], View]
+    """(state, seat) -> the game's own keys of what that seat knows. None sees everything."""
+    as_text: Callable[[View], str]
+    why_illegal: Callable[[Any, int], str]
+    """(state, action) -> the rule that the action breaks, from what the mover knows."""
+
+    options: tuple[Option, ...] = ()
+    configure: Callable[[Any, Options], None] = lambda state, options: None
+    """Copies checked options into the state's lasting fields."""
+    score_unit: float = 1.0
+    """The points that `reward="score"` pays 1 for."""
+    knockout_cost: Callable[[Options], float] = lambda options: 1.0
+    """What `reward="score"` charges a player who is knocked out or forfeits."""
+    position_keys: tuple[str, ...] = ()
+    stage: Callable[[Array, Options], None] = lambda states, position: None
+    """Turns the freshly dealt game in `states[0]` into a position, or raises InputError."""
+    history: Callable[[Options], Layout] | None = None
+    unseen: Callable[[Any], list[float]] = lambda state: []
+    """Numbers from 0 to 1 for the part of the state that no player observes."""
+    whole_move: tuple[str, str] | None = None
+    """The two action blocks that together make one move, such as a card and its place."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}_v{self.version}"
+
+    def view(self, state: GameState, seat: int | None) -> View:
+        return {
+            "game": self.name,
+            "seat": seat,
+            "status": STATUS_NAMES[state.status],
+            "to_move": int(state.player) if state.status == RUNNING else None,
+            "out": list(members(state.out)),
+            "forfeited": list(members(state.forfeited)),
+            "winners": list(members(state.winners)),
+            **self.describe(state, seat),
+        }
+
+
+def status_line(view: View) -> str:
+    """Whose turn it is, or how the game ended."""
+    if view["status"] == "running":
+        return f"player_{view['to_move']} to move"
+    if view["status"] == "truncated":
+        return "stopped at the round limit"
+    winners = " and ".join(f"player_{seat}" for seat in view["winners"])
+    forfeits = "".join(f"player_{seat} forfeits; " for seat in view["forfeited"])
+    return f"{forfeits}{winners} {'wins' if len(view['winners']) == 1 else 'share the win'}"

@@ -1,0 +1,155 @@
+"""Encoders: the forms in which an observation can be handed over."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+
+from matrio_env.core.errors import InputError, brief, one_of
+from matrio_env.core.jit import kernel
+from matrio_env.core.layout import Layout
+from matrio_env.core.record import Array
+from matrio_env.core.verbs import observe, recall
+from matrio_env.variant import Variant
+
+Observation = Any
+"""An array, or a dict of arrays."""
+
+_LONGEST_BROADCAST_AXIS = 24
+
+
+class Encoder(ABC):
+    """Turns the named blocks of what one player knows into an observation.
+
+    It is handed nothing else, so it cannot leak hidden information.
+    """
+
+    wants_history: ClassVar[bool] = False
+    """Whether to be handed the perfect-recall blocks too."""
+
+    @abstractmethod
+    def space(self, layout: Layout) -> spaces.Box | spaces.Dict:
+        """The space of one observation. Called once, before `encode`."""
+
+    @abstractmethod
+    def encode(self, blocks: Mapping[str, Array]) -> Observation:
+        """N observations from N players' blocks: every array, in and out, has N rows."""
+
+
+class _Named(Encoder):
+    def space(self, layout: Layout) -> spaces.Dict:
+        return spaces.Dict(
+            {block.name: spaces.Box(block.low, block.high, block.shape) for block in layout.blocks}
+        )
+
+    def encode(self, blocks: Mapping[str, Array]) -> Observation:
+        return dict(blocks)
+
+
+def _plane_sources(layout: Layout) -> Array:
+    """For each (channel, row, column), its index in the flat vector, or -1 for none."""
+    places = [place for block in layout.blocks for place in block.places] or [(0, 0)]
+    height, width = (max(axis) + 1 for axis in zip(*places, strict=True))
+    planes = []
+    for block, indices in zip(
+        layout.blocks, layout.split(np.arange(layout.size)).values(), strict=True
+    ):
+        for line in indices.reshape(-1, block.shape[-1]):
+            if block.places:
+                plane = np.full((1, height, width), -1)
+                plane[0][tuple(zip(*block.places, strict=True))] = line
+            elif len(line) > _LONGEST_BROADCAST_AXIS:
+                plane = np.full((math.ceil(len(line) / (height * width)), height, width), -1)
+                plane.flat[: len(line)] = line
+            else:
+                plane = np.broadcast_to(line[:, None, None], (len(line), height, width)).copy()
+            planes.append(plane)
+    return np.concatenate(planes)
+
+
+class Encoding:
+    """An encoder, bound to one variant of one game."""
+
+    NAMES = ("flat", "dict", "planes", "history")
+
+    def __init__(self, encoder: str | Encoder, variant: Variant) -> None:
+        if not isinstance(encoder, str | Encoder):
+            raise InputError(
+                f"encoder must be one of {', '.join(self.NAMES)} or an instance of "
+                f"matrio_env.Encoder, not {brief(encoder)}."
+            )
+        game = variant.game
+        self.name = one_of("encoder", encoder, self.NAMES) if isinstance(encoder, str) else "custom"
+        self._custom = (
+            _Named() if encoder == "dict" else None if isinstance(encoder, str) else encoder
+        )
+        self._flat_size = game.observation.size
+        self.layout = game.observation
+        if encoder == "history" or (self._custom and self._custom.wants_history):
+            if game.history is None:
+                raise InputError(f"{game.title} has no history encoder. Use flat, dict or planes.")
+            self.layout = Layout(*game.observation.blocks, *game.history(variant.options).blocks)
+        self._planes = _plane_sources(self.layout) if encoder == "planes" else None
+        self.space: spaces.Box | spaces.Dict = self.layout.space()
+        if self._custom:
+            self.space = self._custom.space(self.layout)
+        elif self._planes is not None:
+            low, high = self._arrange(np.stack([self.layout.low, self.layout.high]))
+            self.space = spaces.Box(low, np.where(self._planes < 0, np.float32(1), high))
+
+    @property
+    def is_flat(self) -> bool:
+        return self.name == "flat"
+
+    def of(self, states: Array, seats: Array, rows: Array | None = None) -> Observation:
+        """What each of `seats` observes, in all of `states` or in the given `rows` of them."""
+        rows = np.arange(len(states)) if rows is None else rows
+        seats = np.ascontiguousarray(seats, np.int64)
+        vectors = np.empty((len(rows), self.layout.size), np.float32)
+        _observe_rows(states, rows, seats, vectors)
+        if self.layout.size > self._flat_size:
+            _recall_rows(states, rows, seats, vectors, self._flat_size)
+        if self._custom:
+            return self._checked(
+                self._custom.encode(self.layout.split(vectors)), self.space, len(rows)
+            )
+        return vectors if self._planes is None else self._arrange(vectors)
+
+    def _arrange(self, vectors: Array) -> Array:
+        assert self._planes is not None
+        return np.pad(vectors, ((0, 0), (0, 1))).take(self._planes, axis=1)
+
+    def _checked(self, encoded: Observation, space: spaces.Space[Any], rows: int) -> Observation:
+        culprit = f"{type(self._custom).__name__}.encode"
+        if isinstance(space, spaces.Dict):
+            if not isinstance(encoded, Mapping) or set(encoded) != set(space.spaces):
+                raise InputError(
+                    f"{culprit} must return a dict with the keys {list(space.spaces)}."
+                )
+            return {key: self._checked(encoded[key], part, rows) for key, part in space.items()}
+        wanted = (rows, *(space.shape or ()))
+        if np.shape(encoded) != wanted:
+            raise InputError(f"{culprit} returned shape {np.shape(encoded)}, not {wanted}.")
+        return np.asarray(encoded, space.dtype)
+
+
+def select(observations: Observation, rows: Any) -> Observation:
+    """`observations[rows]`, for an array or a dict of arrays."""
+    if isinstance(observations, dict):
+        return {key: select(part, rows) for key, part in observations.items()}
+    return observations[rows]
+
+
+@kernel
+def _observe_rows(states: Array, rows: Array, seats: Array, vectors: Array) -> None:
+    for index in range(len(rows)):
+        observe(states[rows[index]], seats[index], vectors[index])
+
+
+@kernel
+def _recall_rows(states: Array, rows: Array, seats: Array, vectors: Array, offset: int) -> None:
+    for index in range(len(rows)):
+        recall(states[rows[index]], seats[index], vectors[index, offset:])

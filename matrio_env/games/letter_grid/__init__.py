@@ -1,0 +1,1 @@
+"""Letter Grid: two players place cards on a board whose labels each half knows."""

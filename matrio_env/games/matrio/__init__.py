@@ -1,0 +1,1 @@
+"""MatriO, designed by Tony Mullen: four players multiply two matrices of cards."""

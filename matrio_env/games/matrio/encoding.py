@@ -1,0 +1,130 @@
+"""What a MatriO player observes."""
+
+from matrio_env.core import verbs
+from matrio_env.core.bits import count, has, members
+from matrio_env.core.layout import Block, Layout
+from matrio_env.core.record import Array, laid_out
+from matrio_env.core.state import NOBODY, RUNNING
+from matrio_env.core.vectors import write_members, write_scaled
+from matrio_env.games.matrio.pieces import (
+    CARD_COUNT,
+    CELL_COUNT,
+    CELL_PLACES,
+    CROSSING_CELL,
+    HAND_SIZE,
+    NO_CARD,
+    PLAYERS,
+    TRAY_COUNT,
+    TRAY_PLACES,
+    VALUE,
+)
+from matrio_env.games.matrio.rules import (
+    State,
+    cells_completed,
+    claim_value,
+    hand_of,
+    open_trays,
+)
+
+PER_VALUE = 1 / 10
+PER_POINT = 1 / 100
+_CELL_BOUND = 4.3  # 13 × 10 + 3 × 10 × 10 points
+
+OBSERVATION = Layout(
+    Block("hand", (CARD_COUNT,), "Your cards, the picked one included."),
+    Block("seen", (CARD_COUNT,), "The cards played so far, covered or not."),
+    Block("picked", (CARD_COUNT,), "The card that you have picked and must now place."),
+    Block("picked_value", (1,), "Its value / 10.", -1, 1.3),
+    Block("filled", (TRAY_COUNT,), "The trays that hold a card.", places=TRAY_PLACES),
+    Block("tray_values", (TRAY_COUNT,), "Each top card's value / 10.", -1, 1.3, TRAY_PLACES),
+    Block("owners", (PLAYERS, CELL_COUNT), "Each player's cells.", places=CELL_PLACES),
+    Block(
+        "cells",
+        (CELL_COUNT,),
+        "Each claimed cell's score / 100.",
+        -_CELL_BOUND,
+        _CELL_BOUND,
+        CELL_PLACES,
+    ),
+    Block("totals", (PLAYERS,), "Each player's total / 100.", -9 * _CELL_BOUND, 9 * _CELL_BOUND),
+    Block("hand_sizes", (PLAYERS,), "Each player's number of cards / 13."),
+    Block("out", (PLAYERS,), "Who is out."),
+    Block("to_move", (PLAYERS,), "Whose turn it is."),
+    Block("starter", (PLAYERS,), "Who started, and so was dealt the 2 of clubs."),
+    Block("phase", (2,), "Whether the mover is to pick a card, or a tray."),
+    Block(
+        "gains",
+        (PLAYERS, TRAY_COUNT),
+        "For each open tray, what your picked card would add to each player's total / 100.",
+        -3 * _CELL_BOUND,
+        3 * _CELL_BOUND,
+        TRAY_PLACES,
+    ),
+    Block(
+        "claims",
+        (3, TRAY_COUNT),
+        "For each open tray, which of the three cells in its line your picked card would claim.",
+        places=TRAY_PLACES,
+    ),
+)
+HISTORY = Layout(
+    Block("played_when", (CARD_COUNT,), "For each card played, its move number / 52."),
+    Block("played_by", (PLAYERS, CARD_COUNT), "Who played it."),
+    Block("played_on", (TRAY_COUNT, CARD_COUNT), "On which tray."),
+    Block("discarded", (CARD_COUNT,), "The cards that you discarded on being knocked out."),
+)
+_OBSERVATION, _HISTORY = OBSERVATION.dtype, HISTORY.dtype
+
+
+@verbs.observe.define(State)
+def observe(state: State, seat: int, row: Array) -> None:
+    out = laid_out(row, _OBSERVATION)
+    write_members(out.hand, hand_of(state, seat))
+    write_members(out.seen, state.seen)
+    write_members(out.filled, state.filled)
+    write_scaled(out.tray_values, state.values, PER_VALUE)
+    write_scaled(out.cells, state.cells, PER_POINT)
+    for cell in range(CELL_COUNT):
+        out.owners[(state.owners[cell] - seat) % PLAYERS, cell] = has(state.claimed, cell)
+    for offset in range(PLAYERS):
+        other = (seat + offset) % PLAYERS
+        out.totals[offset] = state.totals[other] * PER_POINT
+        out.hand_sizes[offset] = count(hand_of(state, other)) * (1 / HAND_SIZE)
+        out.out[offset] = has(state.out, other)
+    if state.starter != NOBODY:
+        out.starter[(state.starter - seat) % PLAYERS] = 1
+    if state.status != RUNNING:
+        return
+    out.to_move[(state.player - seat) % PLAYERS] = 1
+    out.phase[int(state.picked != NO_CARD)] = 1
+    if state.picked == NO_CARD or state.player != seat:
+        return
+
+    value = VALUE[state.picked]
+    out.picked[state.picked] = 1
+    out.picked_value[0] = value * PER_VALUE
+    trays = open_trays(state, state.picked)
+    if state.claimed:
+        for tray in members(trays & state.filled):
+            rise = (value - state.values[tray]) * PER_POINT
+            for offset in range(PLAYERS):
+                out.gains[offset, tray] = rise * state.leverage[(seat + offset) % PLAYERS, tray]
+    for tray in members(trays & ~state.filled):
+        completed = cells_completed(state, tray)
+        if completed:
+            base, per_point = claim_value(state, tray)
+            out.gains[0, tray] = (base + per_point * value) * PER_POINT
+            for crossing in range(3):
+                out.claims[crossing, tray] = has(completed, CROSSING_CELL[tray, crossing])
+
+
+@verbs.recall.define(State)
+def recall(state: State, seat: int, row: Array) -> None:
+    out = laid_out(row, _HISTORY)
+    for move in range(state.moves):
+        card = state.move_cards[move]
+        out.played_when[card] = (move + 1) / CARD_COUNT
+        out.played_by[(state.move_seats[move] - seat) % PLAYERS, card] = 1
+        out.played_on[state.move_trays[move], card] = 1
+    if has(state.out, seat):
+        write_members(out.discarded, state.hands[seat])

@@ -1,0 +1,33 @@
+"""MatriO's declaration."""
+
+from matrio_env.core.game import Game, Options
+from matrio_env.core.options import flag
+from matrio_env.games.matrio import encoding, notation, staging
+from matrio_env.games.matrio.pieces import ACTIONS, PLAYERS
+from matrio_env.games.matrio.rules import State
+
+
+def _configure(state: State, options: Options) -> None:
+    state.lead_two_of_clubs = options["lead_two_of_clubs"]
+
+
+GAME = Game(
+    name="matrio",
+    title="MatriO",
+    summary="Matrix multiplication with cards",
+    players=PLAYERS,
+    state=State,
+    actions=ACTIONS,
+    observation=encoding.OBSERVATION,
+    history=lambda options: encoding.HISTORY,
+    describe=notation.describe,
+    as_text=notation.as_text,
+    why_illegal=notation.why_illegal,
+    options=(flag("lead_two_of_clubs", "The starter must lead the 2 of clubs."),),
+    configure=_configure,
+    score_unit=100,
+    knockout_cost=lambda options: 3.0,
+    position_keys=staging.POSITION_KEYS,
+    stage=staging.stage,
+    whole_move=("card", "tray"),
+)

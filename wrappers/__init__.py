@@ -1,0 +1,1 @@
+"""Wrappers and adapters that fit the games to RL libraries."""
