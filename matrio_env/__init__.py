@@ -69,8 +69,9 @@ def make_batch(
     reuse_buffers: bool = False,
     **options: Any,
 ) -> "GameBatch":
-    """Many games that step together. `options` are the game's own, `reward`, `on_illegal`, `encoder`.
+    """Many games that step together.
 
+    `options` are the game's own, and `reward`, `on_illegal` and `encoder`.
     With `reuse_buffers`, each step overwrites the arrays of the one before.
     """
     from matrio_env.batch import GameBatch

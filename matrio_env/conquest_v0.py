@@ -1,4 +1,4 @@
-"""Matrix Conquest, under PettingZoo's usual names. The env checks its own input, so needs no wrappers."""
+"""Matrix Conquest, under PettingZoo's usual names."""
 
 from functools import partial
 

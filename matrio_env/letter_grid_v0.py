@@ -1,4 +1,4 @@
-"""Letter Grid, under PettingZoo's usual names. The env checks its own input, so needs no wrappers."""
+"""Letter Grid, under PettingZoo's usual names."""
 
 from functools import partial
 

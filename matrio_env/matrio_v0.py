@@ -1,4 +1,4 @@
-"""MatriO, under PettingZoo's usual names. The env checks its own input, so needs no wrappers."""
+"""MatriO, under PettingZoo's usual names."""
 
 from functools import partial
 

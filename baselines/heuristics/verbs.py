@@ -18,5 +18,5 @@ def heuristic_action(state: Any, dice: Dice) -> int:
 
 @Verb.optional
 def potential(state: Any, seat: int) -> float:
-    """A rough guess at the win reward that `seat` will get, for shaping and for cut-off rollouts."""
+    """A rough guess at the win reward that `seat` will get, for shaping and cut-off rollouts."""
     return 0.0

@@ -57,6 +57,8 @@ class Record:
             for name, value in vars(base).items()
             if isinstance(value, _Field)
         }
+        if hidden := [name for name in fields if hasattr(np.record, name)]:
+            raise TypeError(f"NumPy's records have attributes named {hidden}. Rename those fields.")
         ordered = sorted(fields.items(), key=lambda item: -item[1].dtype.alignment)
         columns = [
             *((name, field.dtype) for name, field in ordered if field.lasting),

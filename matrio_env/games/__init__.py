@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 _ENTRY_POINTS = {
     "matrio": "matrio_env.games.matrio.game:GAME",
+    "letter_grid": "matrio_env.games.letter_grid.game:GAME",
 }
 
 

@@ -199,7 +199,7 @@ def leaders(state: State) -> BitSet:
 
 @jit
 def claim_value(state: State, tray: int) -> tuple[int, int]:
-    """What the cells that `tray` would complete are worth: (with a joker, per point of the card)."""
+    """What the cells that `tray` would complete are worth: (with a joker, per card point)."""
     base = per_point = 0
     completed = cells_completed(state, tray)
     if completed:

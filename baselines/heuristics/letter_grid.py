@@ -1,0 +1,77 @@
+"""Letter Grid's yardstick: the strongest deck, random labels, and the placement worth most.
+
+Every square counts one time in three, so a placement is worth what it would score if it counted.
+Ties are broken at random.
+"""
+
+import math
+
+from matrio_env.baselines.heuristics.verbs import heuristic_action, potential
+from matrio_env.core.bits import BitSet, members, only
+from matrio_env.core.chance import Dice, any_member
+from matrio_env.core.jit import jit
+from matrio_env.core.state import random_action
+from matrio_env.games.letter_grid.pieces import FIRST_CARD, FIRST_SQUARE, PLAYERS, POINTS
+from matrio_env.games.letter_grid.rules import (
+    CHOOSE_DECK,
+    CHOOSE_LABELS,
+    PICK_SQUARE,
+    State,
+    cards_in_hand,
+    empty_squares,
+    in_own_frame,
+    letter_for,
+)
+
+
+@jit
+def strength(card: int) -> int:
+    """A card's points summed over the three letters."""
+    return POINTS[card, 0] + POINTS[card, 1] + POINTS[card, 2]
+
+
+@jit
+def keep_best(best: int, choices: BitSet, merit: int, choice: int) -> tuple[int, BitSet]:
+    """The highest merit so far, and the choices that have it."""
+    if merit < best:
+        return best, choices
+    return merit, only(choice) | (choices if merit == best else 0)
+
+
+@jit
+def best_squares(state: State, card: int) -> tuple[int, BitSet]:
+    """The most that the mover's `card` could score, and the empty squares where it would."""
+    best = squares = 0
+    for square in members(empty_squares(state)):
+        points = POINTS[card, letter_for(state, state.player, square)]
+        best, squares = keep_best(best, squares, points, square)
+    return best, squares
+
+
+@heuristic_action.define(State)
+def choose(state: State, dice: Dice) -> int:
+    seat = state.player
+    if state.phase == CHOOSE_LABELS:
+        return random_action(state, dice)
+    if state.phase == PICK_SQUARE:
+        squares = best_squares(state, state.picked)[1]
+        return FIRST_SQUARE + any_member(dice, in_own_frame(state, seat, squares))
+    best = cards = 0
+    if state.phase == CHOOSE_DECK:
+        for card in members(state.in_reserve[seat]):
+            best, cards = keep_best(best, cards, strength(card), card)
+    else:
+        for card in members(cards_in_hand(state, seat)):
+            best, cards = keep_best(best, cards, best_squares(state, card)[0], card)
+    return FIRST_CARD + any_member(dice, cards)
+
+
+@potential.define(State)
+def promise(state: State, seat: int) -> float:
+    """Rounds won so far, and the lead in points that the board gives on average."""
+    lead = 0
+    for offset in range(PLAYERS):
+        for square in members(state.squares[seat ^ offset]):
+            lead += (1 - 2 * offset) * POINTS[state.board[square], letter_for(state, seat, square)]
+    rounds_ahead = state.wins[seat] - state.wins[1 - seat] + math.tanh(lead / 60)
+    return rounds_ahead / state.rounds

@@ -1,0 +1,184 @@
+"""What a Letter Grid player observes, in that player's own frame."""
+
+from matrio_env.core import verbs
+from matrio_env.core.bits import count, has, members
+from matrio_env.core.game import Options
+from matrio_env.core.jit import jit
+from matrio_env.core.layout import Block, Layout
+from matrio_env.core.record import Array, laid_out
+from matrio_env.core.state import RUNNING
+from matrio_env.core.vectors import write_scaled
+from matrio_env.games.letter_grid.knowledge import rounds_scored, victor_of
+from matrio_env.games.letter_grid.pieces import (
+    BEARS,
+    CHALLENGER,
+    DECK_SIZE,
+    FRAME,
+    KIND_COUNT,
+    LABELLING_COUNT,
+    MAX_INVENTORY,
+    MAX_ROUNDS,
+    NUMBER,
+    PATTERNS,
+    PLAYERS,
+    POINTS,
+    SQUARE_COUNT,
+    SQUARE_PLACES,
+)
+from matrio_env.games.letter_grid.rules import (
+    PICK_SQUARE,
+    UNLABELLED,
+    State,
+    empty_squares,
+    letter_for,
+    placer_of,
+    role_of,
+)
+
+PER_NUMBER = 1 / 9
+PER_POINT = 1 / 18
+_MOST_CARDS = MAX_INVENTORY + MAX_ROUNDS
+
+
+def _per_square(name: str, planes: tuple[int, ...], meaning: str, low: float = 0) -> Block:
+    return Block(name, (*planes, SQUARE_COUNT), meaning, low, places=SQUARE_PLACES)
+
+
+OBSERVATION = Layout(
+    Block("reserve", (KIND_COUNT,), "Your copies of each card outside the deck.", 0, _MOST_CARDS),
+    Block("hand", (KIND_COUNT,), "Your unplayed copies of each card in the deck.", 0, DECK_SIZE),
+    Block("their_cards", (KIND_COUNT,), "Copies that you know the other to own.", 0, _MOST_CARDS),
+    Block("picked", (KIND_COUNT,), "The card that you have picked and must now place."),
+    Block("picked_face", (4,), "Its number / 9, and whether it bears A, B and C."),
+    _per_square("labels", (3,), "The squares on your A, B and C lines."),
+    _per_square("owners", (PLAYERS,), "Each player's squares."),
+    _per_square("faces", (4,), "Each placed card's number / 9, and whether it bears A, B and C."),
+    _per_square("worth", (), "Its points / 18 if the square counts; negative for the other's.", -1),
+    _per_square("gains", (), "On each empty square, the same for your picked card."),
+    Block("leads", (len(PATTERNS),), "Your lead / 18 for each way three squares can count.", -3, 3),
+    Block("phase", (4,), "Whether the mover is to choose: a deck, labels, a card, a square."),
+    Block("to_move", (PLAYERS,), "Whose turn it is."),
+    Block("starter", (PLAYERS,), "Who places first, once that is decided."),
+    Block("is_challenger", (1,), "Whether you label the columns in this round."),
+    Block("hand_sizes", (PLAYERS,), "Each player's unplayed deck cards / 6."),
+    Block("inventory_sizes", (PLAYERS,), "Each player's cards / 10.", 0, _MOST_CARDS / 9),
+    Block("wins", (PLAYERS,), "Each player's rounds won / `rounds`."),
+    Block("rounds_left", (1,), "Rounds after this one / 10.", 0, MAX_ROUNDS / 10),
+    Block("net", (1,), "The numbers on the cards you won, less those lost, / 10.", -45, 45),
+    Block("their_last_labels", (LABELLING_COUNT,), "The other's labels in the last round scored."),
+)
+_ROUND = Layout(
+    Block("deck_order", (DECK_SIZE, KIND_COUNT), "Your deck, in the order chosen."),
+    Block("round_labels", (PLAYERS, LABELLING_COUNT), "Your labels; the other's once shown."),
+    Block("round_starter", (PLAYERS,), "Who placed first."),
+    Block("placed_faces", (SQUARE_COUNT, 4), "Each card placed, in order: number / 9 and letters."),
+    Block("placed_squares", (SQUARE_COUNT, SQUARE_COUNT), "Its square, in your frame."),
+    Block("round_winner", (PLAYERS,), "Who won."),
+    Block("stake", (KIND_COUNT,), "The card that changed hands."),
+)
+_OBSERVATION = OBSERVATION.dtype
+_ROUND_BLOCKS = tuple((_ROUND.slices[block.name].start, block.size) for block in _ROUND.blocks)
+
+
+def history(options: Options) -> Layout:
+    """The blocks of a round, each with a first axis over the rounds."""
+    return Layout(
+        *(
+            Block(block.name, (options["rounds"], *block.shape), f"By round. {block.meaning}")
+            for block in _ROUND.blocks
+        )
+    )
+
+
+@verbs.observe.define(State)
+def observe(state: State, seat: int, row: Array) -> None:
+    out = laid_out(row, _OBSERVATION)
+    other, role = 1 - seat, role_of(seat, state.this_round)
+    write_scaled(out.reserve, state.reserve[seat], 1.0)
+    write_scaled(out.their_cards, state.shown[other], 1.0)
+    for place in range(DECK_SIZE):
+        out.hand[state.decks[state.this_round, seat, place]] += has(state.unplayed[seat], place)
+    for offset in range(PLAYERS):
+        out.hand_sizes[offset] = count(state.unplayed[seat ^ offset]) * (1 / DECK_SIZE)
+        out.inventory_sizes[offset] = state.sizes[seat ^ offset] * 0.1
+        out.wins[offset] = state.wins[seat ^ offset] / state.rounds
+    out.is_challenger[0] = role == CHALLENGER
+    out.rounds_left[0] = (state.rounds - 1 - state.this_round) * 0.1
+    out.net[0] = state.net[seat] * 0.1
+    if rounds_scored(state):
+        out.their_last_labels[state.labels[rounds_scored(state) - 1, other]] = 1
+    if state.status == RUNNING:
+        out.phase[state.phase] = 1
+        out.to_move[state.player ^ seat] = 1
+    if state.labels[state.this_round, seat] == UNLABELLED:
+        return
+
+    for square in range(SQUARE_COUNT):
+        out.labels[letter_for(state, seat, square), FRAME[role, square]] = 1
+    if state.labels[state.this_round, other] == UNLABELLED:
+        return
+    out.starter[placer_of(state, state.this_round, 0) ^ seat] = 1
+    for offset in range(PLAYERS):
+        for square in members(state.squares[seat ^ offset]):
+            card, seen_at = state.board[square], FRAME[role, square]
+            out.owners[offset, seen_at] = 1
+            out.faces[0, seen_at] = NUMBER[card] * PER_NUMBER
+            for letter in range(3):
+                out.faces[1 + letter, seen_at] = BEARS[card, letter]
+            points = POINTS[card, letter_for(state, seat, square)]
+            out.worth[seen_at] = (1 - 2 * offset) * points * PER_POINT
+    for pattern in range(LABELLING_COUNT):
+        for line in range(3):
+            out.leads[pattern] += out.worth[PATTERNS[pattern, line]]
+
+    if state.phase == PICK_SQUARE and state.player == seat and state.status == RUNNING:
+        out.picked[state.picked] = 1
+        _write_face(out.picked_face, state.picked)
+        for square in members(empty_squares(state)):
+            points = POINTS[state.picked, letter_for(state, seat, square)]
+            out.gains[FRAME[role, square]] = points * PER_POINT
+
+
+@jit
+def _write_face(face: Array, card: int) -> None:
+    face[0] = NUMBER[card] * PER_NUMBER
+    for letter in range(3):
+        face[1 + letter] = BEARS[card, letter]
+
+
+@jit
+def _of_round(state: State, row: Array, block: int, round_index: int) -> Array:
+    """One round's part of a history block, flattened."""
+    start, size = _ROUND_BLOCKS[block]
+    start = start * state.rounds + size * round_index
+    return row[start : start + size]
+
+
+@verbs.recall.define(State)
+def recall(state: State, seat: int, row: Array) -> None:
+    row.fill(0)
+    for index in range(state.this_round + 1):
+        deck, labels, starter, faces, squares, winner, stake = (
+            _of_round(state, row, 0, index),
+            _of_round(state, row, 1, index),
+            _of_round(state, row, 2, index),
+            _of_round(state, row, 3, index),
+            _of_round(state, row, 4, index),
+            _of_round(state, row, 5, index),
+            _of_round(state, row, 6, index),
+        )
+        is_scored = index < rounds_scored(state)
+        for place in range(DECK_SIZE if is_scored else state.chosen[seat]):
+            deck[place * KIND_COUNT + state.decks[index, seat, place]] = 1
+        if state.labels[index, seat] != UNLABELLED:
+            labels[state.labels[index, seat]] = 1
+            if state.labels[index, 1 - seat] != UNLABELLED:
+                starter[placer_of(state, index, 0) ^ seat] = 1
+        for turn in range(SQUARE_COUNT if is_scored else state.placed):
+            _write_face(faces[4 * turn :], state.placed_cards[index, turn])
+            square = FRAME[role_of(seat, index), state.placed_squares[index, turn]]
+            squares[turn * SQUARE_COUNT + square] = 1
+        if is_scored:
+            labels[LABELLING_COUNT + state.labels[index, 1 - seat]] = 1
+            winner[victor_of(state, index) ^ seat] = 1
+            stake[state.stakes[index]] = 1

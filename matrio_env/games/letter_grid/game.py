@@ -1,0 +1,50 @@
+"""Letter Grid's declaration."""
+
+from matrio_env.core.game import Game, Options
+from matrio_env.core.options import choice, number
+from matrio_env.core.state import NOBODY
+from matrio_env.games.letter_grid import encoding, notation, staging
+from matrio_env.games.letter_grid.pieces import (
+    ACTIONS,
+    CHALLENGED,
+    CHALLENGER,
+    DECK_SIZE,
+    MAX_INVENTORY,
+    MAX_ROUNDS,
+    PLAYERS,
+)
+from matrio_env.games.letter_grid.rules import State
+
+_FIRST_ROLES = {"random": NOBODY, "challenger": CHALLENGER, "challenged": CHALLENGED}
+
+
+def _configure(state: State, options: Options) -> None:
+    state.inventory_size = options["inventory_size"]
+    state.rounds = options["rounds"]
+    state.first_role = _FIRST_ROLES[options["first"]]
+
+
+GAME = Game(
+    name="letter_grid",
+    title="Letter Grid",
+    summary="Bluffing with secret row and column labels",
+    players=PLAYERS,
+    state=State,
+    actions=ACTIONS,
+    observation=encoding.OBSERVATION,
+    history=encoding.history,
+    describe=notation.describe,
+    as_text=notation.as_text,
+    why_illegal=notation.why_illegal,
+    options=(
+        number("inventory_size", 10, DECK_SIZE, MAX_INVENTORY, "Random cards for each player."),
+        number("rounds", 1, 1, MAX_ROUNDS, "Rounds in the match."),
+        choice("first", list(_FIRST_ROLES), "Who places first in each round."),
+    ),
+    configure=_configure,
+    # As much as losing a 9 in every round, so that a forfeit never pays.
+    knockout_cost=lambda options: 9.0 * options["rounds"],
+    position_keys=staging.POSITION_KEYS,
+    stage=staging.stage,
+    whole_move=("card", "square"),
+)
