@@ -1,0 +1,187 @@
+"""What the tests share: the variants to cover, and ways to play and compare games."""
+
+import dataclasses
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import matrio_env
+from matrio_env.baselines import load_policy
+from matrio_env.core import verbs
+from matrio_env.core.jit import kernel
+from matrio_env.games import find_game
+
+ROOT = Path(__file__).parent.parent
+GAMES = matrio_env.game_names()
+STYLES = ("random", "heuristic")
+
+# Every registered game is tested with its defaults, and with the option sets listed here.
+EXTRA_OPTIONS = {
+    "matrio": [{"lead_two_of_clubs": True}],
+    "letter_grid": [{"rounds": 3, "inventory_size": 7}],
+    "conquest": [
+        {"max_cycles": 3},
+        {"max_cycles": 2, "factions": "pick", "architect_plans_ahead": True},
+    ],
+}
+# For games that are long by default: options under which random play is soon truncated.
+TRUNCATING_OPTIONS = {"conquest": {"max_cycles": 2}}
+GAMES_WITH_KNOCKOUTS = [game for game in ("matrio", "conquest") if game in GAMES]
+
+VARIANTS = [(game, options) for game in GAMES for options in ({}, *EXTRA_OPTIONS.get(game, ()))]
+SHORT_VARIANTS = [
+    (game, options) for game, options in VARIANTS if options or game not in TRUNCATING_OPTIONS
+]
+
+
+def _over(variants):
+    ids = [
+        "-".join([game, *(f"{name}={value}" for name, value in options.items())])
+        for game, options in variants
+    ]
+    return pytest.mark.parametrize(("game", "options"), variants, ids=ids)
+
+
+every_game = pytest.mark.parametrize("game", GAMES)
+every_style = pytest.mark.parametrize("style", STYLES)
+every_variant = _over(VARIANTS)
+every_short_variant = _over(SHORT_VARIANTS)
+every_truncating_variant = _over([pair for pair in TRUNCATING_OPTIONS.items() if pair[0] in GAMES])
+
+
+class BlockSums(matrio_env.Encoder):
+    """A user's encoder: one number for each block."""
+
+    def space(self, layout):
+        return spaces.Box(-1e4, 1e4, (len(layout.blocks),))
+
+    def encode(self, blocks):
+        sums = [block.reshape(len(block), -1).sum(axis=1) for block in blocks.values()]
+        return np.stack(sums, axis=1)
+
+
+every_encoder = pytest.mark.parametrize(
+    ("game", "encoder"),
+    [
+        pytest.param(game, BlockSums() if name == "custom" else name, id=f"{game}-{name}")
+        for game in GAMES
+        for name in ("flat", "dict", "planes", "history", "custom")
+        if name != "history" or find_game(game).history
+    ],
+)
+
+
+def short(game):
+    """Options under which a whole game is quick."""
+    return TRUNCATING_OPTIONS.get(game, {})
+
+
+def dealt(game, seed=0, position=None, **options):
+    env = matrio_env.make(game, render_mode="ansi", **options)
+    env.reset(seed=seed, options=position)
+    return env
+
+
+def take(env, *names):
+    """Take the named actions in turn."""
+    for name in names:
+        env.step(env.parse_action(name))
+
+
+def legal_names(env):
+    mask = env.observe(env.agent_selection)["action_mask"]
+    return {env.action_name(action) for action in np.flatnonzero(mask)}
+
+
+def is_done(env):
+    """Whether the selected agent's only action is None."""
+    return env.terminations[env.agent_selection] or env.truncations[env.agent_selection]
+
+
+def playing(env, style="random", seed=0):
+    """Play until no agent is left, yielding each action just before it is taken."""
+    policy = load_policy(style, game=env.game, seed=seed)
+    while env.agents:
+        action = None if is_done(env) else policy.act(env)
+        yield action
+        env.step(action)
+
+
+def play_to_the_end(env, style="random", seed=0):
+    """Play until the game is over, and stop before any agent's closing None."""
+    for _ in playing(env, style, seed):
+        if all(env.terminations.values()) or any(env.truncations.values()):
+            break
+    return env
+
+
+def positions(env, count, style="random", seed=0):
+    """Play `env`, pausing at the start, at the end and at about `count` places between."""
+    actions = list(playing(env.clone(), style, seed))
+    end = max(index for index, action in enumerate(actions) if action is not None) + 1
+    generator = np.random.default_rng(seed)
+    # Openings have phases of their own, which an even spread over a long game would miss.
+    early = generator.integers(min(end, 40), size=count // 3)
+    pauses = {0, end, *early.tolist(), *generator.integers(end, size=count - len(early)).tolist()}
+    for index, action in enumerate(actions[: end + 1]):
+        if index in pauses:
+            yield env
+        if index < end:
+            env.step(action)
+
+
+def frozen(value):
+    """A deep copy of `value` that `==` compares exactly, arrays included."""
+    if isinstance(value, np.ndarray | np.generic):
+        return str(value.dtype), value.shape, value.tobytes()
+    if dataclasses.is_dataclass(value):
+        return [frozen(getattr(value, field.name)) for field in dataclasses.fields(value)]
+    if isinstance(value, dict):
+        return {key: frozen(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [frozen(entry) for entry in value]
+    return value
+
+
+def snapshot(env):
+    """All that the public API shows of an env."""
+    flags = [env.agents, env.agent_selection, env.rewards, env.terminations, env.truncations]
+    last = env.last() if env.agents else None
+    return frozen([env.view(), env.state(), env.infos, flags, last])
+
+
+def future(env, steps=60, seed=0):
+    """What comes of playing on at random. `env` is played."""
+    seen = [
+        (action, frozen(env.last()))
+        for _, action in zip(range(steps), playing(env, "random", seed), strict=False)
+    ]
+    return seen, snapshot(env)
+
+
+def audit(env_or_batch):
+    """Raise AssertionError if a game breaks one of its own invariants."""
+    _audit_all(env_or_batch._states)
+
+
+@kernel
+def _audit_all(states):
+    for index in range(len(states)):
+        verbs.audit(states[index])
+
+
+def run_python(*arguments, **environment):
+    """Run Python in the project's root, with extra environment variables."""
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=ROOT,
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
