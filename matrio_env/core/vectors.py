@@ -13,6 +13,8 @@ from matrio_env.core.bits import BitSet, has
 from matrio_env.core.jit import primitive
 from matrio_env.core.record import Array, Ints
 
+_LANES = 16
+
 
 def write_members(block: Array, bits: BitSet) -> None:
     """1 for each member of `bits`, and 0 elsewhere."""
@@ -30,14 +32,27 @@ def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, length: 
     return builder.bitcast(data, ir.VectorType(element, length).as_pointer())
 
 
+def _repeated(builder: Any, value: Any, length: int) -> Any:
+    lanes, index = ir.VectorType(value.type, length), ir.IntType(32)
+    first = builder.insert_element(lanes(ir.Undefined), value, index(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(index, length)([0] * length))
+
+
 def _lower_members(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    # Casting the set to a vector of bits is shorter, but aborts LLVM on CPUs without AVX-512.
     (length,) = signature.args[0].shape
-    bits = builder.bitcast(
-        builder.trunc(args[1], ir.IntType(length)), ir.VectorType(ir.IntType(1), length)
-    )
-    floats = ir.VectorType(ir.FloatType(), length)
-    values = builder.select(bits, floats([1.0] * length), floats([0.0] * length))
-    builder.store(values, _vector_at(context, builder, signature.args[0], args[0], length), align=4)
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    for first in range(0, length, _LANES):
+        size = min(_LANES, length - first)
+        words, floats = ir.VectorType(ir.IntType(32), size), ir.VectorType(ir.FloatType(), size)
+        word = builder.trunc(builder.lshr(args[1], args[1].type(first & ~31)), words.element)
+        probes = words([1 << (number & 31) for number in range(first, first + size)])
+        found = builder.and_(_repeated(builder, word, size), probes)
+        values = builder.select(
+            builder.icmp_unsigned("==", found, probes), floats([1.0] * size), floats([0.0] * size)
+        )
+        place = builder.gep(data, [ir.IntType(32)(first)])
+        builder.store(values, builder.bitcast(place, floats.as_pointer()), align=4)
     return context.get_dummy_value()
 
 
@@ -47,11 +62,7 @@ def _lower_scaled(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     numbers = builder.load(
         _vector_at(context, builder, signature.args[1], args[1], length), align=1
     )
-    one_scale = builder.insert_element(floats(ir.Undefined), args[2], ir.IntType(32)(0))
-    scale = builder.shuffle_vector(
-        one_scale, one_scale, ir.VectorType(ir.IntType(32), length)([0] * length)
-    )
-    values = builder.fmul(builder.sitofp(numbers, floats), scale)
+    values = builder.fmul(builder.sitofp(numbers, floats), _repeated(builder, args[2], length))
     builder.store(values, _vector_at(context, builder, signature.args[0], args[0], length), align=4)
     return context.get_dummy_value()
 
