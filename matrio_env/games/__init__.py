@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 _ENTRY_POINTS = {
     "matrio": "matrio_env.games.matrio.game:GAME",
     "letter_grid": "matrio_env.games.letter_grid.game:GAME",
+    "conquest": "matrio_env.games.conquest.game:GAME",
 }
 
 

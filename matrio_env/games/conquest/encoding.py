@@ -1,0 +1,222 @@
+"""What a Matrix Conquest player observes."""
+
+from typing import Any
+
+import numpy as np
+
+from matrio_env.core import verbs
+from matrio_env.core.bits import count, has, members, only
+from matrio_env.core.jit import jit
+from matrio_env.core.layout import Block, Layout
+from matrio_env.core.record import Array, laid_out
+from matrio_env.core.state import NOBODY, RUNNING
+from matrio_env.core.vectors import write_members, write_scaled
+from matrio_env.games.conquest.board import full_lines, held_by_rivals
+from matrio_env.games.conquest.cards import known_to
+from matrio_env.games.conquest.mission import picked_for_set
+from matrio_env.games.conquest.odds import (
+    WIN_CHANCE,
+    largest_rival,
+    nearest_straight,
+    straight_with,
+)
+from matrio_env.games.conquest.pieces import (
+    CARD_COUNT,
+    FIGHT_CARDS,
+    KINGS,
+    LONGEST_ROLL,
+    PLAYERS,
+    SQUARE_COUNT,
+    SQUARE_PLACES,
+    TOKENS,
+)
+from matrio_env.games.conquest.state import (
+    COMBAT_PHASE,
+    COUNT,
+    DECISION_COUNT,
+    DESTINATION,
+    DROP,
+    OFFERED,
+    OWNER,
+    PHASE_OF,
+    SOURCE,
+    UNPICKED,
+    State,
+)
+from matrio_env.games.conquest.transport import lengths_for, reach
+
+PER_AGENT = 1 / 8
+_MOST = TOKENS * PER_AGENT
+_NEARNESS = (1 / np.arange(1, CARD_COUNT + 1)).astype(np.float32)
+
+
+def _per_square(name: str, planes: tuple[int, ...], meaning: str, high: float = 1) -> Block:
+    return Block(name, (*planes, SQUARE_COUNT), meaning, 0, high, SQUARE_PLACES)
+
+
+OBSERVATION = Layout(
+    _per_square("agents", (PLAYERS,), "Each player's agents / 8.", _MOST),
+    _per_square("source", (), "Where the half-made move starts."),
+    _per_square("focus", (), "Where it ends, or the square being fought over."),
+    _per_square("reach", (), "Where your rolls could take your agents, or the stack picked."),
+    _per_square(
+        "odds",
+        (),
+        "On rivals' squares: your chance against the largest stack, cards aside, with your agents "
+        "there and the largest stack of yours that can join them.",
+    ),
+    Block("hand", (CARD_COUNT,), "Your cards."),
+    Block("in_play", (CARD_COUNT,), "Your picks for a set, or Zion's drawn cards that you know."),
+    Block("known", (PLAYERS - 1, CARD_COUNT), "The cards that you know each rival to hold."),
+    Block("pile", (CARD_COUNT,), "1 / each discard's place from the top."),
+    Block("deck", (CARD_COUNT,), "1 / the place from the top of each deck card that you know."),
+    Block("held_over", (CARD_COUNT,), "In a hand at the last reshuffle, and not shown since."),
+    Block("stage", (DECISION_COUNT,), "What is being decided."),
+    Block("to_move", (PLAYERS,), "Who decides."),
+    Block("active", (PLAYERS,), "Whose turn it is."),
+    Block("starter", (PLAYERS,), "Whose seat begins each round."),
+    Block("seat", (PLAYERS,), "Your own seat, which tells your corner."),
+    Block("factions", (PLAYERS, PLAYERS), "Each player's faction."),
+    Block("out", (PLAYERS,), "Who is out."),
+    Block("totals", (PLAYERS,), "Each player's agents / 8.", 0, _MOST),
+    Block("squares", (PLAYERS,), "Each player's squares / 8.", 0, _MOST),
+    Block("lines", (PLAYERS,), "Each player's full lines / 2.", 0, 9),
+    Block("hand_sizes", (PLAYERS,), "Each player's cards / 8.", 0, _MOST),
+    Block("held_over_sizes", (PLAYERS,), "How many of them are held over / 8.", 0, _MOST),
+    Block("pile_sizes", (2,), "Cards in the deck, and in the discard pile, / 52."),
+    Block("rolls", (LONGEST_ROLL + 1,), "Unspent rolls of any length, then of 1 to 6.", 0, 8),
+    Block("manipulations", (LONGEST_ROLL + 1,), "The same for Manipulation rolls.", 0, 2),
+    Block("plans", (LONGEST_ROLL,), "The Architect's named rolls of 1 to 6.", 0, 2),
+    Block("owner", (PLAYERS,), "Whose agents the half-made move takes."),
+    Block("moving", (2,), "The stack picked, and the agents still to arrive, / 8.", 0, _MOST),
+    Block("sides", (PLAYERS,), "Who is in the fight."),
+    Block("sixes", (PLAYERS,), "Each side's sixes / 4.", 0, 34),
+    Block("fight", (2,), "Passes in a row / 4, and escaping agents / 8.", 0, _MOST),
+    Block("mission", (4,), "Done this turn: the draw, a pair, a trio. Draws still due / 3."),
+    Block("set_size", (3,), "Whether you are picking a card for a peek, a pair or a trio."),
+    Block("looked_at", (PLAYERS,), "Whose hand the Merovingian saw last."),
+    Block("peeked", (1,), "How deep Zion knows the deck / 7."),
+    Block("powers", (2,), "Your sixes and queens / 8, and your kings / 4."),
+    Block(
+        "straight", (2,), "Cards in your best straight flush / 5; in one with the top discard."
+    ),
+    Block("progress", (1,), "Rounds played / `max_cycles`."),
+)
+_OBSERVATION = OBSERVATION.dtype
+
+
+@verbs.observe.define(State)
+def observe(state: State, seat: int, row: Array) -> None:
+    out = laid_out(row, _OBSERVATION)
+    _write_players(state, seat, out)
+    _write_cards(state, seat, out)
+    out.progress[0] = state.cycles / state.max_cycles
+    if state.status == RUNNING:
+        _write_turn(state, seat, out)
+        _write_odds(state, seat, out)
+
+
+@jit
+def _write_players(state: State, seat: int, out: Any) -> None:
+    out.seat[seat] = 1
+    out.starter[(state.starter - seat) % PLAYERS] = 1
+    if state.looked_at != NOBODY:
+        out.looked_at[(state.looked_at - seat) % PLAYERS] = 1
+    for offset in range(PLAYERS):
+        other = (seat + offset) % PLAYERS
+        for square in range(SQUARE_COUNT):
+            out.agents[offset, square] = state.agents[other, square] * np.float32(PER_AGENT)
+        if state.factions[other] != UNPICKED:
+            out.factions[offset, state.factions[other]] = 1
+        out.out[offset] = has(state.out, other)
+        out.totals[offset] = state.totals[other] * PER_AGENT
+        out.squares[offset] = count(state.occupied[other]) * PER_AGENT
+        out.lines[offset] = full_lines(state, other) / 2
+        out.hand_sizes[offset] = count(state.hands[other]) / 8
+        out.held_over_sizes[offset] = count(state.hands[other] & state.held_over) / 8
+        out.sides[offset] = has(state.sides, other)
+        out.sixes[offset] = state.sixes[other] / 4
+
+
+@jit
+def _write_cards(state: State, seat: int, out: Any) -> None:
+    hand, known = state.hands[seat], known_to(state, seat)
+    write_members(out.hand, hand)
+    write_members(out.held_over, state.held_over)
+    picked = picked_for_set(state) if seat == state.active else 0
+    write_members(out.in_play, picked | state.hands[OFFERED] & known)
+    for offset in range(1, PLAYERS):
+        for card in members(state.hands[(seat + offset) % PLAYERS] & known):
+            out.known[offset - 1, card] = 1
+    for depth in range(state.pile_size):
+        out.pile[state.pile[state.pile_size - 1 - depth]] = _NEARNESS[depth]
+    for depth in range(state.deck_size):
+        card = state.deck[state.deck_size - 1 - depth]
+        out.deck[card] = _NEARNESS[depth] * has(known, card)
+    out.pile_sizes[0] = state.deck_size / CARD_COUNT
+    out.pile_sizes[1] = state.pile_size / CARD_COUNT
+    out.peeked[0] = state.peeked / 7
+    out.powers[0] = count(hand & FIGHT_CARDS) / 8
+    out.powers[1] = count(hand & KINGS) / 4
+    out.straight[0] = nearest_straight(hand) / 5
+    if state.pile_size:
+        out.straight[1] = straight_with(hand, state.pile[state.pile_size - 1]) / 5
+
+
+@jit
+def _write_turn(state: State, seat: int, out: Any) -> None:
+    out.stage[state.stage] = 1
+    out.to_move[(state.player - seat) % PLAYERS] = 1
+    out.active[(state.active - seat) % PLAYERS] = 1
+    write_scaled(out.rolls, state.rolls, 1.0)
+    write_scaled(out.manipulations, state.manipulations, 1.0)
+    for base in range(2):
+        if state.plans[base]:
+            out.plans[state.plans[base] - 1] += 1
+    if OWNER <= state.stage <= DROP:
+        out.source[state.source] = 1
+    if DESTINATION <= state.stage <= DROP:
+        out.owner[(state.owner - seat) % PLAYERS] = 1
+        out.moving[0] = state.agents[state.owner, state.source] * PER_AGENT
+        out.moving[1] = state.arriving * PER_AGENT
+    if COUNT <= state.stage <= DROP:
+        out.focus[state.destination] = 1
+    if PHASE_OF[state.stage] == COMBAT_PHASE:
+        out.focus[state.battlefield] = 1
+        out.fight[0] = state.passes / 4
+        out.fight[1] = state.escaping * PER_AGENT
+    out.mission[0] = state.has_drawn
+    out.mission[1] = state.used_pair
+    out.mission[2] = state.used_trio
+    out.mission[3] = state.draws_due / 3
+    if state.set_size and seat == state.active:
+        out.set_size[state.set_size - 1] = 1
+
+
+@jit
+def _write_odds(state: State, seat: int, out: Any) -> None:
+    own, rivals = state.occupied[seat], held_by_rivals(state, seat)
+    movers = lengths = reached = 0
+    if seat == state.active and state.stage == SOURCE:
+        movers, lengths = own, lengths_for(state, seat)
+    elif seat == state.active and state.stage == DESTINATION:
+        lengths = lengths_for(state, state.owner)
+        reached = reach(state.source, lengths)
+        movers = only(state.source) if state.owner == seat else 0
+    for square in members(movers):
+        reached |= reach(square, lengths)
+    write_members(out.reach, reached)
+    for square in members(rivals & (own | (reached if movers else 0))):
+        joining = 0
+        for source in members(reach(square, lengths) & movers):
+            joining = max(joining, state.agents[seat, source])
+        force = state.agents[seat, square] + joining
+        out.odds[square] = WIN_CHANCE[force, largest_rival(state, seat, square)]
+
+
+def unseen(state: State) -> list[float]:
+    """1 / each deck card's place from the top."""
+    nearness = [0.0] * CARD_COUNT
+    for depth, card in enumerate(state.deck.tolist()[: state.deck_size][::-1]):
+        nearness[card] = float(_NEARNESS[depth])
+    return nearness

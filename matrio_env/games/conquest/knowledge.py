@@ -1,0 +1,51 @@
+"""Redrawing the cards whose place one Matrix Conquest player does not know."""
+
+from matrio_env.core import verbs
+from matrio_env.core.bits import BitSet, count, has, only
+from matrio_env.core.chance import any_member, some_members
+from matrio_env.core.jit import jit
+from matrio_env.games.conquest.cards import known_to
+from matrio_env.games.conquest.mission import forget_set, learn_peeked
+from matrio_env.games.conquest.pieces import ALL_CARDS, PLAYERS, ZION
+from matrio_env.games.conquest.state import State
+
+
+@verbs.resample.define(State)
+def resample(state: State, seat: int) -> None:
+    unknown = ALL_CARDS & ~known_to(state, seat)
+    # Everyone can count how many cards each hand has held since before the last reshuffle.
+    _redraw_hands(state, unknown & state.held_over)
+    rest = _redraw_hands(state, unknown & ~state.held_over)
+    for place in range(state.deck_size):
+        if has(unknown, state.deck[place]):
+            state.deck[place] = any_member(state, rest)
+            rest &= ~only(state.deck[place])
+    # The others cannot see that a set is being picked, so for them it has not begun.
+    if seat != state.active:
+        forget_set(state)
+    for watcher in range(PLAYERS):
+        if watcher != seat:
+            _redraw_spying(state, watcher, seat)
+
+
+@jit
+def _redraw_hands(state: State, pool: BitSet) -> BitSet:
+    """Swap each hand's cards of `pool` for as many random ones of it. Returns those left over."""
+    rest = pool
+    for holder in range(PLAYERS + 1):
+        drawn = some_members(state, rest, count(state.hands[holder] & pool))
+        state.hands[holder] = state.hands[holder] & ~pool | drawn
+        rest &= ~drawn
+    return rest
+
+
+@jit
+def _redraw_spying(state: State, watcher: int, seat: int) -> None:
+    """`seat` knows which of its own cards `watcher` has seen; of other hands, only how many."""
+    state.spied[watcher] &= state.hands[seat] & ~state.public
+    for holder in range(PLAYERS):
+        if holder != seat and holder != watcher:
+            secret = state.hands[holder] & ~state.public
+            state.spied[watcher] |= some_members(state, secret, state.glimpsed[watcher, holder])
+    if state.factions[watcher] == ZION:
+        learn_peeked(state, watcher)

@@ -1,0 +1,49 @@
+"""Chances and distances that observations and scripted play both use."""
+
+import numpy as np
+
+from matrio_env.core.bits import BitSet, count, members, only
+from matrio_env.core.jit import jit
+from matrio_env.core.record import Array
+from matrio_env.games.conquest.pieces import PLAYERS, STRAIGHTS, STRAIGHTS_WITH, TOKENS
+from matrio_env.games.conquest.state import State
+
+
+def _win_chances() -> Array:
+    sixes = np.zeros((TOKENS + 1, 2 * TOKENS + 1))
+    sixes[0, 0] = 1
+    for agents in range(TOKENS):
+        sixes[agents + 1] = np.convolve(sixes[agents], [25 / 36, 10 / 36, 1 / 36])[:-2]
+    fewer = np.cumsum(sixes, axis=1) - sixes
+    beats = np.einsum("as,bs->ab", sixes, fewer)
+    return (beats / np.maximum(beats + beats.T, 1e-9)).astype(np.float32)
+
+
+WIN_CHANCE = _win_chances()
+"""By the sizes of two stacks: the chance that the first wins, if no card is played."""
+
+
+@jit
+def largest_rival(state: State, seat: int, square: int) -> int:
+    largest = 0
+    for offset in range(1, PLAYERS):
+        largest = max(largest, state.agents[(seat + offset) % PLAYERS, square])
+    return largest
+
+
+@jit
+def straight_with(hand: BitSet, card: int) -> int:
+    """The most cards of one straight flush through `card` that `hand` would have, with it."""
+    most = 0
+    for index in members(STRAIGHTS_WITH[card]):
+        most = max(most, count(STRAIGHTS[index] & (hand | only(card))))
+    return most
+
+
+@jit
+def nearest_straight(hand: BitSet) -> int:
+    """The most cards of one straight flush in `hand`."""
+    most = 0
+    for index in range(len(STRAIGHTS)):
+        most = max(most, count(STRAIGHTS[index] & hand))
+    return most
