@@ -29,7 +29,7 @@ def _mixed(value: np.uint64) -> np.uint64:
     # The ufuncs wrap around in silence, where NumPy's operators would warn when uncompiled.
     value = np.multiply(value ^ (value >> np.uint64(30)), _MIX_A)
     value = np.multiply(value ^ (value >> np.uint64(27)), _MIX_B)
-    return value ^ (value >> np.uint64(31))
+    return np.uint64(value ^ (value >> np.uint64(31)))
 
 
 @jit
