@@ -78,6 +78,7 @@ _ROUND = Layout(
 )
 _OBSERVATION = OBSERVATION.dtype
 _ROUND_BLOCKS = tuple((_ROUND.slices[block.name].start, block.size) for block in _ROUND.blocks)
+_DECK, _LABELS, _STARTER, _FACES, _SQUARES, _WINNER, _STAKE = range(len(_ROUND_BLOCKS))
 
 
 def history(options: Options) -> Layout:
@@ -94,8 +95,8 @@ def history(options: Options) -> Layout:
 def observe(state: State, seat: int, row: Array) -> None:
     out = laid_out(row, _OBSERVATION)
     other, role = 1 - seat, role_of(seat, state.this_round)
-    write_scaled(out.reserve, state.reserve[seat], 1.0)
-    write_scaled(out.their_cards, state.shown[other], 1.0)
+    write_scaled(out.reserve, state.reserve[seat], 1.0)  # type: ignore[arg-type]
+    write_scaled(out.their_cards, state.shown[other], 1.0)  # type: ignore[arg-type]
     for place in range(DECK_SIZE):
         out.hand[state.decks[state.this_round, seat, place]] += has(state.unplayed[seat], place)
     for offset in range(PLAYERS):
@@ -147,38 +148,32 @@ def _write_face(face: Array, card: int) -> None:
 
 
 @jit
-def _of_round(state: State, row: Array, block: int, round_index: int) -> Array:
-    """One round's part of a history block, flattened."""
+def _start_of(state: State, block: int, round_index: int) -> int:
+    """Where one round's part of a history block starts."""
     start, size = _ROUND_BLOCKS[block]
-    start = start * state.rounds + size * round_index
-    return row[start : start + size]
+    return start * state.rounds + size * round_index
 
 
 @verbs.recall.define(State)
 def recall(state: State, seat: int, row: Array) -> None:
     row.fill(0)
     for index in range(state.this_round + 1):
-        deck, labels, starter, faces, squares, winner, stake = (
-            _of_round(state, row, 0, index),
-            _of_round(state, row, 1, index),
-            _of_round(state, row, 2, index),
-            _of_round(state, row, 3, index),
-            _of_round(state, row, 4, index),
-            _of_round(state, row, 5, index),
-            _of_round(state, row, 6, index),
-        )
+        deck = row[_start_of(state, _DECK, index) :]
+        labels = row[_start_of(state, _LABELS, index) :]
+        faces = row[_start_of(state, _FACES, index) :]
+        squares = row[_start_of(state, _SQUARES, index) :]
         is_scored = index < rounds_scored(state)
         for place in range(DECK_SIZE if is_scored else state.chosen[seat]):
             deck[place * KIND_COUNT + state.decks[index, seat, place]] = 1
         if state.labels[index, seat] != UNLABELLED:
             labels[state.labels[index, seat]] = 1
             if state.labels[index, 1 - seat] != UNLABELLED:
-                starter[placer_of(state, index, 0) ^ seat] = 1
+                row[_start_of(state, _STARTER, index) + (placer_of(state, index, 0) ^ seat)] = 1
         for turn in range(SQUARE_COUNT if is_scored else state.placed):
             _write_face(faces[4 * turn :], state.placed_cards[index, turn])
             square = FRAME[role_of(seat, index), state.placed_squares[index, turn]]
             squares[turn * SQUARE_COUNT + square] = 1
         if is_scored:
             labels[LABELLING_COUNT + state.labels[index, 1 - seat]] = 1
-            winner[victor_of(state, index) ^ seat] = 1
-            stake[state.stakes[index]] = 1
+            row[_start_of(state, _WINNER, index) + (victor_of(state, index) ^ seat)] = 1
+            row[_start_of(state, _STAKE, index) + state.stakes[index]] = 1

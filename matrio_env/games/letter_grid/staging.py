@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from matrio_env.core import engine
-from matrio_env.core.errors import InputError, brief, whole_number
+from matrio_env.core.errors import InputError, as_integer, brief, whole_number
 from matrio_env.core.game import Options
 from matrio_env.core.jit import kernel
 from matrio_env.core.positions import read_hands, read_list, read_seat
 from matrio_env.core.record import Array
-from matrio_env.core.state import is_legal
+from matrio_env.core.state import NOBODY, is_legal
 from matrio_env.games.letter_grid.notation import why_illegal
 from matrio_env.games.letter_grid.pieces import (
     CARDS,
@@ -25,11 +25,17 @@ from matrio_env.games.letter_grid.pieces import (
 )
 from matrio_env.games.letter_grid.rules import CHOOSE_DECK, PICK_CARD, State, set_starter, stock
 
-POSITION_KEYS = ("inventories", "decks", "labels", "starter", "board", "picked")
+POSITION_KEYS = ("inventories", "decks", "labels", "starter", "board", "picked", "round")
 
 
 def stage(states: Array, position: Options) -> None:
     state: State = states[0]
+    # A view of a later round has the same keys, but other roles and knowledge.
+    if as_integer(position.get("round", 1)) != 1:
+        raise InputError(
+            f"Only round 1 can be staged, not round {brief(position['round'])}. "
+            "Play on from there, or keep a later position with clone()."
+        )
     source = next((key for key in ("inventories", "decks") if key in position), None)
     if source is None:
         raise InputError("A Letter Grid position needs 'inventories' or 'decks'.")
@@ -50,8 +56,6 @@ def stage(states: Array, position: Options) -> None:
             _take(states, FIRST_LABELS + LABELS.parse(labels), f"labels[{seat}]")
     _fill_board(states, position)
     if position.get("picked") is not None:
-        if state.phase != PICK_CARD:
-            raise InputError("'picked' needs both decks and both players' labels.")
         _take(states, FIRST_CARD + CARDS.parse(position["picked"]), "picked")
 
 
@@ -82,17 +86,28 @@ def _read_board(board: object) -> list[list[tuple[int, int]]]:
     return [[(square, card) for _, square, card in sorted(own)] for own in placements]
 
 
+def _read_starter(state: State, starter: object, counts: list[int]) -> int:
+    # In the first round a player's role is their seat.
+    fixed = int(state.first_role)
+    if starter is None:
+        return counts.index(max(counts)) if fixed == NOBODY else fixed
+    seat = read_seat("starter", starter, PLAYERS)
+    if fixed not in (NOBODY, seat):
+        raise InputError(f"starter is {seat}, but the option 'first' has player_{fixed} start.")
+    return seat
+
+
 def _fill_board(states: Array, position: Options) -> None:
     state: State = states[0]
     placements = _read_board(position.get("board", [[None] * 3] * 3))
     counts, starter = [len(own) for own in placements], position.get("starter")
-    if starter is None and not any(counts):
+    if starter is None and not any(counts) and position.get("picked") is None:
         return
     if state.phase != PICK_CARD:
-        raise InputError("'board' and 'starter' need both decks and both players' labels.")
-    starter = (
-        counts.index(max(counts)) if starter is None else read_seat("starter", starter, PLAYERS)
-    )
+        raise InputError(
+            "'board', 'starter' and 'picked' need both decks and both players' labels."
+        )
+    starter = _read_starter(state, starter, counts)
     if counts[starter] - counts[1 - starter] not in (0, 1) or sum(counts) == SQUARE_COUNT:
         raise InputError(
             f"The board needs an empty square, and the starter, player_{starter}, must have placed "
