@@ -1,0 +1,99 @@
+"""Rewrite the tables on each game's page from the game's declarations.
+
+A table lies between `<!-- generated: NAME -->` and `<!-- end -->`, with NAME from TABLES.
+Run: python docs/generate_tables.py
+"""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from matrio_env.core.game import Game
+from matrio_env.core.layout import Layout
+from matrio_env.games import find_game, game_names
+
+_MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "".join(
+        "| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |\n" for line in lines
+    )
+
+
+def _span(first: int, stop: int) -> str:
+    return str(first) if stop == first + 1 else f"{first} to {stop - 1}"
+
+
+def _options(game: Game) -> str:
+    rows = (
+        [f"`{option.name}`", f"`{json.dumps(option.default)}`", option.values, option.meaning]
+        for option in game.options
+    )
+    return _table(["Option", "Default", "Values", "Meaning"], rows)
+
+
+def _actions(game: Game) -> str:
+    rows = []
+    for block in game.actions.blocks:
+        numbers, names = game.actions.ranges[block.name], [f"`{name}`" for name in block.names]
+        examples = ", ".join(names if len(names) <= 6 else [*names[:3], "...", names[-1]])
+        rows.append(
+            [f"`{block.name}`", _span(numbers.start, numbers.stop), examples, block.meaning]
+        )
+    table = _table(["Block", "Actions", "Names", "Meaning"], rows)
+    return f"The action space is `Discrete({len(game.actions)})`.\n\n{table}"
+
+
+def _blocks(layout: Layout, offset: int = 0) -> str:
+    rows = (
+        [
+            f"`{block.name}`",
+            _span(offset + where.start, offset + where.stop),
+            "×".join(map(str, block.shape)),
+            f"{block.low:.4g} to {block.high:.4g}",
+            block.meaning,
+        ]
+        for block, where in zip(layout.blocks, layout.slices.values(), strict=True)
+    )
+    return _table(["Block", "Indices", "Shape", "Bounds", "Meaning"], rows)
+
+
+def _observation(game: Game) -> str:
+    layout = game.observation
+    return f"The `flat` encoder gives {layout.size} float32 values.\n\n{_blocks(layout)}"
+
+
+def _history(game: Game) -> str:
+    if game.history is None:
+        return f"{game.title} has no `history` encoder.\n"
+    layout = game.history({option.name: option.default for option in game.options})
+    return (
+        f"With the default options, the `history` encoder adds {layout.size} values to those.\n\n"
+        + _blocks(layout, game.observation.size)
+    )
+
+
+TABLES = {
+    "options": _options,
+    "actions": _actions,
+    "observation": _observation,
+    "history": _history,
+}
+
+
+def pages() -> dict[str, Path]:
+    """The page of each registered game that has one."""
+    paths = {name: Path(__file__).with_name(f"{name}.md") for name in game_names()}
+    return {name: path for name, path in paths.items() if path.is_file()}
+
+
+def regenerated(text: str, game: str) -> str:
+    return _MARKED.sub(lambda found: found[1] + TABLES[found[2]](find_game(game)) + found[3], text)
+
+
+if __name__ == "__main__":
+    for name, page in pages().items():
+        page.write_text(regenerated(page.read_text(encoding="utf-8"), name), encoding="utf-8")

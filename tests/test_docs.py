@@ -1,0 +1,63 @@
+"""The docs' code runs, and their generated tables match the declarations."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from matrio_env import MissingExtraError
+
+ROOT = Path(__file__).parent.parent
+GENERATOR = runpy.run_path(str(ROOT / "docs" / "generate_tables.py"))
+EXTRA_LIBRARIES = {
+    "ray",
+    "sb3_contrib",
+    "stable_baselines3",
+    "tensordict",
+    "tianshou",
+    "torch",
+    "torchrl",
+}
+
+
+def python_blocks(page):
+    """Each block, after enough blank lines that a traceback points into the page."""
+    text = page.read_text(encoding="utf-8")
+    return [
+        "\n" * text.count("\n", 0, found.start(1)) + found[1]
+        for found in re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    ]
+
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
+def test_every_python_block_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = ModuleType("docs_page")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    missing = []
+    for block in python_blocks(page):
+        try:
+            exec(compile(block, page, "exec"), vars(module))
+        except (MissingExtraError, ModuleNotFoundError) as error:
+            cause = error.__cause__ if isinstance(error, MissingExtraError) else error
+            if getattr(cause, "name", None) not in EXTRA_LIBRARIES:
+                raise
+            missing.append((cause.name, error))
+    # Reported last, so that the page's other blocks have run.
+    for library, error in missing:
+        pytest.importorskip(library)
+        raise error
+
+
+@pytest.mark.parametrize(("game", "page"), GENERATOR["pages"]().items(), ids=GENERATOR["pages"]())
+def test_a_games_tables_match_its_declarations(game, page):
+    text = page.read_text(encoding="utf-8")
+    for table in ("options", "actions", "observation"):
+        assert f"<!-- generated: {table} -->" in text
+    assert text == GENERATOR["regenerated"](text, game), "Run python docs/generate_tables.py"
