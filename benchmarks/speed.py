@@ -1,0 +1,268 @@
+"""Measure matrio-env beside PettingZoo, OpenSpiel and Pgx, in one run.
+
+Play is random and legal, with an observation and a mask at every step, on one core unless a row
+says otherwise. A decision is one action; a move can take several. Install the `bench` extra for
+the peers, and run this on an idle machine.
+"""
+
+import argparse
+import json
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import speed_ours as ours
+import speed_peers as peers
+from rich.console import Console
+from rich.table import Table
+from speed_timing import CAN_PIN, CORES, Loop, Rate, Timer, aec_loop, on_cores
+
+import matrio_env
+from matrio_env.games import find_game
+
+Row = dict[str, Any]
+BATCH_SIZE = 1024
+
+# (floor, aim), each as a ratio to the section's yardstick.
+AEC_TARGET = 6.0, 10.0
+BATCH_TARGETS = {"matrio": (2.0, 5.0), "letter_grid": (2.0, 5.0), "conquest": (0.6, 1.5)}
+SEARCH_TARGET = 3.0, 6.0
+THREADS_TARGET = 1.6, 1.9
+MOST_STATE_BYTES, MOST_COLD_SECONDS, MOST_WARM_SECONDS = 2048, 30, 2
+
+
+@dataclass(frozen=True)
+class Plan:
+    timer: Timer
+    simulations: int
+    sizes: tuple[int, ...]
+    large_batch: int
+
+
+FULL = Plan(Timer(1.0, 5), 1000, (1_000, 10_000, 100_000), 32_768)
+QUICK = Plan(Timer(0.1, 2), 100, (1_000, 10_000), 8_192)
+
+
+def _installed(makers: dict[str, Callable[[], Loop]]) -> tuple[dict[str, Loop], list[Row]]:
+    """The peers that import, and a row for each that does not."""
+    loops, skipped = {}, []
+    for name, make in makers.items():
+        try:
+            loops[name] = make()
+        except ImportError as error:
+            skipped.append({"name": name, "skipped": str(error)})
+    return loops, skipped
+
+
+def _rates(plan: Plan, loops: dict[str, Loop]) -> dict[str, Rate]:
+    return dict(zip(loops, plan.timer.rates(*loops.values()), strict=True))
+
+
+def _against(rate: Rate, yardstick: Rate | None, target: tuple[float, float] | None) -> Row:
+    if yardstick is None:
+        return {}
+    ratio = rate.decisions / yardstick.decisions
+    if target is None:
+        return {"ratio": ratio}
+    floor, aim = target
+    reached = "aim" if ratio >= aim else "floor" if ratio >= floor else "NEITHER"
+    return {"ratio": ratio, "floor": floor, "aim": aim, "reached": reached}
+
+
+def _play_row(name: str, loop: Loop, rate: Rate) -> Row:
+    return {
+        "name": name,
+        "observation_size": loop.observation_size,
+        "decisions_per_s": rate.decisions,
+        "games_per_s": rate.games,
+    }
+
+
+def aec(plan: Plan) -> Iterator[Row]:
+    """One game at a time from Python, against PettingZoo's tic-tac-toe"""
+    yardstick = "PettingZoo tic-tac-toe"
+    others, skipped = _installed(
+        {
+            yardstick: lambda: peers.pettingzoo_classic("tictactoe_v3"),
+            "PettingZoo Leduc hold'em": lambda: peers.pettingzoo_classic("leduc_holdem_v4"),
+            "OpenSpiel Hearts": peers.hearts_from_python,
+        }
+    )
+    loops = {game: aec_loop(matrio_env.make(game)) for game in matrio_env.game_names()} | others
+    rates = _rates(plan, loops)
+    for name, rate in rates.items():
+        target = None if name in others else AEC_TARGET
+        yield _play_row(name, loops[name], rate) | _against(rate, rates.get(yardstick), target)
+    yield from skipped
+
+
+def batch(plan: Plan) -> Iterator[Row]:
+    """Batches of 1,024, against Pgx's tic-tac-toe and the time only to write their output"""
+    yardstick = "Pgx tic-tac-toe"
+    others, skipped = _installed(
+        {
+            yardstick: lambda: peers.pgx_batch("tic_tac_toe", BATCH_SIZE),
+            "Pgx Leduc hold'em": lambda: peers.pgx_batch("leduc_holdem", BATCH_SIZE),
+        }
+    )
+    loops, game_of = dict(others), {}
+    for game in matrio_env.game_names():
+        loops[f"{game} limit"] = ours.write_only_loop(game, BATCH_SIZE)
+        for name, reuse in ((game, False), (f"{game}, reuse_buffers", True)):
+            loops[name] = ours.batch_loop(game, BATCH_SIZE, reuse_buffers=reuse)
+            game_of[name] = game
+    rates = _rates(plan, loops)
+    for name in (*game_of, *others):
+        game, rate = game_of.get(name, ""), rates[name]
+        row = _play_row(name, loops[name], rate)
+        if game:
+            row["share_of_limit"] = rate.decisions / rates[f"{game} limit"].decisions
+        yield row | _against(rate, rates.get(yardstick), BATCH_TARGETS.get(game))
+    yield from skipped
+
+
+def search(plan: Plan) -> Iterator[Row]:
+    """Search with random rollouts, against OpenSpiel's C++ MCTS on Hearts"""
+    yardstick = "OpenSpiel Hearts"
+    others, skipped = _installed({yardstick: lambda: peers.hearts_search(plan.simulations)})
+    rates = _rates(plan, {"matrio": ours.search_loop(plan.simulations)} | others)
+    for name, rate in rates.items():
+        row = {"name": name, "per_pick": plan.simulations, "simulations_per_s": rate.decisions}
+        yield row | _against(rate, rates.get(yardstick), None if name in others else SEARCH_TARGET)
+    yield from skipped
+
+
+def threads(plan: Plan) -> Iterator[Row]:
+    """Two threads against one, on two cores, over the first 64 steps"""
+    for game in matrio_env.game_names():
+        if len(CORES) < 2:
+            yield {"name": game, "skipped": "only one core is available"}
+            continue
+        one, two = plan.timer.rates(
+            *(ours.opening_loop(game, plan.large_batch, number) for number in (1, 2))
+        )
+        row = {"name": game, "envs": plan.large_batch}
+        row |= {"one_thread_per_s": one.decisions, "two_threads_per_s": two.decisions}
+        yield row | _against(two, one, THREADS_TARGET)
+
+
+def scaling(plan: Plan) -> Iterator[Row]:
+    """The cost per env of the first 64 steps as the batch grows, and of only writing the output"""
+    for game in matrio_env.game_names():
+        costs = []
+        for size in plan.sizes:
+            rate, limit = plan.timer.rates(
+                ours.opening_loop(game, size), ours.write_only_loop(game, size)
+            )
+            costs.append(1e9 / rate.decisions)
+            yield {
+                "name": game,
+                "envs": size,
+                "ns_per_step": costs[-1],
+                "against_smallest": costs[-1] / costs[0],
+                "write_only_ns": 1e9 / limit.decisions,
+                "share_of_limit": rate.decisions / limit.decisions,
+            }
+
+
+def sizes(plan: Plan) -> Iterator[Row]:
+    """Sizes"""
+    for game in map(find_game, matrio_env.game_names()):
+        yield {
+            "name": game.name,
+            "actions": len(game.actions),
+            "observation_size": game.observation.size,
+            "state_bytes": game.state.dtype.itemsize,
+            "at_most": MOST_STATE_BYTES,
+        }
+
+
+def startup(plan: Plan) -> Iterator[Row]:
+    """Wall time of a new process"""
+    with tempfile.TemporaryDirectory() as cache:
+
+        def best(*arguments: str, repeats: int = plan.timer.repeats) -> float:
+            return min(ours.process_seconds(*arguments, cache=cache) for _ in range(repeats))
+
+        yield {"name": "import matrio_env", "seconds": best("-c", "import matrio_env")}
+        yield {"name": "matrio --help", "seconds": best("-m", "matrio_env", "--help")}
+        yield {"name": "files that those two compiled", "files": len([*Path(cache).rglob("*.nbc")])}
+    for game in matrio_env.game_names():
+        with tempfile.TemporaryDirectory() as cache:
+            cold = best("-c", ours.FIRST_STEP, game, repeats=1)
+            warm = best("-c", ours.FIRST_STEP, game)
+        yield {"name": f"{game}, cold first step", "seconds": cold, "at_most": MOST_COLD_SECONDS}
+        yield {"name": f"{game}, warm first step", "seconds": warm, "at_most": MOST_WARM_SECONDS}
+
+
+SECTIONS = {each.__name__: each for each in (aec, batch, search, threads, scaling, sizes, startup)}
+
+
+def machine() -> Row:
+    processor = platform.processor() or platform.machine()
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        processor = next(line for line in lines if "model name" in line).partition(":")[2].strip()
+    found = {"processor": processor, "cores": len(CORES), "pinned": CAN_PIN}
+    found |= {"system": platform.platform(), "python": platform.python_version()}
+    for package in ("matrio-env", "numba", "numpy", "pettingzoo", "open_spiel", "pgx", "jax"):
+        with suppress(metadata.PackageNotFoundError):
+            found[package] = metadata.version(package)
+    return found
+
+
+def _shown(column: str, value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    if column == "share_of_limit":
+        return f"{value:.0%}"
+    return f"{value:,.0f}" if isinstance(value, int) or value >= 100 else f"{value:.2f}"
+
+
+def print_section(title: str, rows: list[Row]) -> None:
+    console = Console(markup=False, highlight=False, width=None if sys.stdout.isatty() else 140)
+    measured = [row for row in rows if "skipped" not in row]
+    columns = list(dict.fromkeys(column for row in measured for column in row))
+    table = Table()
+    for column in columns:
+        heading = column.replace("_per_s", " / s") if column.endswith("_per_s") else column
+        justify = "left" if column == "name" else "right"
+        table.add_column(heading.replace("_", " "), justify=justify, overflow="fold")
+    for row in measured:
+        table.add_row(*(_shown(column, row.get(column)) for column in columns))
+    console.print(f"\n{title}", table)
+    for row in rows:
+        if "skipped" in row:
+            console.print(f"Skipped {row['name']}: {row['skipped']}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="short runs: a check, not figures")
+    parser.add_argument("--only", action="append", choices=SECTIONS, help="may be repeated")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    arguments = parser.parse_args()
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+
+    report: Row = {"machine": machine(), "quick": arguments.quick}
+    if not arguments.json:
+        print(", ".join(f"{key}: {value}" for key, value in report["machine"].items()))
+    for name in arguments.only or SECTIONS:
+        section = SECTIONS[name]
+        with on_cores(2 if section is threads else 1):
+            report[name] = list(section(QUICK if arguments.quick else FULL))
+        if not arguments.json:
+            print_section(section.__doc__ or name, report[name])
+    if arguments.json:
+        print(json.dumps(report, indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""The loops and start-up times of this package that the speed benchmark measures."""
+
+import functools
+import os
+import subprocess
+import sys
+import time
+from dataclasses import fields
+
+import numpy as np
+from speed_timing import Loop
+
+import matrio_env
+from matrio_env.baselines import load_policy
+
+OPENING_STEPS = 64
+FIRST_STEP = """
+import sys, matrio_env
+env = matrio_env.make(sys.argv[1])
+env.reset(seed=0)
+env.step(int(env.last()[0]["action_mask"].argmax()))
+"""
+
+
+@functools.cache
+def game_length(game: str) -> float:
+    """Mean decisions in a random game. A batch's games end in waves, too far apart to count."""
+    batch = matrio_env.make_batch(game, 512, 0, reuse_buffers=True)
+    batch.reset()
+    playing, decisions = np.ones(batch.num_envs, np.bool_), 0
+    while playing.any():
+        decisions += int(playing.sum())
+        step = batch.step(batch.random_actions())
+        playing &= ~(step.terminated | step.truncated)
+    return decisions / batch.num_envs
+
+
+def batch_loop(game: str, num_envs: int, *, reuse_buffers: bool) -> Loop:
+    batch = matrio_env.make_batch(game, num_envs, 0, reuse_buffers=reuse_buffers)
+    size, games = batch.reset().observation[0].size, num_envs / game_length(game)
+
+    def one_step() -> tuple[int, float]:
+        batch.step(batch.random_actions())
+        return num_envs, games
+
+    return Loop(one_step, size)
+
+
+def opening_loop(game: str, num_envs: int, threads: int = 1) -> Loop:
+    """The first steps after a deal, so that slow and fast batches meet the same positions."""
+    batch = matrio_env.make_batch(game, num_envs, 0, threads, reuse_buffers=True)
+
+    def opening() -> tuple[int, float]:
+        batch.reset()
+        for _ in range(OPENING_STEPS):
+            batch.step(batch.random_actions())
+        return OPENING_STEPS * num_envs, 0
+
+    return Loop(opening)
+
+
+def write_only_loop(game: str, num_envs: int) -> Loop:
+    """The limit for a batch: one memset over as many bytes as a step returns."""
+    step = matrio_env.make_batch(game, num_envs, 0).reset()
+    output = np.empty(sum(getattr(step, field.name).nbytes for field in fields(step)), np.uint8)
+
+    def one_step() -> tuple[int, int]:
+        output.fill(1)
+        return num_envs, 0
+
+    return Loop(one_step)
+
+
+def search_loop(simulations: int) -> Loop:
+    """MatriO search with random rollouts, in every seat of whole games."""
+    policy = load_policy(f"search,simulations={simulations},rollouts=random", game="matrio", seed=0)
+    env = matrio_env.make("matrio")
+    env.reset(seed=0)
+
+    def one_game() -> tuple[int, int]:
+        env.reset()
+        searches = 0
+        while legal := env.legal_actions():
+            searches += len(legal) > 1
+            env.step(policy.act(env) if len(legal) > 1 else legal[0])
+        return searches * simulations, 1
+
+    return Loop(one_game)
+
+
+def process_seconds(*arguments: str, cache: str) -> float:
+    """The wall time of a new Python process, with its compiled code kept in `cache`."""
+    started = time.perf_counter()
+    ended = subprocess.run(
+        [sys.executable, *arguments],
+        env={**os.environ, "NUMBA_CACHE_DIR": cache},
+        capture_output=True,
+        text=True,
+    )
+    if ended.returncode:
+        raise RuntimeError(f"python {' '.join(arguments)} failed:\n{ended.stderr}")
+    return time.perf_counter() - started
