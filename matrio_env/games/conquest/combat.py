@@ -7,6 +7,7 @@ from matrio_env.core.state import allow, finish, still_in
 from matrio_env.games.conquest.board import add_agents, contested, first_from, owners_on
 from matrio_env.games.conquest.cards import discard, discard_under_pile
 from matrio_env.games.conquest.pieces import (
+    ARCHITECT,
     FIGHT_CARDS,
     FIRST_CARD,
     FIRST_ESCAPE,
@@ -24,6 +25,8 @@ def knock_out(state: State, seat: int) -> None:
         add_agents(state, seat, square, -state.agents[seat, square])
     discard(state, seat, state.hands[seat])
     state.out |= only(seat)
+    if state.factions[seat] == ARCHITECT:
+        state.plans[0] = state.plans[1] = 0
     if count(still_in(state)) == 1:
         finish(state, still_in(state))
 

@@ -97,9 +97,7 @@ OBSERVATION = Layout(
     Block("looked_at", (PLAYERS,), "Whose hand the Merovingian saw last."),
     Block("peeked", (1,), "How deep Zion knows the deck / 7."),
     Block("powers", (2,), "Your sixes and queens / 8, and your kings / 4."),
-    Block(
-        "straight", (2,), "Cards in your best straight flush / 5; in one with the top discard."
-    ),
+    Block("straight", (2,), "Cards in your best straight flush / 5; in one with the top discard."),
     Block("progress", (1,), "Rounds played / `max_cycles`."),
 )
 _OBSERVATION = OBSERVATION.dtype

@@ -6,7 +6,7 @@ from matrio_env.core.chance import any_member, some_members
 from matrio_env.core.jit import jit
 from matrio_env.games.conquest.cards import known_to
 from matrio_env.games.conquest.mission import forget_set, learn_peeked
-from matrio_env.games.conquest.pieces import ALL_CARDS, PLAYERS, ZION
+from matrio_env.games.conquest.pieces import ALL_CARDS, CARD_COUNT, PLAYERS, ZION
 from matrio_env.games.conquest.state import State
 
 
@@ -20,6 +20,11 @@ def resample(state: State, seat: int) -> None:
         if has(unknown, state.deck[place]):
             state.deck[place] = any_member(state, rest)
             rest &= ~only(state.deck[place])
+    # The unused places still name the cards that lay there, such as the last ones drawn.
+    for place in range(state.deck_size, CARD_COUNT):
+        state.deck[place] = 0
+    for place in range(state.pile_size, CARD_COUNT):
+        state.pile[place] = 0
     # The others cannot see that a set is being picked, so for them it has not begun.
     if seat != state.active:
         forget_set(state)

@@ -1,6 +1,7 @@
 """Set deals and mid-game positions of Matrix Conquest."""
 
 from itertools import chain
+from typing import Any
 
 from matrio_env.core.bits import count, has, lowest, members, only, set_of
 from matrio_env.core.errors import InputError, brief, one_of, whole_number
@@ -15,7 +16,7 @@ from matrio_env.core.positions import (
     refuse_repeats,
 )
 from matrio_env.core.record import Array, Ints
-from matrio_env.core.state import still_in
+from matrio_env.core.state import RUNNING, still_in
 from matrio_env.games.conquest.board import contested, first_from, owners_on
 from matrio_env.games.conquest.cards import DEALT_FACE_UP
 from matrio_env.games.conquest.pieces import (
@@ -43,11 +44,9 @@ from matrio_env.games.conquest.state import (
 from matrio_env.games.conquest.transport import sources
 
 _CARD_KEYS = ("hands", "deck", "discards")
-POSITION_KEYS = (
-    *_CARD_KEYS,
-    *("agents", "factions", "starter", "active", "round", "phase"),
-    *("rolls", "manipulations", "sixes"),
-)
+_TABLE_KEYS = ("agents", "factions", "starter", "active", "round", "phase")
+_PHASE_OF_DICE = {"rolls": "transport", "manipulations": "transport", "sixes": "combat"}
+POSITION_KEYS = (*_CARD_KEYS, *_TABLE_KEYS, *_PHASE_OF_DICE)
 _FIRST_STAGES = {"recruit": RECRUIT, "transport": ROLL, "combat": NEXT_FIGHT, "mission": MISSION}
 
 
@@ -90,7 +89,8 @@ def _place_agents(state: State, agents: object) -> None:
             square: whole_number(f"agents[{seat}][{SQUARES[square]!r}]", size, 1, TOKENS)
             for square, size in read_mapping(f"agents[{seat}]", entry, SQUARES).items()
         }
-        state.totals[seat] = whole_number(f"The sum of agents[{seat}]", sum(stacks.values()), 0, 64)
+        total = sum(stacks.values())
+        state.totals[seat] = whole_number(f"The sum of agents[{seat}]", total, 0, TOKENS)
         state.occupied[seat] = set_of(stacks)
         state.out |= 0 if stacks else only(seat)
         for square in range(SQUARE_COUNT):
@@ -103,8 +103,8 @@ def _place_cards(state: State, position: Options) -> None:
     """Cards that the position does not place keep their shuffled order, under the listed deck."""
     shuffled = [
         *(lowest(state.hands[seat]) for seat in range(PLAYERS)),
-        *state.pile.tolist()[: state.pile_size],
-        *state.deck.tolist()[: state.deck_size],
+        *state.pile.tolist()[: state.pile_size][::-1],
+        *state.deck.tolist()[: state.deck_size][::-1],
     ]
     hands = read_hands("hands", position.get("hands", [[]] * PLAYERS), CARDS, PLAYERS)
     deck = read_cards("deck", position.get("deck", []), CARDS)
@@ -139,40 +139,50 @@ def _set_phase(states: Array, position: Options) -> None:
     state: State = states[0]
     phase = one_of("phase", position.get("phase", "recruit"), _FIRST_STAGES)
     state.stage = _FIRST_STAGES[phase]
-    for key, home in (("rolls", "transport"), ("manipulations", "transport"), ("sixes", "combat")):
-        if position.get(key) and phase != home:
+    dice = {key: read_list(key, position.get(key, [])) for key in _PHASE_OF_DICE}
+    for key, home in _PHASE_OF_DICE.items():
+        if dice[key] and phase != home:
             raise InputError(f"'{key}' belongs to the {home} phase. Set 'phase' to '{home}'.")
-    if phase in ("recruit", "mission") and contested(state):
-        square = SQUARES[lowest(contested(state))]
-        raise InputError(f"{square} is shared, which it can be only in transport or combat.")
-    if phase == "transport" and position.keys() & {"rolls", "manipulations"}:
-        _set_rolls(state, position)
     if phase == "combat":
         _check_fight(state)
+    elif phase == "transport" and position.keys() & {"rolls", "manipulations"}:
+        _set_rolls(state, dice["rolls"], dice["manipulations"])
+    elif contested(state):
+        raise InputError(
+            f"{SQUARES[lowest(contested(state))]} is shared, which it can be only in combat, or "
+            "in transport with 'rolls' given."
+        )
     _go_to_decision(states)
-    if position.get("sixes"):
-        for seat, sixes in enumerate(read_list("sixes", position["sixes"], PLAYERS)):
-            if has(state.sides, seat) or sixes:
-                dice = 2 * int(state.agents[seat, state.battlefield])
-                state.sixes[seat] = whole_number(f"sixes[{seat}]", sixes, 0, dice)
+    if state.status != RUNNING:
+        raise InputError("The game would end before anybody had a decision to make.")
+    if dice["sixes"]:
+        _set_sixes(state, dice["sixes"])
 
 
-def _set_rolls(state: State, position: Options) -> None:
+def _set_rolls(state: State, rolls: list[Any], manipulations: list[Any]) -> None:
     faction = state.factions[state.active]
+    if manipulations and faction != MEROVINGIAN:
+        raise InputError("Only the Merovingian has 'manipulations'.")
     chooses = faction == ARCHITECT and not state.architect_plans_ahead
-    for key, counts, most in (
-        ("rolls", state.rolls, 3),
-        ("manipulations", state.manipulations, 2 if faction == MEROVINGIAN else 0),
+    for key, lengths, counts, most in (
+        ("rolls", rolls, state.rolls, 3),
+        ("manipulations", manipulations, state.manipulations, 2),
     ):
-        lengths = read_list(key, position.get(key, []))
         if len(lengths) > most:
-            raise InputError(f"The {FACTIONS[faction]} has at most {most} {key}, kings aside.")
+            raise InputError(f"A position may have at most {most} {key}, not {len(lengths)}.")
         for length in lengths:
             is_open = chooses and length is None
             counts[ANY_LENGTH if is_open else whole_number("A roll", length, 1, LONGEST_ROLL)] += 1
     state.stage = SOURCE
     if not (state.hands[state.active] or sources(state)):
         raise InputError("With no usable roll and no card, the transport phase is already over.")
+
+
+def _set_sixes(state: State, counts: list[Any]) -> None:
+    for seat, sixes in enumerate(read_list("sixes", counts, PLAYERS)):
+        if has(state.sides, seat) or sixes is not None:
+            dice = 2 * int(state.agents[seat, state.battlefield])
+            state.sixes[seat] = whole_number(f"sixes[{seat}]", sixes, 0, dice)
 
 
 def _check_fight(state: State) -> None:
