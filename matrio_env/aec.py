@@ -33,6 +33,7 @@ from matrio_env.encoders import Encoder, Encoding, select
 from matrio_env.variant import Variant, legal_actions
 
 _ILLEGAL, _EVENTFUL = -1, -2
+_OWN_OPTIONS = ("render_mode", "encoder", "on_illegal", "leave_when_out", "mask_in_info")
 RENDER_MODES = ("ansi",)
 
 
@@ -50,7 +51,7 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         mask_in_info: bool = False,
         **options: Any,
     ) -> None:
-        self._variant = Variant(game, options)
+        self._variant = Variant(game, options, _OWN_OPTIONS)
         self._encoding = Encoding(encoder, self._variant)
         self._forfeits = ON_ILLEGAL.check(on_illegal) == "forfeit"
         self._leave_when_out = true_or_false("leave_when_out", leave_when_out)
@@ -154,7 +155,7 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         self._update_agents()
 
     def observe(self, agent: str) -> dict[str, Any]:
-        if not (self._quiet and agent in self._seats):
+        if not (self._quiet and type(agent) is str and agent in self._seats):
             self._seat_of(agent)
             self._require_game()
         seat = self._seats[agent]
@@ -235,11 +236,14 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
             return None
         return self._variant.game.as_text(self.view(agent))
 
+    def close(self) -> None:
+        """There is nothing to release, but PettingZoo wants this of any env that renders."""
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_states": self._states.tobytes()}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved)
+        self.__dict__.update(saved)
         self._states = self._variant.states_from(saved["_states"])
 
     def _require_game(self) -> None:

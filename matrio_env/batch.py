@@ -27,6 +27,8 @@ from matrio_env.core.verbs import observe
 from matrio_env.encoders import Encoder, Encoding, Observation
 from matrio_env.variant import MAX_ENVS, Variant
 
+_OWN_OPTIONS = ("num_envs", "seed", "threads", "reuse_buffers", "encoder", "on_illegal")
+
 
 @dataclass(slots=True)
 class BatchStep:
@@ -85,7 +87,7 @@ class GameBatch:
         self._reuse_buffers = true_or_false("reuse_buffers", reuse_buffers)
         self._forfeits = ON_ILLEGAL.check(on_illegal) == "forfeit"
         self._seed = checked_seed(seed)
-        self._variant = Variant(game, options)
+        self._variant = Variant(game, options, _OWN_OPTIONS)
         self._encoding = Encoding(encoder, self._variant)
         self.game = game
         self.num_players = self._variant.game.players

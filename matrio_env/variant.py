@@ -1,5 +1,6 @@
 """A game together with its checked options."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,13 @@ _EXAMPLES_SHOWN = 8
 
 
 class Variant:
-    def __init__(self, game: str, options: Options) -> None:
+    def __init__(self, game: str, options: Options, others: Iterable[str] = ()) -> None:
+        """`others` are the caller's own keywords, which a misspelt option may have meant."""
         self.game = find_game(game)
         declared = {option.name: option for option in (*self.game.options, REWARD)}
         for name in options:
             if name not in declared:
-                raise unknown(f"{self.game.title} option", name, declared)
+                raise unknown(f"{self.game.title} option", name, [*declared, *others])
         self.options = {
             name: option.check(options.get(name, option.default))
             for name, option in declared.items()

@@ -40,6 +40,10 @@ class Layout:
         columns = [(block.name, np.float32, block.shape) for block in blocks]
         self.dtype = np.dtype((np.record, np.dtype(columns, align=True)), align=True)
 
+    def __deepcopy__(self, memo: object) -> "Layout":
+        """A layout never changes, so cloned envs can share one."""
+        return self
+
     def space(self) -> spaces.Box:
         return spaces.Box(self.low, self.high, dtype=np.float32)
 

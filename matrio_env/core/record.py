@@ -85,9 +85,10 @@ def _lower_wipe(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def laid_out(row: Array, dtype: np.dtype[Any]) -> Any:
-    """`row`, zeroed, as a record of named blocks. It must be contiguous and of that size."""
-    row[:] = 0
-    return row.view(dtype)[0]
+    """The start of `row`, zeroed, as a record of named blocks. `row` must be contiguous."""
+    start = row[: dtype.itemsize // row.itemsize]
+    start[:] = 0
+    return start.view(dtype)[0]
 
 
 def _lower_laid_out(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -23,7 +23,8 @@ def write_members(block: Array, bits: BitSet) -> None:
 
 def write_scaled(block: Array, numbers: Ints, scale: float) -> None:
     """The first of `numbers`, each multiplied by `scale`."""
-    block[:] = np.asarray(numbers, np.float32)[: len(block)] * np.float32(scale)
+    # In float32, 13 × 0.1 is just over 1.3, and so out of its block's bounds. 13 / 10 is not.
+    block[:] = np.asarray(numbers, np.float32)[: len(block)] / np.float32(1 / scale)
 
 
 def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, length: int) -> Any:
@@ -62,7 +63,8 @@ def _lower_scaled(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     numbers = builder.load(
         _vector_at(context, builder, signature.args[1], args[1], length), align=1
     )
-    values = builder.fmul(builder.sitofp(numbers, floats), _repeated(builder, args[2], length))
+    divisor = builder.fptrunc(builder.fdiv(args[2].type(1.0), args[2]), floats.element)
+    values = builder.fdiv(builder.sitofp(numbers, floats), _repeated(builder, divisor, length))
     builder.store(values, _vector_at(context, builder, signature.args[0], args[0], length), align=4)
     return context.get_dummy_value()
 
@@ -72,6 +74,6 @@ primitive(
 )
 primitive(
     write_scaled,
-    lambda context, block, numbers, scale: types.none(block, numbers, types.float32),
+    lambda context, block, numbers, scale: types.none(block, numbers, types.float64),
     _lower_scaled,
 )
