@@ -35,7 +35,7 @@ def evaluate(
     progress: Callable[[int, int], None] | None = None,
 ) -> MatchResult:
     variant = Variant(game, options or {})
-    players = variant.game.players
+    players, seed = variant.game.players, whole_number("seed", seed, 0, 2**32 - 1)
     deals = -(-whole_number("games", games, 1, 10**12) // players)
     policies = [load_policy(policy, game), load_policy(against, game)]
     wins = Moments()

@@ -1,6 +1,7 @@
 """What a policy is, and what it is shown."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +20,16 @@ from matrio_env.core.state import RUNNING
 from matrio_env.encoders import Encoder, Encoding, Observation
 from matrio_env.games import find_game
 from matrio_env.variant import Variant
+
+MODES = ("sample", "argmax")
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What a policy makes of N decisions."""
+
+    probabilities: Array  # (N, actions)
+    values: Array | None = None  # (N,): the reward that the mover can expect
 
 
 class Turns:
@@ -82,6 +93,16 @@ class Policy(ABC):
     def choose(self, turns: Turns) -> ArrayLike:
         """One action for each of `turns`."""
 
+    def weigh(self, turns: Turns) -> Opinion:
+        """The chance of each action. Unless a subclass knows better, its choice gets all of it."""
+        probabilities = np.zeros(turns.action_mask.shape)
+        probabilities[np.arange(len(turns)), np.asarray(self.choose(turns))] = 1
+        return Opinion(probabilities)
+
+    def opinion(self, env: Any) -> Opinion:
+        """`weigh` for `env.agent_selection`, as a batch of one."""
+        return self.weigh(self._turn_in(env))
+
     def act(self, env: Any) -> int:
         """The action for `env.agent_selection`."""
         return int(np.asarray(self.choose(self._turn_in(env)))[0])
@@ -122,6 +143,33 @@ class Policy(ABC):
     def _check_game(self, game: str) -> None:
         if game != self.game:
             raise InputError(f"The policy {self.name!r} plays {self.game}, not {game}.")
+
+
+def draw_from(probabilities: Array, uniform: Array) -> Array:
+    """An action from each row of `probabilities`, and never one that has none."""
+    actions = np.empty(len(uniform), np.int64)
+    _draw(np.ascontiguousarray(probabilities, np.float64), uniform, actions)
+    return actions
+
+
+def pick(probabilities: Array, turns: Turns, mode: str) -> Array:
+    """An action from each row, by one of MODES."""
+    if mode == "sample":
+        return draw_from(probabilities, turns.uniform())
+    likeliest: Array = probabilities.argmax(axis=1)
+    return likeliest
+
+
+@kernel
+def _draw(probabilities: Array, uniform: Array, actions: Array) -> None:
+    for row in range(len(actions)):
+        total, actions[row] = 0.0, -1
+        for action in range(probabilities.shape[1]):
+            total += probabilities[row, action]
+        rest = uniform[row] * total
+        for action in range(probabilities.shape[1]):
+            if probabilities[row, action] > 0 and rest >= 0:
+                rest, actions[row] = rest - probabilities[row, action], action
 
 
 @kernel

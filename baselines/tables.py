@@ -62,11 +62,15 @@ class Tables:
 
     def play_policies(self) -> None:
         """Play on until every game waits for the caller or is done."""
-        while (last := int(self.waiting_for.max())) >= 0:
-            for index in range(last + 1):
-                started = time.perf_counter()
-                self._let_move(index)
-                self.seconds[index] = self.seconds.get(index, 0.0) + time.perf_counter() - started
+        while self.waiting_for.max() >= 0:
+            self.let_policies_move()
+
+    def let_policies_move(self) -> None:
+        """Ask each policy once. A scripted one plays on for as long as it is to move."""
+        for index in range(len(self.policies)):
+            started = time.perf_counter()
+            self._let_move(index)
+            self.seconds[index] = self.seconds.get(index, 0.0) + time.perf_counter() - started
 
     def act(self, rows: Array, actions: Array) -> None:
         """Take an action in each of `rows`. An illegal one forfeits that game."""
@@ -102,9 +106,9 @@ class Tables:
         if isinstance(policy, Scripted):
             self._run(rows, np.full(len(rows), _NO_ACTION), index, policy.script)
         else:
-            self.act(rows, self._ask(policy, rows))
+            self.act(rows, self.ask(policy, rows))
 
-    def _ask(self, policy: Policy, rows: Array) -> Array:
+    def ask(self, policy: Policy, rows: Array) -> Array:
         turns = policy._turns(self.variant, self.states, rows, self.dice)
         actions = action_array(policy.choose(turns), len(rows))
         if refused := self.refusal(rows, actions):

@@ -3,4 +3,11 @@
 from matrio_env.baselines.heuristics import conquest, letter_grid, matrio
 from matrio_env.baselines.heuristics.verbs import heuristic_action, potential
 
-__all__ = ["conquest", "heuristic_action", "letter_grid", "matrio", "potential"]
+# What suits `search` in each game: about 50 ms a move on one core.
+SEARCH_SETTINGS: dict[str, dict[str, float]] = {
+    "matrio": {"simulations": 1000},
+    "letter_grid": {"simulations": 10000},
+    "conquest": {"simulations": 300, "horizon": 60, "caution": 1.5},
+}
+
+__all__ = ["SEARCH_SETTINGS", "conquest", "heuristic_action", "letter_grid", "matrio", "potential"]

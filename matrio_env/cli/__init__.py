@@ -5,7 +5,7 @@ import sys
 import typer
 
 from matrio_env._version import VERSION
-from matrio_env.cli import evaluating, listing
+from matrio_env.cli import evaluating, listing, training
 from matrio_env.core.errors import InputError, MissingExtraError
 
 __all__ = ["main"]
@@ -13,6 +13,8 @@ __all__ = ["main"]
 _app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _app.command("list")(listing.list_games)
 _app.command()(evaluating.evaluate)
+_app.command(context_settings=training.ANY_FLAG)(training.train)
+_app.command(context_settings=training.ANY_FLAG)(training.exploit)
 
 
 @_app.callback(invoke_without_command=True)

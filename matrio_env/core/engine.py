@@ -65,17 +65,21 @@ def win_share(state: GameState, seat: int) -> float:
 
 
 @jit
+def win_reward(state: GameState, seat: int) -> float:
+    """For a seat that is out or whose game is over: its win share, as a zero-sum reward."""
+    return (state.players * win_share(state, seat) - 1) / (state.players - 1)
+
+
+@jit
 def payoff(state: GameState, seat: int) -> float:
     """All that `seat` has been paid so far."""
     if has(state.out, seat):
-        return -state.knockout_cost if state.pays_score else -1 / (state.players - 1)
+        return -state.knockout_cost if state.pays_score else win_reward(state, seat)
     if state.status == RUNNING:
         return 0.0
     if state.pays_score:
         return _margin(state, seat)
-    if state.status == TRUNCATED:
-        return 0.0
-    return (state.players * win_share(state, seat) - 1) / (state.players - 1)
+    return 0.0 if state.status == TRUNCATED else win_reward(state, seat)
 
 
 @jit

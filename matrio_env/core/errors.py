@@ -5,6 +5,7 @@ import importlib
 import operator
 import reprlib
 from collections.abc import Iterable
+from numbers import Real
 from types import ModuleType
 from typing import Any
 
@@ -65,6 +66,12 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
     if number is None or not low <= number <= high:
         raise InputError(f"{name} must be a whole number from {low} to {high}, not {brief(value)}.")
     return number
+
+
+def real_number(name: str, value: object, low: float, high: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= value <= high:  # type: ignore[operator]
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {brief(value)}.")
+    return float(value)
 
 
 def true_or_false(name: str, value: object) -> bool:

@@ -1,11 +1,14 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and reading those of a bounded size."""
 
+import codecs
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from matrio_env.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
@@ -27,6 +30,22 @@ def replacing(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def read_text(path: PathLike, max_bytes: int) -> str:
+    """A UTF-8 or UTF-16 file, without its byte-order mark, and with \\n for every line end."""
+    with Path(path).open("rb") as file:
+        content = file.read(max_bytes + 1)
+    if len(content) > max_bytes:
+        raise InputError(
+            f"{path} is larger than the {max_bytes:,} bytes that such a file may take."
+        )
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: see byte {error.start + 1}.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_whole(path: PathLike, content: bytes | str) -> None:

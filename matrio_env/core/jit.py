@@ -47,6 +47,11 @@ def _widened(argument: Any) -> Any:
 
 
 class _Compiled(CPUDispatcher):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        super().__init__(function, {}, {**_OPTIONS, **options})
+        # Read the sources as they are imported: an upgrade may replace them before first use.
+        fingerprint(frozenset({function.__module__}))
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Numba asks for this only while it compiles a caller, so never on a warm cache.
         _announce_compiling()
@@ -73,14 +78,14 @@ def jit(function: Function) -> Function:
     """Compile `function` into its compiled callers. Called from Python, it runs as Python."""
     if not COMPILED:
         return function
-    return cast(Function, _Inner(function, {}, {**_OPTIONS, "no_cpython_wrapper": True}))
+    return cast(Function, _Inner(function, {"no_cpython_wrapper": True}))
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` to be called from Python, on any thread."""
     if not COMPILED:
         return function
-    return cast(Function, _Compiled(function, {}, {**_OPTIONS, "nogil": True}))
+    return cast(Function, _Compiled(function, {"nogil": True}))
 
 
 def primitive(function: Callable[..., Any], typer: Any, lower: Any) -> None:

@@ -1,0 +1,263 @@
+"""MatriO for the networks: each whole move is described by the board that it would leave."""
+
+from typing import Any
+
+from matrio_env.baselines.features.verbs import Features, list_candidates, summarise
+from matrio_env.baselines.heuristics.matrio import WORST, lead_on, lines_of
+from matrio_env.core.bits import BitSet, count, has, lowest, members, only, set_of
+from matrio_env.core.jit import jit
+from matrio_env.core.layout import Block, Layout
+from matrio_env.core.record import Array, laid_out, table
+from matrio_env.core.state import NOBODY, RUNNING
+from matrio_env.games.matrio.pieces import (
+    ALL_CARDS,
+    ALL_CELLS,
+    ALL_TRAYS,
+    CARD_COUNT,
+    CROSSING_CELL,
+    FIRST_CARD,
+    FIRST_TRAY,
+    HAND_SIZE,
+    JOKERS,
+    NO_CARD,
+    PARTNER_TRAY,
+    PLAYERS,
+    SUIT,
+    TRAY_COUNT,
+    TRAYS_OF_CELL,
+    TRAYS_OF_SUIT,
+    VALUE,
+)
+from matrio_env.games.matrio.rules import (
+    State,
+    cells_completed,
+    claim,
+    claim_value,
+    hand_of,
+    open_trays,
+    playable_cards,
+    put,
+)
+
+_COVERS_TRIED = 3
+_CARDS = range(CARD_COUNT)
+_OF_SUIT = table([set_of(card for card in _CARDS if SUIT[card] == suit) for suit in range(4)])
+_BANDS = (
+    (-10, -10),
+    (-9, -7),
+    (-6, -4),
+    (-3, -1),
+    (0, 0),
+    (1, 3),
+    (4, 6),
+    (7, 9),
+    (10, 10),
+    (13, 13),
+)
+_IN_BAND = table([set_of(c for c in _CARDS if low <= VALUE[c] <= high) for low, high in _BANDS])
+
+_OUTLOOK = (
+    Block("totals", (PLAYERS,), "Each player's total."),
+    Block("cells", (PLAYERS,), "Each player's number of cells."),
+    Block("lead", (3,), "Your lead over those still in, at three scales."),
+    Block("rise", (PLAYERS,), "The most that one card could add to each total."),
+    Block("fall", (PLAYERS,), "The most that one card could take from it."),
+    Block("room", (PLAYERS,), "What the best cards on all trays would add."),
+    Block("stake", (PLAYERS,), "How strongly the trays bear on each total."),
+    Block("strike", (1,), "The largest lead that a card of yours could then give."),
+    Block("extremes", (2,), "Your highest and lowest values."),
+    Block("missing", (5,), "The cells that lack 1 to 5 trays."),
+    Block("claims", (6,), "Open claims: cells and best value, for rivals, you, and you alone."),
+    Block("fillers", (2,), "Your cards that must fill a tray, and those free to cover."),
+)
+SUMMARY = Layout(
+    *_OUTLOOK,
+    Block("cards_left", (HAND_SIZE + 1,), "The size of your hand."),
+    Block("hand_sizes", (PLAYERS,), "Each player's cards beyond yours."),
+    Block("out", (PLAYERS,), "Who is out."),
+    Block("starter", (PLAYERS,), "Who started."),
+    Block("bands", (2, len(_BANDS)), "Your cards, and the unseen ones, by value."),
+    Block("suits", (3, 4), "By suit: your cards, the unseen ones, and the empty trays."),
+    Block("turn", (5,), "Yours, a card is picked, its value, its best lead; the empty trays."),
+)
+CANDIDATE = Layout(
+    *_OUTLOOK,
+    Block("gains", (PLAYERS + 1,), "What the move adds to each total, and to your lead."),
+    Block("card", (6,), "Value, size, joker; its suit in your hand, unseen, and on empty trays."),
+    Block("tray", (6,), "Filled, old value, cells claimed, gaps in its line and in those crossed."),
+    Block("promise", (4,), "What it adds to unclaimed cells: in all, and to those near full."),
+)
+FEATURES = Features("matrio-1", SUMMARY.size, CANDIDATE.size, HAND_SIZE * TRAY_COUNT)
+_SUMMARY, _CANDIDATE = SUMMARY.dtype, CANDIDATE.dtype
+
+
+@jit
+def _squashed(value: float) -> float:
+    return value / (1 + abs(value))
+
+
+@jit
+def _extremes(cards: BitSet) -> tuple[int, int]:
+    high = low = VALUE[lowest(cards)] if cards else 0
+    for card in members(cards):
+        high, low = max(high, VALUE[card]), min(low, VALUE[card])
+    return high, low
+
+
+@jit
+def _lead(state: State, seat: int) -> int:
+    rival = WORST
+    for offset in range(1, PLAYERS):
+        other = (seat + offset) % PLAYERS
+        rival = max(rival, WORST if has(state.out, other) else state.totals[other])
+    return min(state.totals[seat] - rival, 500)
+
+
+@jit
+def _write_outlook(state: State, seat: int, hand: BitSet, unseen: BitSet, out: Any) -> None:
+    lead = _lead(state, seat)
+    out.lead[0], out.lead[1], out.lead[2] = _squashed(lead / 20), _squashed(lead / 100), lead / 300
+    high, low = _extremes(hand)
+    out.extremes[0], out.extremes[1] = high / 10, low / 10
+    if state.claimed:
+        _write_swings(state, seat, out)
+        strike = lead
+        for tray in members(state.filled if hand else 0):
+            lines = lines_of(state, seat, tray)
+            strike = max(strike, lead_on(lines, high), lead_on(lines, low))
+        out.strike[0] = _squashed(strike / 100)
+    if state.claimed != ALL_CELLS:
+        _write_openings(state, hand, unseen, out)
+
+
+@jit
+def _write_swings(state: State, seat: int, out: Any) -> None:
+    for cell in members(state.claimed):
+        out.cells[(state.owners[cell] - seat) % PLAYERS] += 0.4
+    for offset in range(PLAYERS):
+        other = (seat + offset) % PLAYERS
+        rise = fall = room = stake = 0
+        for tray in range(TRAY_COUNT):
+            leverage = state.leverage[other, tray]
+            most, now = 10 * abs(leverage), leverage * state.values[tray]
+            rise, fall = max(rise, most - now), max(fall, most + now)
+            room, stake = room + most - now, stake + most
+        out.totals[offset] = state.totals[other] / 200
+        out.rise[offset], out.fall[offset] = rise / 200, fall / 200
+        out.room[offset], out.stake[offset] = room / 1000, stake / 1000
+
+
+@jit
+def _write_openings(state: State, hand: BitSet, unseen: BitSet, out: Any) -> None:
+    last_gaps = 0
+    for cell in members(ALL_CELLS & ~state.claimed):
+        gaps = TRAYS_OF_CELL[cell] & ~state.filled
+        last_gaps |= gaps if count(gaps) == 1 else 0
+        if count(gaps) <= 5:
+            out.missing[count(gaps) - 1] += 0.4
+    for tray in members(last_gaps):
+        base, per_point = claim_value(state, tray)
+        own, theirs = hand & (_OF_SUIT[tray % 4] | JOKERS), unseen & _OF_SUIT[tray % 4]
+        for index, cards in enumerate((theirs, own, 0 if theirs else own)):
+            if cards:
+                high, low = _extremes(cards)
+                value = (base + max(per_point * high, per_point * low)) / 100
+                is_first = out.claims[index] == 0
+                out.claims[3 + index] = value if is_first else max(out.claims[3 + index], value)
+                out.claims[index] += 0.5 * count(cells_completed(state, tray))
+    for suit in range(4):
+        out.fillers[int(not TRAYS_OF_SUIT[suit] & ~state.filled)] += (
+            count(hand & _OF_SUIT[suit]) / 6
+        )
+
+
+@jit
+def _best_trays(state: State, card: int, trays: BitSet, most: int) -> tuple[BitSet, int]:
+    """The `most` of `trays` that give the mover the largest lead, and that lead."""
+    chosen, top = 0, WORST
+    for _ in range(min(most, count(trays))):
+        best = best_tray = WORST
+        for tray in members(trays & ~chosen):
+            lead = lead_on(lines_of(state, state.player, tray), VALUE[card])
+            if lead > best:
+                best, best_tray = lead, tray
+        chosen, top = chosen | only(best_tray), max(top, best)
+    return chosen, top
+
+
+@summarise.define(State)
+def summary(state: State, seat: int, row: Array) -> None:
+    out = laid_out(row, _SUMMARY)
+    hand = hand_of(state, seat)
+    unseen = ALL_CARDS & ~state.seen & ~state.hands[seat]
+    if state.status == RUNNING and state.player == seat:
+        out.turn[0] = 1
+        if state.picked != NO_CARD:
+            hand &= ~only(state.picked)
+            lead = _best_trays(state, state.picked, open_trays(state, state.picked), 1)[1]
+            out.turn[1], out.turn[2] = 1, VALUE[state.picked] / 10
+            out.turn[3] = _squashed(lead / 100)
+    out.turn[4] = count(ALL_TRAYS & ~state.filled) / 12
+    _write_outlook(state, seat, hand, unseen, out)
+    out.cards_left[count(hand_of(state, seat))] = 1
+    for offset in range(PLAYERS):
+        other = (seat + offset) % PLAYERS
+        out.out[offset] = has(state.out, other)
+        out.hand_sizes[offset] = max(count(hand_of(state, other)) - count(hand_of(state, seat)), -2)
+    if state.starter != NOBODY:
+        out.starter[(state.starter - seat) % PLAYERS] = 1
+    for band in range(len(_IN_BAND)):
+        out.bands[0, band] = count(hand & _IN_BAND[band]) / 2
+        out.bands[1, band] = count(unseen & _IN_BAND[band]) / 6
+    for suit in range(4):
+        out.suits[0, suit] = count(hand & _OF_SUIT[suit]) / 4
+        out.suits[1, suit] = count(unseen & _OF_SUIT[suit]) / 10
+        out.suits[2, suit] = count(TRAYS_OF_SUIT[suit] & ~state.filled) / 6
+
+
+@jit
+def _write_move(state: State, after: State, card: int, tray: int, row: Array) -> None:
+    out = laid_out(row, _CANDIDATE)
+    seat, value, completed = state.player, VALUE[card], cells_completed(state, tray)
+    put(after, card, tray)
+    for cell in members(completed):
+        claim(after, cell, seat)
+    hand = state.hands[seat] & ~only(card)
+    unseen = ALL_CARDS & ~after.seen & ~hand
+    _write_outlook(after, seat, hand, unseen, out)
+    for offset in range(PLAYERS):
+        other = (seat + offset) % PLAYERS
+        out.gains[offset] = (after.totals[other] - state.totals[other]) / 100
+    out.gains[PLAYERS] = (_lead(after, seat) - _lead(state, seat)) / 100
+    out.card[0], out.card[1], out.card[2] = value / 10, abs(value) / 10, has(JOKERS, card)
+    suit = tray % 4
+    if not has(state.filled, tray):
+        out.card[3] = count(hand & _OF_SUIT[suit]) / 4
+        out.card[4] = count(unseen & _OF_SUIT[suit]) / 10
+        out.card[5] = count(TRAYS_OF_SUIT[suit] & ~after.filled) / 4
+    out.tray[0], out.tray[1] = has(state.filled, tray), state.values[tray] / 10
+    out.tray[2] = count(completed)
+    out.tray[3] = count(15 << (tray - suit) & ~after.filled) / 2
+    for crossing in range(3):
+        cell, partner = CROSSING_CELL[tray, crossing], PARTNER_TRAY[tray, crossing]
+        out.tray[4] += not has(after.filled, partner)
+        out.tray[5] += not 15 << (partner - suit) & ~after.filled
+        if not has(after.claimed, cell):
+            added = (value - state.values[tray]) * state.values[partner] / 100
+            out.promise[0] += added
+            out.promise[min(count(TRAYS_OF_CELL[cell] & ~after.filled), 3)] += added
+
+
+@list_candidates.define(State)
+def candidates(state: State, scratch: Array, actions: Array, rows: Array) -> int:
+    is_picked, size = state.picked != NO_CARD, 0
+    for card in members(only(state.picked) if is_picked else playable_cards(state)):
+        trays = open_trays(state, card)
+        if not is_picked and trays & state.filled:
+            trays = _best_trays(state, card, trays, _COVERS_TRIED)[0]
+        for tray in members(trays):
+            scratch[0] = state
+            _write_move(state, scratch[0], card, tray, rows[size])
+            actions[size] = FIRST_TRAY + tray if is_picked else FIRST_CARD + card
+            size += 1
+    return size

@@ -1,0 +1,12 @@
+"""Training with PPO. It needs the `train` extra."""
+
+from matrio_env.core.errors import import_extra
+
+for _library in ("torch", "pydantic", "matplotlib", "tensorboard"):
+    import_extra(_library, "train")
+
+from matrio_env.baselines.training.config import TrainConfig, read_settings  # noqa: E402
+from matrio_env.baselines.training.ppo import train  # noqa: E402
+from matrio_env.baselines.training.response import Exploitation, exploit  # noqa: E402
+
+__all__ = ["Exploitation", "TrainConfig", "exploit", "read_settings", "train"]

@@ -1,0 +1,86 @@
+"""The settings of a training run."""
+
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from matrio_env.core.errors import InputError, brief, unknown
+from matrio_env.core.files import PathLike, read_text
+
+_MAX_BYTES = 2**16
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class TrainConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    minutes: float = Field(10, gt=0, description="Stop after this long.")
+    steps: int = Field(0, ge=0, description="Or, repeatably, stop after this many decisions.")
+    seed: int = Field(0, ge=0, lt=2**63, description="Fixes the deals and the first weights.")
+    device: str = Field("cpu", description="Where torch runs.")
+    options: dict[str, Any] = Field({}, description="The game's options.")
+    start_from: str = Field("", description="A weights file, or `pretrained`, to go on from.")
+
+    opponents: dict[str, Annotated[float, Field(ge=0, le=10**6)]] = Field(
+        {"heuristic": 0.7, "self": 0.2, "past": 0.1},
+        description="Each game draws its opponents by these weights: any policy, `self` or `past`.",
+    )
+    past_selves: int = Field(4, ge=1, le=64, description="How many snapshots `past` keeps.")
+    snapshot_every: int = Field(100, ge=1, description="Iterations between snapshots.")
+    imitation_steps: int = Field(0, ge=0, description="First copy the heuristic for so many steps.")
+    shaping: float = Field(0.0, ge=0, le=10, description="The weight of potential-based shaping.")
+
+    trunk: int = Field(128, ge=2, le=4096, description="The width of the summary's layers.")
+    scorer: int = Field(64, ge=2, le=4096, description="The width of the candidates' first layer.")
+    envs: int = Field(512, ge=1, le=2**16, description="Games played at once.")
+    batch_size: int = Field(32768, ge=16, le=2**22, description="Decisions per iteration.")
+    minibatch_size: int = Field(1024, ge=16, le=2**22, description="Decisions per update.")
+    epochs: int = Field(1, ge=1, le=100, description="Passes over each batch.")
+    learning_rate: float = Field(2e-3, gt=0, le=1, description="Adam's rate. It falls to zero.")
+    entropy_start: Share = Field(0.01, description="The entropy bonus at the start.")
+    entropy_end: Share = Field(0.0, description="The entropy bonus at the end.")
+    clip: Share = Field(0.2, description="PPO's clipping range.")
+    discount: Share = Field(1.0, description="Per decision of one player.")
+    gae_lambda: Share = Field(0.9, description="GAE's lambda.")
+    value_weight: float = Field(1.0, ge=0, le=100, description="The weight of the value loss.")
+
+    checkpoint_seconds: float = Field(30, ge=0, description="Time between checkpoints.")
+    eval_games: int = Field(400, ge=4, le=10**6, description="Games to rate each checkpoint.")
+
+    @model_validator(mode="after")
+    def _check_together(self) -> "TrainConfig":
+        if not sum(self.opponents.values()):
+            raise ValueError("'opponents' needs a weight above 0")
+        if self.batch_size < 8 * self.envs:
+            raise ValueError("'batch_size' must be at least 8 times 'envs'")
+        return self
+
+
+def check_names(settings: Mapping[str, Any]) -> None:
+    for key in settings:
+        if key not in TrainConfig.model_fields:
+            raise unknown("training setting", key, TrainConfig.model_fields)
+
+
+def checked_config(settings: Mapping[str, Any]) -> TrainConfig:
+    """A config from plain values, or an error that names the key."""
+    check_names(settings)
+    try:
+        return TrainConfig(**settings)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if not fault["loc"]:
+            raise InputError(f"In the training settings, {fault['ctx']['error']}.") from None
+        key, reason = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Input ")
+        raise InputError(f"The setting {key!r} {reason}, not {brief(fault['input'])}.") from None
+
+
+def read_settings(path: PathLike) -> dict[str, Any]:
+    """The settings in a TOML file."""
+    text = read_text(path, _MAX_BYTES)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None

@@ -1,0 +1,87 @@
+"""A run's ratings, kept as CSV, TensorBoard events and a learning curve."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from torch.utils.tensorboard import SummaryWriter
+
+from matrio_env.baselines.heuristics import heuristic_action
+from matrio_env.baselines.loading import load_policy
+from matrio_env.baselines.match import evaluate
+from matrio_env.baselines.network import NetworkPolicy
+from matrio_env.baselines.policy import Policy
+from matrio_env.baselines.training.run import Run
+from matrio_env.core.files import replacing, write_whole
+from matrio_env.games import find_game
+
+# Far from the seeds that people choose, so that their evaluations see fresh deals.
+_RATING_SEED = 2**31 - 1
+
+
+def yardstick(game: str) -> Policy:
+    has_heuristic = heuristic_action.is_defined(find_game(game).state.dtype)
+    return load_policy("heuristic" if has_heuristic else "random", game)
+
+
+class Logs:
+    def __init__(self, run: Run, folder: Path, rival: Policy) -> None:
+        self._run, self._folder, self._rival = run, folder, rival
+        # Events written after the checkpoint that a run resumes from are dropped.
+        self._events = SummaryWriter(folder / "tensorboard", purge_step=run.steps + 1)
+
+    def __enter__(self) -> "Logs":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._events.close()
+
+    def add_row(self, losses: Mapping[str, float]) -> None:
+        run, game = self._run, self._run.game
+        result = evaluate(
+            game.name,
+            NetworkPolicy(run.weights(), game.name),
+            self._rival,
+            games=run.config.eval_games,
+            seed=_RATING_SEED - len(run.history),
+            options=run.config.options,
+        )
+        low, high = result.ci95
+        rating = {"win_rate": result.win_rate, "win_rate_low": low, "win_rate_high": high}
+        run.history.append({"steps": run.steps, "seconds": run.seconds, **rating, **losses})
+        for name, value in {"win_rate": result.win_rate, **losses}.items():
+            self._events.add_scalar(name, value, run.steps)
+        self._events.flush()
+        write_whole(self._folder / "log.csv", _as_csv(run.history))
+        with replacing(self._folder / "curve.png") as file:
+            title = f"{game.title}, against {self._rival.name}"
+            learning_curve(run.history, title, 1 / game.players).savefig(file, format="png")
+
+
+def _as_csv(history: Sequence[Mapping[str, float]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(history[-1]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(history)
+    return text.getvalue()
+
+
+def learning_curve(history: Sequence[Mapping[str, float]], title: str, fair_share: float) -> Figure:
+    def column(name: str) -> list[float]:
+        return [row[name] for row in history]
+
+    figure = Figure((4.2, 2.8), dpi=110, layout="constrained")
+    axes = figure.subplots()
+    millions = [steps / 1e6 for steps in column("steps")]
+    axes.fill_between(millions, column("win_rate_low"), column("win_rate_high"), alpha=0.25, lw=0)
+    axes.plot(millions, column("win_rate"), marker=".", markersize=3, label="win rate, 95% band")
+    axes.axhline(fair_share, color="grey", linestyle=":", label="fair share")
+    axes.set_title(title, parse_math=False, fontsize=10)
+    axes.set_xlabel("million decisions")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, fontsize=8)
+    return figure

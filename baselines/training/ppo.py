@@ -1,0 +1,115 @@
+"""Masked self-play PPO."""
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from matrio_env.baselines.loading import load_policy
+from matrio_env.baselines.policy import Policy
+from matrio_env.baselines.training.experience import Batch, Gatherer
+from matrio_env.baselines.training.logs import Logs, yardstick
+from matrio_env.baselines.training.run import POLICY, Run
+from matrio_env.core.files import PathLike
+from matrio_env.games import find_game
+from matrio_env.variant import Variant
+
+Progress = Callable[[float, Mapping[str, float]], None]
+"""Called with the share of the budget that is spent, and the latest row of the log."""
+
+
+def train(
+    game: str,
+    out: PathLike,
+    *,
+    resume: bool = False,
+    progress: Progress | None = None,
+    command: str = "",
+    **settings: Any,
+) -> Path:
+    """Train into the folder `out`, and return the weights file. `settings` are TrainConfig's."""
+    folder = Path(out)
+    run = Run.open(find_game(game), folder, settings, command, resume=resume)
+    learn(run, folder, opponent_pool(run), yardstick(game), progress)
+    return folder / POLICY
+
+
+def opponent_pool(run: Run) -> list[tuple[Policy | None, float]]:
+    pool: list[tuple[Policy | None, float]] = []
+    for name, weight in run.config.opponents.items():
+        if name == "past":
+            pool += [(past, weight / len(run.past)) for past in run.past]
+        else:
+            pool.append((None if name == "self" else load_policy(name, run.game.name), weight))
+    return pool
+
+
+def learn(
+    run: Run,
+    folder: Path,
+    pool: list[tuple[Policy | None, float]],
+    rival: Policy,
+    progress: Progress | None,
+) -> None:
+    """Gather and update until the budget is spent, rating each checkpoint against `rival`."""
+    config = run.config
+    rng = np.random.default_rng([config.seed, run.iterations])
+    gatherer = Gatherer(Variant(run.game.name, config.options), config, pool, rng)
+    teacher = load_policy("heuristic", run.game.name) if config.imitation_steps else None
+    folder.mkdir(parents=True, exist_ok=True)
+    began, saved_at = time.monotonic() - run.seconds, run.seconds
+    with Logs(run, folder, rival) as logs:
+        while run.progress < 1:
+            imitates = run.steps < config.imitation_steps
+            batch = gatherer.gather(run.model, teacher if imitates else None)
+            losses = update(run, batch, rng, imitates=imitates)
+            run.iterations += 1
+            run.steps += len(batch.actions)
+            run.seconds = time.monotonic() - began
+            if run.iterations % config.snapshot_every == 0:
+                run.take_snapshot()
+            if run.seconds - saved_at >= config.checkpoint_seconds or run.progress >= 1:
+                logs.add_row(losses)
+                run.save(folder)
+                saved_at = run.seconds
+            if progress:
+                progress(min(run.progress, 1), run.history[-1] if run.history else {})
+
+
+def update(run: Run, batch: Batch, rng: np.random.Generator, *, imitates: bool) -> dict[str, float]:
+    """A few epochs of clipped policy gradient on `batch`. Returns the mean losses."""
+    config, model, spent = run.config, run.model, run.progress
+    entropy_weight = config.entropy_start + (config.entropy_end - config.entropy_start) * spent
+    run.optimizer.param_groups[0]["lr"] = config.learning_rate * (1 - spent)
+    old_log_chances = model.tensor(batch.log_chances[batch.known]).float()
+    targets, advantages = (
+        model.tensor(batch.targets).float(),
+        model.tensor(batch.advantages).float(),
+    )
+    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    minibatches = max(len(batch.known) // config.minibatch_size, 1)
+    measures = []
+    for _ in range(config.epochs):
+        for chosen in np.array_split(rng.permutation(len(batch.known)), minibatches):
+            rows, picked = batch.known[chosen], model.tensor(chosen)
+            log_chances, entropy, values = model.judge(
+                batch.decisions.take(rows), batch.actions[rows]
+            )
+            ratio = (log_chances - old_log_chances[picked]).exp()
+            clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
+            surrogate = torch.minimum(ratio * advantages[picked], clipped * advantages[picked])
+            policy_loss = -(log_chances if imitates else surrogate).mean()
+            value_loss = (values - targets[picked]).square().mean()
+            loss = policy_loss + config.value_weight * value_loss - entropy_weight * entropy
+
+            run.optimizer.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, error_if_nonfinite=True)
+            run.optimizer.step()
+            clip_share = (ratio != clipped).float().mean()
+            measures.append(torch.stack([policy_loss, value_loss, entropy, clip_share]).detach())
+    names = ("policy_loss", "value_loss", "entropy", "clip_share")
+    return dict(zip(names, torch.stack(measures).mean(dim=0).tolist(), strict=True))

@@ -1,0 +1,67 @@
+"""Training a best response to a frozen policy, to bound its exploitability from below."""
+
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from matrio_env.baselines.intervals import Interval
+from matrio_env.baselines.loading import PolicyLike, load_policy
+from matrio_env.baselines.match import evaluate
+from matrio_env.baselines.network import NetworkPolicy, has_pretrained
+from matrio_env.baselines.training.ppo import Progress, learn
+from matrio_env.baselines.training.run import Run
+from matrio_env.core.errors import InputError, whole_number
+from matrio_env.core.files import PathLike
+from matrio_env.games import find_game
+
+
+@dataclass(frozen=True)
+class Exploitation:
+    """A responder's win share above the fair share. A stronger responder might gain more."""
+
+    game: str
+    policy: str
+    steps: int
+    games: int
+    win_rate: float
+    fair_share: float
+    gain: float
+    gain_ci95: Interval
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"meaning": "a lower bound on exploitability"}
+
+
+def exploit(
+    game: str,
+    policy: PolicyLike,
+    out: PathLike | None = None,
+    *,
+    games: int = 4000,
+    resume: bool = False,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Exploitation:
+    """Train one seat against `policy` in all the others, then measure it on fresh deals.
+
+    The responder starts from the pretrained agent, unless `start_from` says otherwise.
+    """
+    if "opponents" in settings:
+        raise InputError("The setting 'opponents' does not apply: the only opponent is the policy.")
+    whole_number("games", games, 1, 10**9)
+    frozen = load_policy(policy, game)
+    if has_pretrained(game) and not resume:
+        settings = {"start_from": "pretrained", **settings}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(out or scratch)
+        run = Run.open(find_game(game), folder, settings, "", resume=resume)
+        learn(run, folder, [(frozen, 1.0)], frozen, progress)
+    responder = NetworkPolicy(run.weights(), game, mode="argmax")
+    seed, options = run.config.seed % 2**31, run.config.options
+    match = evaluate(game, responder, frozen, games=games, seed=seed, options=options)
+    fair, (low, high) = match.fair_share, match.ci95
+    gain, interval = match.win_rate - fair, (low - fair, high - fair)
+    return Exploitation(
+        game, frozen.name, run.steps, match.games, match.win_rate, fair, gain, interval
+    )

@@ -1,0 +1,140 @@
+"""`matrio train` and `matrio exploit`."""
+
+import json
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.progress import Progress
+
+from matrio_env.cli import common
+from matrio_env.core.errors import InputError, brief
+from matrio_env.core.options import read_assignment
+
+ANY_FLAG = {"allow_extra_args": True, "ignore_unknown_options": True}
+_OTHER_SETTINGS = "Every other setting in docs/training.md is a flag too: --learning-rate 1e-3."
+
+Minutes = Annotated[float | None, typer.Option(help="How long to train.", show_default="10")]
+Device = Annotated[str | None, typer.Option(help="Where torch runs.", show_default="cpu")]
+Config = Annotated[Path | None, typer.Option(help=f"A TOML file of settings. {_OTHER_SETTINGS}")]
+Resume = Annotated[bool, typer.Option("--resume", help="Carry on from the checkpoint in --out.")]
+Threads = Annotated[int, typer.Option(min=1, max=256, help="Torch's threads.")]
+
+
+def train(
+    context: typer.Context,
+    game: common.GameName,
+    out: Annotated[Path | None, typer.Option(help="A folder.", show_default="runs/GAME")] = None,
+    minutes: Minutes = None,
+    device: Device = None,
+    config: Config = None,
+    resume: Resume = False,
+    threads: Threads = 1,
+    option: common.GameOptions = None,
+) -> None:
+    """Train an agent by self-play PPO."""
+    from matrio_env.baselines import training
+
+    settings = _settings(context, config, option, minutes=minutes, device=device)
+    folder = out or Path("runs", game)
+    command = shlex.join(["matrio", "train", game, *_as_flags(settings)])
+    with _training_display(threads) as progress:
+        weights = training.train(
+            game, folder, resume=resume, progress=progress, command=command, **settings
+        )
+    common.console().print(f"Weights: {weights}\nLog, curve and checkpoint: {folder}")
+
+
+def exploit(
+    context: typer.Context,
+    policy: Annotated[str, typer.Argument(help="The policy to hold fixed.")],
+    game: Annotated[str | None, typer.Option(help="Default: a weights file's, or matrio.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder to keep the responder in.")] = None,
+    minutes: Minutes = None,
+    games: Annotated[int, typer.Option(help="Fresh games that measure the gain.")] = 4000,
+    device: Device = None,
+    config: Config = None,
+    resume: Resume = False,
+    threads: Threads = 1,
+    option: common.GameOptions = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Train a best responder to a frozen policy. Its gain is a lower bound on exploitability."""
+    from matrio_env.baselines import training
+    from matrio_env.baselines.weights import game_of
+
+    settings = _settings(context, config, option, minutes=minutes, device=device)
+    game = game or (game_of(policy) if policy.endswith(".safetensors") else "matrio")
+    with _training_display(threads) as progress:
+        result = training.exploit(
+            game, policy, out, games=games, resume=resume, progress=progress, **settings
+        )
+    if as_json:
+        common.print_json(result.to_dict())
+        return
+    low, high = (100 * bound for bound in result.gain_ci95)
+    common.console().print(
+        f"The responder wins {result.win_rate:.1%} of {result.games} games of {game} against "
+        f"{result.policy}; the fair share is {result.fair_share:.1%}.\n"
+        f"Gain: {100 * result.gain:+.1f} points (95% interval {low:+.1f} to {high:+.1f}), "
+        "a lower bound on exploitability."
+    )
+
+
+def _settings(
+    context: typer.Context, config: Path | None, options: list[str] | None, **named: object
+) -> dict[str, Any]:
+    """The file's settings, overridden by the flags."""
+    from matrio_env.baselines.training.config import check_names, read_settings
+
+    settings = read_settings(config) if config else {}
+    words = iter(context.args)
+    for word in words:
+        flag, equals, value = word.partition("=")
+        value = value if equals else next(words, "")
+        if not flag.startswith("--") or not value:
+            raise InputError(f"Expected --SETTING VALUE, not {brief(word)}.")
+        name, setting = read_assignment(f"{flag[2:].replace('-', '_')}={value}")
+        is_pool = name == "opponents" and isinstance(setting, str)
+        settings[name] = _read_pool(value) if is_pool else setting
+    if options:
+        earlier = settings.get("options")
+        kept = earlier if isinstance(earlier, dict) else {}
+        settings["options"] = kept | common.game_options(options)
+    check_names(settings)
+    return settings | {name: value for name, value in named.items() if value is not None}
+
+
+def _read_pool(text: str) -> dict[str, Any]:
+    """`heuristic=3,self=1`, or a single name."""
+    return dict(map(read_assignment, text.split(","))) if "=" in text else {text: 1}
+
+
+def _as_flags(settings: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in settings.items():
+        yield "--" + name.replace("_", "-")
+        yield value if isinstance(value, str) else json.dumps(value)
+
+
+@contextmanager
+def _training_display(threads: int) -> Iterator[Callable[[float, Mapping[str, float]], None]]:
+    """A bar on a terminal, and elsewhere a line for each checkpoint."""
+    import torch
+
+    torch.set_num_threads(threads)
+    screen, shown = common.console(stderr=True), ""
+    with Progress(console=screen, disable=not screen.is_terminal) as bar:
+        task = bar.add_task("Training", total=1)
+
+        def show(spent: float, row: Mapping[str, float]) -> None:
+            nonlocal shown
+            label = f"{row['steps']:,} steps, win rate {row['win_rate']:.1%}" if row else "Training"
+            bar.update(task, completed=spent, description=label)
+            if row and label != shown and not screen.is_terminal:
+                screen.print(f"{spent:4.0%} {label}")
+            shown = label
+
+        yield show
