@@ -1,12 +1,28 @@
-"""Entries in PettingZoo's registry."""
+"""Entries in Gymnasium's and PettingZoo's registries. None of them loads a game."""
 
+import gymnasium
 import pettingzoo
 
 from matrio_env.games import game_names
 
+_SPELLINGS = {"matrio": "MatriO"}
+
+
+def gymnasium_id(game: str) -> str:
+    return f"matrio_env/{_SPELLINGS.get(game, game.title().replace('_', ''))}-v0"
+
 
 def register_envs() -> None:
     for game in game_names():
+        gymnasium.register(
+            gymnasium_id(game),
+            "matrio_env.wrappers.single_seat:SingleSeatEnv",
+            vector_entry_point="matrio_env.wrappers.vector:SingleSeatVectorEnv",
+            kwargs={"game": game},
+            # Gymnasium's default wrappers would hide action_masks(). The env checks for itself.
+            order_enforce=False,
+            disable_env_checker=True,
+        )
         # PettingZoo has had a registry since 1.27.
         if hasattr(pettingzoo, "register"):
             pettingzoo.register(

@@ -1,1 +1,11 @@
-"""Wrappers and adapters that fit the games to RL libraries."""
+"""Wrappers and adapters that fit the games to RL libraries.
+
+A library's adapter is a module of its own, such as `sb3`, and is not imported from here.
+"""
+
+from matrio_env.wrappers.shaping import ShapedRewards
+from matrio_env.wrappers.single_seat import SingleSeatEnv
+from matrio_env.wrappers.vector import SingleSeatVectorEnv
+from matrio_env.wrappers.whole_moves import WholeMoves
+
+__all__ = ["ShapedRewards", "SingleSeatEnv", "SingleSeatVectorEnv", "WholeMoves"]

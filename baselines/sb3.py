@@ -1,0 +1,107 @@
+"""A Stable-Baselines3 model as a policy. The library is imported only when one is made."""
+
+import copy
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from matrio_env.baselines.policy import MODES, Opinion, Policy, Turns, pick
+from matrio_env.core.errors import InputError, brief, import_extra, one_of
+from matrio_env.core.record import Array
+from matrio_env.encoders import Encoder
+from matrio_env.games import find_game
+
+
+class ModelPolicy(Policy):
+    """Plays a copy of an actor-critic model's network, which further training leaves as it is.
+
+    `encoder` is the one that the model was trained with.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        game: str,
+        seed: int | None = None,
+        mode: str = "sample",
+        encoder: str | Encoder = "flat",
+        name: str = "sb3",
+    ) -> None:
+        super().__init__(game, seed, name)
+        self.encoder = encoder
+        self._mode = one_of("mode", mode, MODES)
+        network: Any = getattr(model, "policy", None)
+        if not hasattr(network, "get_distribution"):
+            raise InputError(f"Expected a model such as MaskablePPO or PPO, not {brief(model)}.")
+        actions = spaces.Discrete(len(find_game(game).actions))
+        if network.action_space != actions:
+            raise InputError(
+                f"The model's actions are {network.action_space}, but {game} has {actions}. "
+                "It was trained on another game, or on whole moves."
+            )
+        # Play needs neither, and the last distribution holds a graph that cannot be copied.
+        left_out = (network.optimizer, getattr(network.action_dist, "distribution", None))
+        self._network = copy.deepcopy(network, dict.fromkeys(map(id, left_out)))
+        self._network.set_training_mode(False)
+        self._network.requires_grad_(False)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        encoder = self.encoder if isinstance(self.encoder, str) else type(self.encoder).__name__
+        return {"mode": self._mode, "encoder": encoder}
+
+    def weigh(self, turns: Turns) -> Opinion:
+        """The values are the critic's, so they include any shaping and discount of training."""
+        inputs = self._inputs(turns)
+        values = self._network.predict_values(inputs)[:, 0].cpu().numpy()
+        return Opinion(self._probabilities(inputs, turns), values)
+
+    def choose(self, turns: Turns) -> Array:
+        return pick(self._probabilities(self._inputs(turns), turns), turns, self._mode)
+
+    def _inputs(self, turns: Turns) -> Any:
+        wanted, given = _shape(self._network.observation_space), _shape(turns._encoding.space)
+        if wanted != given:
+            raise InputError(
+                f"The model {self.name!r} takes observations of shape {brief(wanted)}, not "
+                f"{brief(given)}. Pass the encoder, and play with the options, that it trained on."
+            )
+        return self._network.obs_to_tensor(turns.observation)[0]
+
+    def _probabilities(self, inputs: Any, turns: Turns) -> Array:
+        logits = self._network.get_distribution(inputs).distribution.logits.cpu().numpy()
+        logits = np.where(turns.action_mask, logits.astype(np.float64), -np.inf)
+        weights: Array = np.exp(logits - logits.max(axis=1, keepdims=True))
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights
+
+
+def load(
+    path: str | Path,
+    game: str,
+    seed: int | None = None,
+    mode: str = "sample",
+    encoder: str | Encoder = "flat",
+    name: str | None = None,
+) -> ModelPolicy:
+    """The policy of a saved MaskablePPO model. SB3 unpickles it, so load only what you trust."""
+    algorithm = import_extra("sb3_contrib", "sb3").MaskablePPO
+    # Like SB3, accept the name that the model was saved under, without its suffix.
+    file = Path(path) if Path(path).is_file() else Path(f"{path}.zip")
+    if not file.is_file():
+        raise InputError(f"There is no saved model at {path}.")
+    try:
+        # The saved seed would reseed the caller's global generators.
+        model = algorithm.load(file, device="cpu", custom_objects={"seed": None})
+    except (ValueError, KeyError, AssertionError, OSError, zipfile.BadZipFile) as error:
+        raise InputError(f"{file} is not a saved MaskablePPO model: {error}") from error
+    return ModelPolicy(model, game, seed, mode, encoder, name or f"sb3:{path}")
+
+
+def _shape(space: spaces.Space[Any]) -> object:
+    if isinstance(space, spaces.Dict):
+        return {key: _shape(part) for key, part in space.items()}
+    return space.shape

@@ -1,0 +1,64 @@
+"""Train MaskablePPO in one seat of a game, then evaluate it. Needs the `sb3` extra.
+
+python examples/sb3_train.py matrio --seconds 150
+python examples/sb3_train.py conquest --seconds 120 --shaping 1
+"""
+
+import argparse
+import time
+
+import torch
+from sb3_contrib import MaskablePPO
+
+import matrio_env
+from matrio_env.baselines import evaluate
+from matrio_env.wrappers.sb3 import ModelPolicy, make_vec_env
+
+# Only the outcome counts, and a potential estimates it undiscounted.
+GAMMA = 1.0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("game", nargs="?", default="matrio", choices=matrio_env.game_names())
+    parser.add_argument("--seconds", type=float, default=150, help="CPU time for training")
+    parser.add_argument("--opponents", default="random", help="the policy to train against")
+    parser.add_argument("--shaping", type=float, default=0.0, help="the weight of shaping")
+    parser.add_argument("--envs", type=int, default=128)
+    parser.add_argument("--games", type=int, default=2000, help="games in each evaluation")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--save", help="where to save the model")
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+
+    envs = make_vec_env(
+        args.game, args.envs, args.opponents, skip_forced=True, shaping=args.shaping, gamma=GAMMA
+    )
+    model = MaskablePPO(
+        "MlpPolicy",
+        envs,
+        learning_rate=1e-3,
+        n_steps=64,
+        batch_size=8 * args.envs,
+        n_epochs=3,
+        gamma=GAMMA,
+        gae_lambda=0.8,
+        seed=args.seed,
+        device="cpu",
+    )
+    deadline = time.process_time() + args.seconds
+    while time.process_time() < deadline:
+        model.learn(model.n_steps * args.envs, reset_num_timesteps=False)
+    print(f"trained for {model.num_timesteps:,} steps")
+    if args.save:
+        model.save(args.save)
+
+    policy = ModelPolicy(model, args.game)
+    for opponent in ("random", "heuristic"):
+        result = evaluate(args.game, policy, opponent, games=args.games, seed=args.seed + 1)
+        low, high = result.ci95
+        print(f"against {opponent}: wins {result.win_rate:.1%} (95%: {low:.1%} to {high:.1%})")
+
+
+if __name__ == "__main__":
+    main()

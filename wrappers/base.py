@@ -1,0 +1,34 @@
+"""What the AEC wrappers share."""
+
+import copy
+from typing import Any, Self
+
+from pettingzoo.utils.wrappers.base import BaseWrapper
+
+from matrio_env.aec import GameEnv
+from matrio_env.core.errors import InputError, brief
+
+
+class GameWrapper(BaseWrapper[str, dict[str, Any], Any]):
+    """An AEC wrapper whose copies stay wrapped."""
+
+    env: Any
+
+    def __init__(self, env: Any) -> None:
+        game = getattr(env, "unwrapped", None)
+        if not isinstance(game, GameEnv):
+            raise InputError(
+                f"{type(self).__name__} needs an env from matrio_env.make, not {brief(env)}."
+            )
+        super().__init__(env)
+        self._game = game
+
+    def clone(self) -> Self:
+        return copy.deepcopy(self)
+
+    def resample_hidden(self, agent: str, seed: int | None = None) -> Self:
+        # The memo puts the resampled game wherever the copy would have held this one.
+        return copy.deepcopy(self, {id(self._game): self._game.resample_hidden(agent, seed)})
+
+    def render(self, agent: str | None = None) -> Any:
+        return self._game.render(agent)

@@ -1,0 +1,122 @@
+"""Stable-Baselines3 and sb3-contrib: a native VecEnv, and trained models as policies."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from matrio_env.baselines.sb3 import ModelPolicy, load
+from matrio_env.batch import action_array
+from matrio_env.core.chance import checked_seed
+from matrio_env.core.errors import InputError, import_extra
+from matrio_env.core.record import Array
+from matrio_env.encoders import Observation, select
+from matrio_env.wrappers.episodes import Episodes, seeds_from
+from matrio_env.wrappers.opponents import Opponents
+
+if TYPE_CHECKING:
+    from stable_baselines3.common import vec_env
+else:
+    vec_env = import_extra("stable_baselines3.common.vec_env", "sb3")
+
+__all__ = ["ModelPolicy", "SingleSeatVecEnv", "load", "make_vec_env"]
+
+Indices = int | Iterable[int] | None
+
+
+def make_vec_env(
+    game: str,
+    num_envs: int = 128,
+    opponents: Opponents = "random",
+    seed: int | None = None,
+    **options: Any,
+) -> vec_env.VecEnv:
+    """Envs for MaskablePPO, under a VecMonitor. `options` are those of the single-seat env."""
+    envs = SingleSeatVecEnv(game, num_envs, opponents=opponents, **options)
+    envs.seed(seed)
+    return vec_env.VecMonitor(envs)
+
+
+class SingleSeatVecEnv(vec_env.VecEnv):
+    """Gives what `DummyVecEnv` gives over `SingleSeatEnv`s with the same options."""
+
+    def __init__(self, game: str, num_envs: int = 128, **options: Any) -> None:
+        self._episodes = episodes = Episodes(game, num_envs, **options)
+        self.render_mode = episodes.render_mode
+        super().__init__(episodes.size, episodes.observation_space, episodes.action_space)
+
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        """Seed the next reset. SB3's own method would draw on NumPy's global generator."""
+        self._seeds = seeds_from(checked_seed(seed), self.num_envs)
+        return self._seeds
+
+    def reset(self) -> Observation:
+        episodes, seeds = self._episodes, dict(enumerate(self._seeds))
+        episodes.reset(seeds, self._shared_options())
+        self._reset_seeds()
+        self._reset_options()
+        self.reset_infos = [episodes.info(row) for row in seeds]
+        return episodes.observe(episodes.rows)
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = action_array(actions, self.num_envs)
+
+    def step_wait(self) -> tuple[Observation, Array, Array, list[dict[str, Any]]]:
+        episodes = self._episodes
+        rewards = episodes.step(self._actions).astype(np.float32)
+        dones = episodes.terminated | episodes.truncated
+        infos = [
+            {**episodes.info(row), "TimeLimit.truncated": is_cut}
+            for row, is_cut in enumerate((dones & ~episodes.terminated).tolist())
+        ]
+        if len(rows := dones.nonzero()[0]):
+            last = episodes.observe(rows)
+            episodes.restart(rows)
+            for index, row in enumerate(rows.tolist()):
+                infos[row]["terminal_observation"] = select(last, index)
+                self.reset_infos[row] = episodes.info(row)
+        return episodes.observe(episodes.rows), rewards, dones, infos
+
+    def action_masks(self) -> Array:
+        """(num_envs, actions): the legal actions, as booleans."""
+        return self._episodes.masks()
+
+    def set_opponents(self, opponents: Opponents) -> None:
+        """Change the opponents, from each env's next game on."""
+        self._episodes.set_opponents(opponents)
+
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: Indices = None, **method_kwargs: Any
+    ) -> list[Any]:
+        rows = list(self._get_indices(indices))
+        if method_name == "action_masks":
+            return list(self.action_masks()[rows])
+        if method_name in ("view", "render"):
+            return [getattr(self._episodes, method_name)(row) for row in rows]
+        if method_name != "set_opponents":
+            raise AttributeError(f"These envs have no method {method_name!r}.")
+        self._require_all(rows, "opponents")
+        self.set_opponents(*method_args, **method_kwargs)
+        return [None] * len(rows)
+
+    def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
+        self._require_all(self._get_indices(indices), attr_name)
+        setattr(self, attr_name, value)
+
+    def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _shared_options(self) -> dict[str, Any]:
+        if any(options != self._options[0] for options in self._options):
+            raise InputError("These envs share their reset options. Pass set_options one dict.")
+        return self._options[0]
+
+    def _require_all(self, rows: Iterable[int], what: str) -> None:
+        if set(rows) != set(range(self.num_envs)):
+            raise InputError(f"These envs share their {what}, so leave `indices` out.")

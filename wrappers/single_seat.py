@@ -1,0 +1,71 @@
+"""The Gymnasium env in which a learner plays one seat."""
+
+import warnings
+from typing import Any
+
+import gymnasium
+
+from matrio_env.core.errors import ResetNeededError, as_integer, whole_number
+from matrio_env.core.game import View
+from matrio_env.core.record import Array
+from matrio_env.encoders import Observation, select
+from matrio_env.wrappers.episodes import RENDER_MODES, Episodes
+from matrio_env.wrappers.opponents import Opponents
+
+
+class SingleSeatEnv(gymnasium.Env[Observation, Any]):
+    """One seat of a game, with opponents in the others. `options` are those of `Episodes`."""
+
+    metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 2}  # noqa: RUF012
+
+    def __init__(self, game: str, opponents: Opponents = "random", **options: Any) -> None:
+        self._episodes = Episodes(game, 1, opponents=opponents, **options)
+        self.observation_space = self._episodes.observation_space
+        self.action_space = self._episodes.action_space
+        self.render_mode = self._episodes.render_mode
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Deal, and play up to the learner's first decision. `options` may set a position."""
+        self._episodes.reset({0: seed}, options)
+        super().reset(seed=as_integer(seed))
+        return self._observation(), self._episodes.info(0)
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        episodes = self._episodes
+        episodes.require_games()
+        if episodes.terminated[0] or episodes.truncated[0]:
+            raise ResetNeededError("The episode is over. Call reset() to start another.")
+        reward = episodes.step(episodes.action_for(action)).item()
+        flags = episodes.terminated.item(), episodes.truncated.item()
+        return self._observation(), reward, *flags, episodes.info(0)
+
+    def action_masks(self) -> Array:
+        """The learner's legal actions, as booleans."""
+        mask: Array = self._episodes.masks()[0]
+        return mask
+
+    def set_opponents(self, opponents: Opponents) -> None:
+        """Change the opponents, from the next game on."""
+        self._episodes.set_opponents(opponents)
+
+    def view(self) -> View:
+        """What the learner knows."""
+        return self._episodes.view(0)
+
+    def action_name(self, action: int) -> str:
+        names = self._episodes.names
+        return names[whole_number("action", action, 0, len(names) - 1)]
+
+    def parse_action(self, name: str) -> int:
+        return self._episodes.names.parse(name)
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            warnings.warn("Pass render_mode to make() before calling render().", stacklevel=2)
+            return None
+        return self._episodes.render(0)
+
+    def _observation(self) -> Observation:
+        return select(self._episodes.observe(self._episodes.rows), 0)

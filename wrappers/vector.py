@@ -1,0 +1,107 @@
+"""The native Gymnasium vector env: many single seats, stepped together in compiled code."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
+
+from matrio_env.batch import action_array
+from matrio_env.core.errors import InputError, as_integer, brief, one_of
+from matrio_env.core.record import Array
+from matrio_env.encoders import Observation, select
+from matrio_env.wrappers.episodes import RENDER_MODES, Episodes, seeds_from
+from matrio_env.wrappers.opponents import Opponents
+
+_MODES = (AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value)
+
+
+class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
+    """Gives what `SyncVectorEnv` gives over `SingleSeatEnv`s with the same options."""
+
+    def __init__(
+        self,
+        game: str,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        name = getattr(autoreset_mode, "value", autoreset_mode)
+        self.autoreset_mode = AutoresetMode(one_of("autoreset_mode", name, _MODES))
+        self._episodes = Episodes(game, num_envs, **options)
+        self.metadata = {
+            "autoreset_mode": self.autoreset_mode,
+            "render_modes": list(RENDER_MODES),
+            "render_fps": 2,
+        }
+        self.num_envs = self._episodes.size
+        self.render_mode = self._episodes.render_mode
+        self.single_observation_space = self._episodes.observation_space
+        self.single_action_space = self._episodes.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Env i gets `seed` + i. `options` may hold a position, and Gymnasium's `reset_mask`."""
+        seeds, chosen = seeds_from(seed, self.num_envs), self._chosen_by(options)
+        self._episodes.reset({row: seeds[row] for row in chosen.nonzero()[0].tolist()}, options)
+        super().reset(seed=as_integer(seed))
+        return self._episodes.observe(self._episodes.rows), self._infos(chosen)
+
+    def step(self, actions: ArrayLike) -> tuple[Observation, Array, Array, Array, dict[str, Any]]:
+        """Take one action in every env. If any is refused, no env moves."""
+        episodes = self._episodes
+        rewards = episodes.step(action_array(actions, self.num_envs))
+        terminated, truncated = episodes.terminated.copy(), episodes.truncated.copy()
+        same_step = self.autoreset_mode == AutoresetMode.SAME_STEP
+        finals = self._restart(terminated | truncated) if same_step else {}
+        infos = self._infos(np.ones(self.num_envs, np.bool_)) | finals
+        return episodes.observe(episodes.rows), rewards, terminated, truncated, infos
+
+    def action_masks(self) -> Array:
+        """(num_envs, actions): the legal actions, as booleans."""
+        return self._episodes.masks()
+
+    def set_opponents(self, opponents: Opponents) -> None:
+        """Change the opponents, from each env's next game on."""
+        self._episodes.set_opponents(opponents)
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            warnings.warn("Pass render_mode to make_vec() before calling render().", stacklevel=2)
+            return None
+        return tuple(map(self._episodes.render, range(self.num_envs)))
+
+    def _chosen_by(self, options: object) -> Array:
+        if not isinstance(options, Mapping) or "reset_mask" not in options:
+            return np.ones(self.num_envs, np.bool_)
+        mask = options["reset_mask"]
+        if not isinstance(mask, np.ndarray) or (mask.dtype, mask.shape) != (bool, (self.num_envs,)):
+            raise InputError(
+                f"reset_mask must be an array of {self.num_envs} booleans, not {brief(mask)}."
+            )
+        return mask
+
+    def _infos(self, present: Array) -> dict[str, Any]:
+        infos = self._episodes.infos()
+        return infos | {f"_{key}": present.copy() for key in infos}
+
+    def _restart(self, is_over: Array) -> dict[str, Any]:
+        """Start new episodes, and return the infos that describe the old ones."""
+        rows = is_over.nonzero()[0]
+        if not len(rows):
+            return {}
+        last, observations = self._episodes.observe(rows), np.full(self.num_envs, None)
+        for index, row in enumerate(rows):
+            observations[row] = select(last, index)
+        finals = {"final_obs": observations, "final_info": self._infos(is_over)}
+        self._episodes.restart(rows)
+        return finals | {f"_{key}": is_over.copy() for key in finals}

@@ -1,0 +1,112 @@
+"""The AEC wrapper that takes a card and its place as one action."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from matrio_env.aec import GameEnv
+from matrio_env.baselines.policy import Policy
+from matrio_env.core.errors import InputError, as_integer, whole_number
+from matrio_env.core.game import Options
+from matrio_env.core.record import Array
+from matrio_env.wrappers.base import GameWrapper
+from matrio_env.wrappers.moves import NO_PICK, Moves
+
+_ONLY_ROW = np.zeros(1, np.int64)
+
+
+class WholeMoves(GameWrapper):
+    """One action for each card and place. Picks of other phases stay single actions."""
+
+    def __init__(self, env: GameEnv) -> None:
+        super().__init__(env)
+        if env is not self._game:
+            raise InputError("WholeMoves goes directly on the env, under any other wrapper.")
+        self._moves = Moves(env._variant)
+        self._moves.require_whole(env._states[0])
+        self.action_spaces = {
+            agent: spaces.Discrete(len(self._moves)) for agent in env.possible_agents
+        }
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=space["observation"],
+                action_mask=spaces.Box(0, 1, (len(self._moves),), np.int8),
+            )
+            for agent, space in env.observation_spaces.items()
+        }
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[self.possible_agents[self._game._seat_of(agent)]]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[self.possible_agents[self._game._seat_of(agent)]]
+
+    def reset(self, seed: int | None = None, options: Options | None = None) -> None:
+        if options:
+            # A refused position must leave the game in progress as it was.
+            trial = self._game.clone()
+            trial.reset(seed, options)
+            self._moves.require_whole(trial._states[0])
+        self._game.reset(seed, options)
+        self._widen_infos()
+
+    def step(self, action: Any) -> None:
+        game, move = self._game, as_integer(action)
+        if not game.agents or not self._is_to_move(game.agent_selection):
+            game.step(action)
+        elif move is not None and 0 <= move < len(self._moves) and self._mask()[move]:
+            for pick in self._moves.picks[move].tolist():
+                if pick != NO_PICK:
+                    game.step(pick)
+        elif move is not None and game._forfeits:
+            game.step(NO_PICK)
+        else:
+            raise self._moves.refusal(game._states, 0, action if move is None else move)
+        self._widen_infos()
+
+    def observe(self, agent: str) -> dict[str, Any]:
+        return {**self._game.observe(agent), "action_mask": self._mask_of(agent)}
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        _, *rest = self._game.last(observe=False)
+        return (self.observe(self.agent_selection) if observe else None, *rest)  # type: ignore[return-value]
+
+    def resample_hidden(self, agent: str, seed: int | None = None) -> "WholeMoves":
+        other = super().resample_hidden(agent, seed)
+        other._widen_infos()
+        return other
+
+    def legal_actions(self) -> list[int]:
+        self._game._require_game()
+        return list(map(int, self._mask().nonzero()[0]))
+
+    def action_name(self, action: int) -> str:
+        return self._moves.names[whole_number("action", action, 0, len(self._moves) - 1)]
+
+    def parse_action(self, name: str) -> int:
+        return self._moves.names.parse(name)
+
+    def move_of(self, policy: Policy) -> int:
+        """The whole move of a policy. Its own `act` gives one pick, in the env's numbering."""
+        trial = self._game.clone()
+        first = policy.act(trial)
+        trial.step(first)
+        second = policy.act(trial) if self._moves.is_half_made(trial._states[0]) else NO_PICK
+        return int((self._moves.picks == (first, second)).all(axis=1).argmax())
+
+    def _is_to_move(self, agent: str) -> bool:
+        is_done = self.terminations.get(agent, True) or self.truncations[agent]
+        return agent == self.agent_selection and not is_done
+
+    def _mask(self) -> Array:
+        mask: Array = self._moves.masks(self._game._states, _ONLY_ROW)[0]
+        return mask
+
+    def _mask_of(self, agent: str) -> Array:
+        return self._mask() if self._is_to_move(agent) else np.zeros(len(self._moves), np.int8)
+
+    def _widen_infos(self) -> None:
+        if self._game._mask_in_info:
+            for agent, info in self.infos.items():
+                info["action_mask"] = self._mask_of(agent)
