@@ -1,26 +1,96 @@
-"""Turning a name into a policy."""
+"""Turning a name, a file or a function into a policy."""
 
+import inspect
+import os
+import pkgutil
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from matrio_env.baselines.callables import FunctionPolicy
 from matrio_env.baselines.network import NetworkPolicy, pretrained_file
 from matrio_env.baselines.policy import Policy
 from matrio_env.baselines.scripted import SCRIPTS, Scripted
 from matrio_env.baselines.search import Search
 from matrio_env.baselines.weights import Weights
-from matrio_env.core.errors import one_of
+from matrio_env.core.errors import InputError, brief, unknown
 from matrio_env.core.options import read_assignment
 from matrio_env.games import find_game
 
-PolicyLike = str | Policy
+PolicyLike = str | os.PathLike[str] | Policy | Callable[..., Any]
+BUILT_IN = (*SCRIPTS, "search", "pretrained")
+_LAST_SETTING = re.compile(r"(.+),(\s*\w+\s*=[^,]*)", re.DOTALL)
+_ATTRIBUTE = re.compile(r"[\w.]+:[\w.]+")
+_LONGEST_SPEC = 4096
 
 
-def load_policy(policy: PolicyLike, game: str, seed: int | None = None) -> Policy:
+def load_policy(policy: PolicyLike, game: str, seed: int | None = None, **settings: Any) -> Policy:
+    """A built-in name, a weights file, `module:attr`, `sb3:FILE`, a function or a Policy.
+
+    Settings may also follow a text, after commas: `search,simulations=200,name=quick`.
+    """
+    if isinstance(policy, os.PathLike):
+        policy = os.fspath(policy)
+    if not isinstance(policy, str):
+        return _built(_maker_of(policy), game, seed, settings, None)
+    if len(policy) > _LONGEST_SPEC:
+        raise InputError(f"A policy's name may have {_LONGEST_SPEC} characters at most.")
+    source = policy
+    while not os.path.isfile(source) and (parts := _LAST_SETTING.fullmatch(source)):  # noqa: PTH113
+        source, settings = parts[1], dict([read_assignment(parts[2])]) | settings
+    return _built(_maker_named(source, game), game, seed, settings, policy)
+
+
+def _maker_named(source: str, game: str) -> Callable[..., Policy]:
+    if source in SCRIPTS:
+        return partial(Scripted, source)
+    if source == "search":
+        return Search
+    if source == "pretrained":
+        return partial(NetworkPolicy, Weights.load(pretrained_file(game), find_game(game)))
+    if source.startswith("sb3:"):
+        from matrio_env.baselines import sb3
+
+        return partial(sb3.load, source.removeprefix("sb3:"))
+    if source.endswith(".zip"):
+        raise InputError(f"Loading an SB3 model runs its code. If you trust it, use sb3:{source}")
+    if _ATTRIBUTE.fullmatch(source):
+        try:
+            return _maker_of(pkgutil.resolve_name(source))
+        except Exception as error:
+            raise InputError(f"Cannot load {source}: {type(error).__name__}: {error}") from error
+    if source.endswith(".safetensors") or os.sep in source or os.path.isfile(source):  # noqa: PTH113
+        return partial(NetworkPolicy, Weights.load(source, find_game(game)))
+    hint = unknown("policy", source, BUILT_IN)
+    raise InputError(f"{hint} Or give a weights file, module:attr or sb3:FILE.")
+
+
+def _maker_of(policy: object) -> Callable[..., Policy]:
     if isinstance(policy, Policy):
-        policy._check_game(game)
+        return lambda game, seed: policy
+    if isinstance(policy, type) and issubclass(policy, Policy):
         return policy
-    name, *assignments = policy.split(",")
-    settings = dict(map(read_assignment, assignments))
-    if name == "search":
-        return Search(game, seed, **settings)
-    if name == "pretrained" or name.endswith(".safetensors"):
-        path = pretrained_file(game) if name == "pretrained" else name
-        return NetworkPolicy(Weights.load(path, find_game(game)), game, seed, name, **settings)
-    return Scripted(one_of("policy", policy, SCRIPTS), game, seed)
+    if callable(policy):
+        return partial(FunctionPolicy, policy)
+    raise InputError(f"A policy is a name, a file, a function or a Policy, not {brief(policy)}.")
+
+
+def _built(
+    make: Callable[..., Policy], game: str, seed: int | None, settings: Any, spec: str | None
+) -> Policy:
+    settings = dict(settings)
+    name = settings.pop("name", spec)
+    parameters = inspect.signature(make).parameters
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        accepted = sorted({"name", *parameters} - {"game", "seed"})
+        for key in settings:
+            if key not in accepted:
+                raise unknown("policy setting", key, accepted)
+    elif clashing := settings.keys() & {"game", "seed"}:
+        raise InputError(f"{clashing.pop()!r} is not a policy setting.")
+    policy = make(game, seed, **settings)
+    policy._check_game(game)
+    if name is not None:
+        policy.name = str(name)
+    return policy

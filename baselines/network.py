@@ -9,6 +9,7 @@ from matrio_env.baselines.decisions import Decisions, potentials_of
 from matrio_env.baselines.features import features_of
 from matrio_env.baselines.policy import MODES, Opinion, Policy, Turns, pick
 from matrio_env.baselines.weights import Tensors, Weights
+from matrio_env.core.cache import digest
 from matrio_env.core.errors import InputError, one_of
 from matrio_env.core.record import Array
 from matrio_env.games import find_game
@@ -43,15 +44,16 @@ def forward(tensors: Tensors, decisions: Decisions) -> tuple[Array, Array]:
 
 
 class NetworkPolicy(Policy):
+    _compiles = True
+
     def __init__(
         self,
         weights: Weights,
         game: str,
         seed: int | None = None,
-        name: str = "network",
         mode: str = "sample",
     ) -> None:
-        super().__init__(game, seed, name)
+        super().__init__(game, seed, "network")
         self.weights = weights
         self._mode = one_of("mode", mode, MODES)
         self._features = features_of(find_game(game))
@@ -59,7 +61,8 @@ class NetworkPolicy(Policy):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"mode": self._mode}
+        tensors = sorted(self.weights.tensors.items())
+        return {"mode": self._mode, "weights": digest([part.tobytes() for _, part in tensors])}
 
     def weigh(self, turns: Turns) -> Opinion:
         decisions = Decisions.awaiting(self._features, turns._states, turns._rows)

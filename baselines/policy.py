@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from matrio_env.aec import GameEnv
-from matrio_env.batch import GameBatch
+from matrio_env.batch import GameBatch, action_array
 from matrio_env.core import engine
 from matrio_env.core.chance import checked_seed, new_dice, next_bits, seed_range
 from matrio_env.core.errors import InputError, brief
@@ -30,6 +30,11 @@ class Opinion:
 
     probabilities: Array  # (N, actions)
     values: Array | None = None  # (N,): the reward that the mover can expect
+
+    @classmethod
+    def certain(cls, actions: ArrayLike, turns: "Turns", values: Array | None = None) -> "Opinion":
+        every_action = np.arange(len(turns._variant.game.actions))
+        return cls((action_array(actions, len(turns))[:, None] == every_action) * 1.0, values)
 
 
 class Turns:
@@ -75,6 +80,9 @@ class Policy(ABC):
     """A way of playing one game. Subclasses write `choose`."""
 
     encoder: str | Encoder = "flat"
+    deals_at_once = 128
+    """How many deals a match plays side by side. A slow policy wants few."""
+    _compiles = False
 
     def __init__(self, game: str, seed: int | None = None, name: str | None = None) -> None:
         self._players = find_game(game).players
@@ -95,9 +103,7 @@ class Policy(ABC):
 
     def weigh(self, turns: Turns) -> Opinion:
         """The chance of each action. Unless a subclass knows better, its choice gets all of it."""
-        probabilities = np.zeros(turns.action_mask.shape)
-        probabilities[np.arange(len(turns)), np.asarray(self.choose(turns))] = 1
-        return Opinion(probabilities)
+        return Opinion.certain(self.choose(turns), turns)
 
     def opinion(self, env: Any) -> Opinion:
         """`weigh` for `env.agent_selection`, as a batch of one."""
@@ -105,7 +111,7 @@ class Policy(ABC):
 
     def act(self, env: Any) -> int:
         """The action for `env.agent_selection`."""
-        return int(np.asarray(self.choose(self._turn_in(env)))[0])
+        return int(action_array(self.choose(self._turn_in(env)), 1)[0])
 
     def act_batch(self, batch: GameBatch) -> Array:
         """The action for the player to move in each env of `batch`."""
@@ -139,6 +145,11 @@ class Policy(ABC):
         if options not in self._encodings:
             self._encodings[options] = Encoding(self.encoder, variant)
         return Turns(variant, states, rows, dice, self._encodings[options])
+
+    def _warm_up(self, variant: Variant, states: Array) -> None:
+        """Have any compiling done now, so that it is not timed as thinking."""
+        if self._compiles:
+            self.choose(self._own_turns(variant, states))
 
     def _check_game(self, game: str) -> None:
         if game != self.game:

@@ -18,6 +18,8 @@ RANDOM, HEURISTIC, FIRST, LAST = range(len(SCRIPTS))
 class Scripted(Policy):
     """Uniform over the mask, the game's heuristic, or always the first or the last legal action."""
 
+    deals_at_once = 256
+
     def __init__(self, script: str, game: str, seed: int | None = None) -> None:
         super().__init__(game, seed, script)
         self.script = SCRIPTS.index(script)

@@ -29,6 +29,9 @@ _MOST_WORLDS_AT_ONCE = 4096
 
 
 class Search(Policy):
+    deals_at_once = 2
+    _compiles = True
+
     def __init__(
         self,
         game: str,
@@ -74,9 +77,8 @@ class Search(Policy):
     def weigh(self, turns: Turns) -> Opinion:
         """All of the chance on the action found, and that action's mean reward."""
         tallies = self._search_all(turns, spare_forced=False)
-        probabilities = np.zeros(turns.action_mask.shape)
-        probabilities[np.arange(len(turns)), [tally.choice for tally in tallies]] = 1
-        return Opinion(probabilities, np.array([tally.values[tally.seat] for tally in tallies]))
+        values = np.array([tally.values[tally.seat] for tally in tallies])
+        return Opinion.certain([tally.choice for tally in tallies], turns, values)
 
     def values(self, env: Any) -> Array:
         """The reward that each seat can expect, as the agent to move reckons it."""

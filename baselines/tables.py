@@ -5,6 +5,7 @@ The arena, the vector envs and the trainer all play through this.
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from matrio_env.core.errors import IllegalActionError
 from matrio_env.core.jit import jit, kernel
 from matrio_env.core.record import Array
 from matrio_env.core.state import RUNNING, GameState, count_legal, is_legal, nth_legal
+from matrio_env.records import GameRecord
 from matrio_env.variant import Variant
 
 CALLER = -1
@@ -26,14 +28,24 @@ DONE = -2
 """In `waiting_for`: the game is over, or the caller has seats and all of them are out."""
 
 _NO_ACTION = -2
+_FIRST_ROOM = 128
 _NO_SEEDS = np.empty(0, np.uint64)
 
 
 class Tables:
     def __init__(
-        self, variant: Variant, size: int, policies: Sequence[Policy], *, skip_forced: bool = False
+        self,
+        variant: Variant,
+        size: int,
+        policies: Sequence[Policy],
+        *,
+        skip_forced: bool = False,
+        keeps_moves: bool = False,
     ) -> None:
-        """With `skip_forced`, a pick with one legal action is made without asking."""
+        """With `skip_forced`, a pick with one legal action is made without asking.
+
+        With `keeps_moves`, each game has a `record`.
+        """
         self.variant = variant
         self.policies = list(policies)
         self._skip_forced = skip_forced
@@ -44,6 +56,7 @@ class Tables:
         self.waiting_for = np.full(size, DONE, np.int64)
         self.decisions = np.zeros((size, players), np.int64)
         self.seconds: dict[int, float] = {}
+        self._moves = np.zeros((size, _FIRST_ROOM if keeps_moves else 0), np.int16)
 
     def deal(self, rows: Array, seeds: Array | None = None, salts: Array | None = None) -> None:
         """Start games in `rows`, once `seating` is set. Without seeds, each stream goes on.
@@ -76,11 +89,23 @@ class Tables:
         """Take an action in each of `rows`. An illegal one forfeits that game."""
         self._move(rows, np.maximum(actions, -1))
 
+    def are_legal(self, rows: Array, actions: Array) -> Array:
+        verdicts = np.empty(len(rows), np.bool_)
+        _judge(self.states, rows, actions, verdicts)
+        return verdicts
+
+    def record(self, row: int, position: Any = None) -> GameRecord:
+        """The game in `row` so far, which began at `position`."""
+        state = self.states[row]
+        played = self._moves[row, : self.decisions[row].sum() - bool(state.forfeited)]
+        return GameRecord._from_state(self.variant, state, position or {}, played.tolist())
+
     def refusal(self, rows: Array, actions: Array) -> tuple[int, IllegalActionError] | None:
         """The first row whose action is illegal, with the error that says why."""
-        index = _first_illegal(self.states, rows, actions)
-        if index < 0:
+        are_legal = self.are_legal(rows, actions)
+        if are_legal.all():
             return None
+        index = are_legal.argmin()
         row = int(rows[index])
         where = f" in env {row}" if len(self.states) > 1 else ""
         return row, self.variant.refusal(self.states[row], int(actions[index]), where)
@@ -96,7 +121,10 @@ class Tables:
 
     def _run(self, rows: Array, actions: Array, policy: int, script: int) -> None:
         seats = (self.seating, self.waiting_for, self.decisions)
-        _run(self.states, self.dice, *seats, rows, actions, policy, script, self._skip_forced)
+        games, play = (self.states, self.dice, *seats), (policy, script, self._skip_forced)
+        while (done := _run(*games, self._moves, rows, actions, *play)) < len(rows):
+            self._moves = np.pad(self._moves, ((0, 0), (0, self._moves.shape[1])))
+            rows, actions = rows[done:], actions[done:]
 
     def _let_move(self, index: int) -> None:
         policy = self.policies[index]
@@ -158,18 +186,31 @@ def _run(
     seating: Array,
     waiting_for: Array,
     decisions: Array,
+    moves: Array,
     rows: Array,
     actions: Array,
     policy: int,
     script: int,
     skip_forced: bool,
-) -> None:
-    """In each row: take its action, if any, then go on while a script or a forced pick can."""
+) -> int:
+    """In each row: take its action, if any, then go on while a script or a forced pick can.
+
+    Returns the rows done. If `moves` runs out of room, the next one's action is left in `actions`.
+    """
     for index in range(len(rows)):
         row, action = rows[index], actions[index]
         state, seats = states[row], seating[row]
+        played = 0
+        for seat in range(state.players):
+            played += decisions[row, seat]
         while True:
             if action != _NO_ACTION:
+                if played < moves.shape[1]:
+                    moves[row, played] = action
+                elif moves.shape[1]:
+                    actions[index] = action
+                    return index
+                played += 1
                 decisions[row, state.player] += 1
                 if is_legal(state, action):
                     engine.advance(state, action)
@@ -183,14 +224,13 @@ def _run(
             else:
                 break
         waiting_for[row] = mover
+    return len(rows)
 
 
 @kernel
-def _first_illegal(states: Array, rows: Array, actions: Array) -> int:
+def _judge(states: Array, rows: Array, actions: Array, verdicts: Array) -> None:
     for index in range(len(rows)):
-        if not is_legal(states[rows[index]], actions[index]):
-            return index
-    return -1
+        verdicts[index] = is_legal(states[rows[index]], actions[index])
 
 
 @kernel

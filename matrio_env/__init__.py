@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from matrio_env.aec import GameEnv
     from matrio_env.batch import BatchStep, GameBatch
     from matrio_env.encoders import Encoder
+    from matrio_env.records import GameRecord, load_record, save_record
+    from matrio_env.typed import load_deals
 
 __version__ = VERSION
 __all__ = [
@@ -29,18 +31,31 @@ __all__ = [
     "Encoder",
     "GameBatch",
     "GameEnv",
+    "GameRecord",
     "IllegalActionError",
     "InputError",
     "MissingExtraError",
     "ResetNeededError",
     "game_names",
+    "load_deals",
+    "load_record",
     "make",
     "make_batch",
     "register_game",
+    "save_record",
 ]
 
 # Importing Numba takes a while, so these wait until they are asked for.
-_LAZY = {"GameEnv": "aec", "GameBatch": "batch", "BatchStep": "batch", "Encoder": "encoders"}
+_LAZY = {
+    "GameEnv": "aec",
+    "GameBatch": "batch",
+    "BatchStep": "batch",
+    "Encoder": "encoders",
+    "GameRecord": "records",
+    "load_record": "records",
+    "save_record": "records",
+    "load_deals": "typed",
+}
 
 
 def __getattr__(name: str) -> Any:

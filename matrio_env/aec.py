@@ -145,10 +145,17 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
             return
         if mover != _ILLEGAL:
             self._played.append(number)
+            self._settle_step()
         elif self._forfeits:
-            _forfeit(self._states)
+            self._forfeit()
         else:
             raise self._variant.refusal(self._states[0], number)
+
+    def _forfeit(self) -> None:
+        _forfeit(self._states)
+        self._settle_step()
+
+    def _settle_step(self) -> None:
         self._cumulative_rewards[self.agent_selection] = 0.0
         self._collect_rewards()
         self._accumulate_rewards()

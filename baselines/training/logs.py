@@ -1,7 +1,5 @@
 """A run's ratings, kept as CSV, TensorBoard events and a learning curve."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,12 +7,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from torch.utils.tensorboard import SummaryWriter
 
+from matrio_env.baselines.arena.match import evaluate
 from matrio_env.baselines.heuristics import heuristic_action
 from matrio_env.baselines.loading import load_policy
-from matrio_env.baselines.match import evaluate
 from matrio_env.baselines.network import NetworkPolicy
 from matrio_env.baselines.policy import Policy
 from matrio_env.baselines.training.run import Run
+from matrio_env.core.documents import as_csv
 from matrio_env.core.files import replacing, write_whole
 from matrio_env.games import find_game
 
@@ -55,18 +54,10 @@ class Logs:
         for name, value in {"win_rate": result.win_rate, **losses}.items():
             self._events.add_scalar(name, value, run.steps)
         self._events.flush()
-        write_whole(self._folder / "log.csv", _as_csv(run.history))
+        write_whole(self._folder / "log.csv", as_csv(run.history))
         with replacing(self._folder / "curve.png") as file:
             title = f"{game.title}, against {self._rival.name}"
             learning_curve(run.history, title, 1 / game.players).savefig(file, format="png")
-
-
-def _as_csv(history: Sequence[Mapping[str, float]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(history[-1]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(history)
-    return text.getvalue()
 
 
 def learning_curve(history: Sequence[Mapping[str, float]], title: str, fair_share: float) -> Figure:

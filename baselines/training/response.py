@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from matrio_env.baselines.intervals import Interval
+from matrio_env.baselines.arena.intervals import Interval
+from matrio_env.baselines.arena.match import evaluate
 from matrio_env.baselines.loading import PolicyLike, load_policy
-from matrio_env.baselines.match import evaluate
 from matrio_env.baselines.network import NetworkPolicy, has_pretrained
 from matrio_env.baselines.training.ppo import Progress, learn
 from matrio_env.baselines.training.run import Run

@@ -34,7 +34,7 @@ class Run:
         self.model.to(_device(config.device))
         self.optimizer = torch.optim.Adam(self.model.parameters(), eps=1e-6)
         self.past = [
-            NetworkPolicy(Weights(self.model.to_numpy(), {}), game.name, name="past")
+            NetworkPolicy(Weights(self.model.to_numpy(), {}), game.name)
             for _ in range(config.past_selves)
         ]
         self.iterations = self.steps = 0

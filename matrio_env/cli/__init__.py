@@ -6,6 +6,7 @@ import typer
 
 from matrio_env._version import VERSION
 from matrio_env.cli import evaluating, listing, training
+from matrio_env.core.documents import printable
 from matrio_env.core.errors import InputError, MissingExtraError
 
 __all__ = ["main"]
@@ -13,6 +14,8 @@ __all__ = ["main"]
 _app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _app.command("list")(listing.list_games)
 _app.command()(evaluating.evaluate)
+_app.command()(evaluating.league)
+_app.command()(evaluating.record)
 _app.command(context_settings=training.ANY_FLAG)(training.train)
 _app.command(context_settings=training.ANY_FLAG)(training.exploit)
 
@@ -27,6 +30,8 @@ def _root(version: bool = typer.Option(False, "--version", help="Print the versi
 
 def main(arguments: list[str] | None = None) -> int:
     """Run the command. Bad input gets one line on stderr and a non-zero exit status."""
+    # As under `python -m`, a policy named module:attr may be in the current folder.
+    sys.path.append("")
     try:
         status = _app(arguments, prog_name="matrio", standalone_mode=False)
     except (InputError, MissingExtraError) as error:
@@ -45,5 +50,5 @@ def main(arguments: list[str] | None = None) -> int:
 
 def _fail(message: str, status: int = 2) -> int:
     if message:
-        print("Error:", " ".join(message.split()), file=sys.stderr)
+        print("Error:", printable(" ".join(message.split())), file=sys.stderr)
     return status

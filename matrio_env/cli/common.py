@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
+from matrio_env.core.documents import printable
 from matrio_env.core.options import read_assignment
 
 GameName = Annotated[str, typer.Argument(metavar="GAME", help="See `matrio list`.")]
@@ -37,10 +38,10 @@ def print_json(value: object) -> None:
 def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
     table = Table()
     for heading in headings:
-        table.add_column(heading, overflow="fold")
+        table.add_column(printable(heading), overflow="fold")
     for row in rows:
-        table.add_row(*row)
-    console().print(title, table)
+        table.add_row(*("\n".join(map(printable, cell.split("\n"))) for cell in row))
+    console().print(printable(title), table)
 
 
 @contextmanager

@@ -1,33 +1,191 @@
-"""`matrio evaluate`."""
+"""`matrio evaluate`, `matrio league` and `matrio record`."""
 
-from dataclasses import asdict
-from typing import Annotated
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from matrio_env.cli import common
+from matrio_env.core.files import check_writable
+
+if TYPE_CHECKING:
+    from matrio_env.baselines import LeagueResult, MatchResult
+
+_POLICY_HELP = "random, heuristic, search, pretrained, a weights file, module:attr or sb3:FILE."
+PolicyName = Annotated[str, typer.Argument(metavar="POLICY", help=_POLICY_HELP)]
+Jobs = Annotated[int, typer.Option(help="Local workers. They never change the result.")]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
+OnFailure = Annotated[
+    str, typer.Option(help="If a policy raises or plays illegally: stop, or forfeit that game.")
+]
 
 
 def evaluate(
     game: common.GameName,
-    policy: Annotated[str, typer.Argument(help="The policy to evaluate.")],
+    policy: PolicyName,
     against: Annotated[str, typer.Option(help="The policy in every other seat.")] = "random",
-    games: Annotated[int, typer.Option(help="Rounded up to whole deals.")] = 1000,
+    games: Annotated[
+        int | None, typer.Option(help="Rounded up to whole deals.", show_default="1000")
+    ] = None,
+    precision: Annotated[
+        float | None, typer.Option(help="Play until the interval is this wide, such as 0.02.")
+    ] = None,
+    compare: Annotated[
+        str | None,
+        typer.Option(help="Another policy for the same deals, and the paired difference."),
+    ] = None,
+    deals: Annotated[Path | None, typer.Option(help="A file of fixed deals.")] = None,
     seed: common.Seed = 0,
     option: common.GameOptions = None,
+    jobs: Jobs = 1,
+    ray: Ray = None,
+    on_failure: OnFailure = "stop",
+    records: Annotated[Path | None, typer.Option(help="Save every game in this folder.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Save the result as .json or .csv.")] = None,
     as_json: common.AsJson = False,
 ) -> None:
     """Play a policy in every seat of the same deals, and report its win rate."""
+    from matrio_env import baselines, load_deals
+
+    options, latest = common.game_options(option), []
+    if out:
+        check_writable(out)
+
+    def keep(result: "MatchResult") -> None:
+        latest[:] = [result]
+
+    try:
+        with common.progress_bar("Playing") as progress:
+            baselines.evaluate(
+                game,
+                policy,
+                against,
+                games=games,
+                precision=precision,
+                compare=compare,
+                seed=seed,
+                options=options,
+                deals=load_deals(deals, game, options) if deals else None,
+                jobs=jobs,
+                ray=ray,
+                on_failure=on_failure,
+                records=records,
+                progress=progress,
+                on_result=keep,
+            )
+    except baselines.PolicyError as error:
+        keep(error.result)
+        raise
+    finally:
+        # A run that is stopped still reports the deals that it finished.
+        if latest and latest[0].deals:
+            _report_match(latest[0], out, as_json=as_json)
+
+
+def _with_interval(value: float, interval: Sequence[float] | None, style: str) -> list[str]:
+    span = f"{interval[0]:{style}} to {interval[1]:{style}}" if interval else ""
+    return [f"{value:{style}}", span]
+
+
+def _report_match(result: "MatchResult", out: Path | None, *, as_json: bool) -> None:
+    if out:
+        result.save(out)
+    if as_json:
+        common.print_json(result.to_dict())
+        return
+    rows = {
+        "win rate": _with_interval(result.win_rate, result.ci95, ".1%"),
+        "fair share": [f"{result.fair_share:.1%}"],
+    }
+    if other := result.comparison:
+        rows[f"win rate of {other.policy}"] = _with_interval(other.win_rate, other.ci95, ".1%")
+        rows["paired difference"] = _with_interval(other.difference, other.difference_ci95, "+.1%")
+    for seat, share in enumerate(result.by_seat):
+        rows[f"as player_{seat}"] = _with_interval(share.win_rate, share.ci95, ".1%")
+    rows |= {
+        "mean reward": _with_interval(result.mean_reward, result.reward_ci95, "+.3f"),
+        "mean score": _with_interval(result.mean_score, result.score_ci95, ".1f"),
+        "knocked out": [str(result.knockouts)],
+        "truncated": [str(result.truncations)],
+        "forfeits: own, others'": [f"{result.forfeits}, {result.opponent_forfeits}"],
+        "time per pick": [f"{result.ms_per_decision:.3g} ms"],
+    }
+    title = f"{result.policy} against {result.against}: {result.games} games of {result.game}"
+    common.print_table(
+        title, ["", "", "95% interval"], [[name, *row] for name, row in rows.items()]
+    )
+
+
+def league(
+    game: common.GameName,
+    policies: Annotated[list[str], typer.Argument(help=f"Two or more of: {_POLICY_HELP}")],
+    games: Annotated[int, typer.Option(help="For each pairing.")] = 1000,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for results and pictures. A league there resumes.")
+    ] = None,
+    pictures: Annotated[str, typer.Option(help="png or svg.")] = "png",
+    seed: common.Seed = 0,
+    option: common.GameOptions = None,
+    jobs: Jobs = 1,
+    ray: Ray = None,
+    on_failure: OnFailure = "stop",
+    as_json: common.AsJson = False,
+) -> None:
+    """Play every policy against every other, and rate them."""
     from matrio_env import baselines
 
-    options = common.game_options(option)
     with common.progress_bar("Playing") as progress:
-        result = baselines.evaluate(
-            game, policy, against, games=games, seed=seed, options=options, progress=progress
+        result = baselines.league(
+            game,
+            policies,
+            games=games,
+            seed=seed,
+            options=common.game_options(option),
+            out=out,
+            pictures=pictures,
+            jobs=jobs,
+            ray=ray,
+            on_failure=on_failure,
+            progress=progress,
         )
     if as_json:
-        common.print_json(asdict(result))
-        return
-    low, high = result.ci95
-    row = [str(result.games), f"{result.win_rate:.1%}", f"{low:.1%} to {high:.1%}"]
-    common.print_table(f"{policy} against {against}", ["games", "win rate", "95% interval"], [row])
+        common.print_json(result.to_dict())
+    else:
+        _print_league(result)
+
+
+def _print_league(result: "LeagueResult") -> None:
+    rows = [
+        [name, *("" if rate is None else f"{rate:.1%}" for rate in rates)]
+        for name, rates in zip(result.policies, result.table, strict=True)
+    ]
+    title = "Win rate of each row's policy, with the column's in every other seat"
+    common.print_table(title, ["", *result.policies], rows)
+    rows = [
+        [each.policy, *_with_interval(each.rating, each.ci95, "+.0f")] for each in result.ratings
+    ]
+    common.print_table("Ratings", ["policy", "rating", "95% interval"], rows)
+
+
+def record(
+    game: common.GameName,
+    policy: PolicyName,
+    out: Annotated[Path, typer.Option(help="The record to write.")] = Path("game.json"),
+    against: Annotated[
+        str | None, typer.Option(help="The policy in every seat but --seat.", show_default="POLICY")
+    ] = None,
+    seat: int = 0,
+    seed: common.Seed = 0,
+    option: common.GameOptions = None,
+) -> None:
+    """Play one game and save its record."""
+    from matrio_env.baselines.arena.match import record_game
+    from matrio_env.core.game import status_line
+
+    check_writable(out)
+    options = common.game_options(option)
+    played = record_game(game, policy, against or policy, seat=seat, seed=seed, options=options)
+    played.save(out)
+    ending = status_line(played.replay().view())
+    common.console().print(f"{len(played.actions)} actions; {ending}. Saved in {out}")

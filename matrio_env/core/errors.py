@@ -4,7 +4,8 @@ import difflib
 import importlib
 import operator
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Real
 from types import ModuleType
 from typing import Any
@@ -78,6 +79,15 @@ def true_or_false(name: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise InputError(f"{name} must be true or false, not {brief(value)}.")
     return value
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put `place` before the message of any InputError that the block raises."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

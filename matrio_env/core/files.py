@@ -48,6 +48,15 @@ def read_text(path: PathLike, max_bytes: int) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def check_writable(path: PathLike) -> None:
+    """Fail now, rather than after the work whose result is to go in `path`."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: its folder is missing or read-only.")
+
+
 def write_whole(path: PathLike, content: bytes | str) -> None:
     with replacing(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)

@@ -50,6 +50,11 @@ class Moments:
         half = _t_quantile(self.count - 1) * math.sqrt(self.variance / self.count)
         return max(self.mean - half, -bound), min(self.mean + half, bound)
 
+    def lead_interval(self) -> Interval:
+        """For differences of shares. One made-up deal of the widest spread keeps ties honest."""
+        low, high = (self + Moments(1, 0.0, 1.0)).interval(1.0)
+        return min(low, self.mean), max(high, self.mean)
+
     @property
     def effective_trials(self) -> float:
         """For shares from 0 to 1: how many independent wins or losses would say as much."""

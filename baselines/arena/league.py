@@ -1,0 +1,185 @@
+"""Leagues: a match for every pair of policies, saved as it goes so that it can resume."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import combinations, permutations
+from pathlib import Path
+from typing import Any
+
+from matrio_env.baselines.arena.match import Match, Progress, deals_for
+from matrio_env.baselines.arena.ratings import Rating, rate
+from matrio_env.baselines.arena.results import MatchResult
+from matrio_env.baselines.arena.workers import workers
+from matrio_env.baselines.loading import PolicyLike, load_policy
+from matrio_env.core.cache import digest
+from matrio_env.core.chance import MAX_SEED
+from matrio_env.core.documents import Format, as_csv, entry
+from matrio_env.core.errors import InputError, import_extra, located, one_of, whole_number
+from matrio_env.core.files import PathLike, write_whole
+from matrio_env.core.game import Options
+from matrio_env.variant import Variant
+
+LEAGUE = Format("league result", 1)
+MAX_POLICIES = 64
+_SECONDS_BETWEEN_SAVES = 2
+
+
+@dataclass(frozen=True)
+class LeagueResult:
+    game: str
+    seed: int
+    policies: list[str]
+    matches: list[MatchResult]
+
+    @property
+    def is_rated(self) -> bool:
+        """Whether every pair has played."""
+        return all(match.deals for match in self.matches)
+
+    @cached_property
+    def table(self) -> list[list[float | None]]:
+        """The win rate of the row's policy, with the column's in every other seat."""
+        rates = {}
+        for match in (match for match in self.matches if match.deals):
+            rates[match.policy, match.against] = match.win_rate
+            if match.fair_share == 1 / 2:
+                rates[match.against, match.policy] = 1 - match.win_rate
+        return [[rates.get((row, column)) for column in self.policies] for row in self.policies]
+
+    @cached_property
+    def ratings(self) -> list[Rating]:
+        return rate(self.policies, self.matches) if self.is_rated else []
+
+    def to_dict(self, *, rated: bool = True) -> dict[str, Any]:
+        setup = {"game": self.game, "seed": self.seed, "policies": self.policies}
+        ratings = [asdict(rating) for rating in self.ratings] if rated else []
+        matches = [match.to_dict() for match in self.matches]
+        return LEAGUE.stamped(setup | {"table": self.table, "ratings": ratings, "matches": matches})
+
+    def save(self, folder: PathLike, pictures: str = "png") -> None:
+        """Write league.json, matches.csv, ratings.csv, and two pictures as png or svg."""
+        from matrio_env.baselines.arena import plots
+
+        one_of("picture format", pictures, ("png", "svg"))
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        LEAGUE.save(Path(folder, "league.json"), self.to_dict())
+        write_whole(Path(folder, "matches.csv"), as_csv(match.to_row() for match in self.matches))
+        if not self.is_rated:
+            return
+        rows = [
+            {
+                "policy": each.policy,
+                "rating": each.rating,
+                "low": each.ci95[0],
+                "high": each.ci95[1],
+            }
+            for each in self.ratings
+        ]
+        write_whole(Path(folder, "ratings.csv"), as_csv(rows))
+        table = plots.heat_map(self.policies, self.table, self.matches[0].fair_share)
+        plots.save(table, Path(folder, f"table.{pictures}"))
+        plots.save(plots.rating_plot(self.ratings), Path(folder, f"ratings.{pictures}"))
+
+    @classmethod
+    def load(cls, path: PathLike) -> "LeagueResult":
+        """From league.json, or the folder that holds it."""
+        file = Path(path, "league.json") if Path(path).is_dir() else Path(path)
+        saved = LEAGUE.load(file)
+        with located(str(file)):
+            matches = [MatchResult.from_dict(match) for match in entry(saved, "matches", list)]
+            names = entry(saved, "policies", list)
+            played = {name for match in matches for name in (match.policy, match.against)}
+            if not matches or sorted(map(str, names)) != sorted(played) or set(names) != played:
+                raise InputError("Its policies are not those of its matches.")
+            return cls(entry(saved, "game", str), entry(saved, "seed", int), names, matches)
+
+
+def league(
+    game: str,
+    policies: Sequence[PolicyLike],
+    *,
+    games: int = 1000,
+    seed: int = 0,
+    options: Options | None = None,
+    out: PathLike | None = None,
+    pictures: str = "png",
+    jobs: int = 1,
+    ray: str | None = None,
+    on_failure: str = "stop",
+    progress: Progress | None = None,
+) -> LeagueResult:
+    """Play `games` for each pairing. If the folder `out` holds part of this league, it goes on."""
+    for library in ("choix", *(["matplotlib"] if out else [])):
+        import_extra(library, "league")
+    one_of("picture format", pictures, ("png", "svg"))
+    variant = Variant(game, options or {})
+    deals, seats = deals_for(games, variant), variant.game.players
+    names, matches = _pairings(
+        variant, policies, whole_number("seed", seed, 0, MAX_SEED), on_failure
+    )
+    file = None if out is None else Path(out, "league.json")
+
+    def standing() -> LeagueResult:
+        return LeagueResult(game, seed, names, [match.result for match in matches])
+
+    def keep() -> float:
+        if file:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            LEAGUE.save(file, standing().to_dict(rated=False))
+        return time.monotonic()
+
+    if file and file.exists():
+        _take_up(matches, file)
+    with workers(jobs, ray) as pool:
+        kept_at = keep()
+        try:
+            for _ in (result for match in matches for result in match.play(deals, pool)):
+                if time.monotonic() - kept_at > _SECONDS_BETWEEN_SAVES:
+                    kept_at = keep()
+                if progress:
+                    played = sum(min(match.result.deals, deals) for match in matches)
+                    progress(played * seats, len(matches) * deals * seats)
+        finally:
+            keep()
+    result = standing()
+    if out is not None:
+        result.save(out, pictures)
+    return result
+
+
+def _pairings(
+    variant: Variant, entrants: Sequence[PolicyLike], seed: int, on_failure: str
+) -> tuple[list[str], list[Match]]:
+    if isinstance(entrants, str) or not 2 <= len(entrants) <= MAX_POLICIES:
+        raise InputError(f"A league needs a list of 2 to {MAX_POLICIES} policies.")
+    policies = [load_policy(entrant, variant.game.name, 0) for entrant in entrants]
+    names = [policy.name for policy in policies]
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{name!r} is entered twice. Tell them apart, as in {name},name=other")
+    pairs = combinations(policies, 2) if variant.game.players == 2 else permutations(policies, 2)
+    # Each pairing has deals of its own, so that the matches are independent.
+    return names, [
+        Match(variant, [one, other], int(digest(seed, one.name, other.name)[:12], 16), on_failure)
+        for one, other in pairs
+    ]
+
+
+def _take_up(matches: list[Match], file: Path) -> None:
+    planned = {(match.result.policy, match.result.against): match for match in matches}
+    for saved in LeagueResult.load(file).matches:
+        match = planned.get((saved.policy, saved.against))
+        differing = [
+            name
+            for name in ("env", "options", "seed", "settings")
+            if match and getattr(match.result, name) != getattr(saved, name)
+        ]
+        if match is None or differing:
+            raise InputError(
+                f"{file} holds a league that differs in its {(differing or ['policies'])[0]}. "
+                "Run the same league to resume it, or choose another folder."
+            )
+        match.result = saved

@@ -1,0 +1,192 @@
+"""Matches: one policy against another, in every seat of the same deals."""
+
+import tempfile
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from matrio_env.baselines.arena.duplicate import Done, Failure, Refereed, Work, play
+from matrio_env.baselines.arena.results import MatchResult
+from matrio_env.baselines.arena.tally import Tally
+from matrio_env.baselines.arena.workers import Workers, workers
+from matrio_env.baselines.loading import PolicyLike, load_policy
+from matrio_env.baselines.policy import Policy
+from matrio_env.baselines.scripted import Scripted
+from matrio_env.core.cache import digest
+from matrio_env.core.chance import DEALING, MAX_SEED, derived, seed_range
+from matrio_env.core.errors import InputError, one_of, real_number, whole_number
+from matrio_env.core.files import PathLike
+from matrio_env.core.game import Options
+from matrio_env.records import GameRecord
+from matrio_env.variant import Variant
+
+MAX_GAMES = 10**12
+DEFAULT_GAMES = 1000
+_FEWEST_DEALS_FOR_PRECISION = 30
+
+Progress = Callable[[int, int], None]
+"""Called with the games played and the games expected."""
+
+
+class PolicyError(InputError):
+    """A policy raised or played illegally."""
+
+    result: MatchResult
+    """The deals that were finished before it."""
+    record: GameRecord
+    """The game up to that decision."""
+    record_path: Path
+
+
+class Match:
+    def __init__(
+        self,
+        variant: Variant,
+        policies: list[Policy],
+        seed: int,
+        on_failure: str,
+        positions: Sequence[Any] | None = None,
+        records: PathLike | None = None,
+    ) -> None:
+        """`policies` are the policy, its opponent, and perhaps one to compare it with."""
+        self._variant, self._policies, self._positions = variant, policies, positions
+        self._records = None if records is None else Path(records)
+        self._forfeits = one_of("on_failure", on_failure, ("stop", "forfeit")) == "forfeit"
+        roles = zip(("policy", "against", "compare"), policies, strict=False)
+        settings: dict[str, Any] = {role: policy.settings for role, policy in roles}
+        if len(policies) > 2:
+            settings["compare_name"] = policies[2].name
+        settings |= {"on_failure": on_failure, "deals": digest(positions) if positions else None}
+        game, names = variant.game, (policies[0].name, policies[1].name)
+        seed = whole_number("seed", seed, 0, MAX_SEED)
+        self.result = MatchResult(
+            game.name, game.id, *names, variant.options, settings, seed, Tally()
+        )
+
+    def play(self, deals: int, pool: Workers) -> Generator[MatchResult, None, None]:
+        """Go on from `result` until it has so many deals, yielding it as it grows."""
+        if self._records:
+            self._records.mkdir(parents=True, exist_ok=True)
+        is_compiled = all(isinstance(policy, Scripted) for policy in self._policies)
+        with closing(pool.map(play, self._work(deals), frees_gil=is_compiled)) as results:
+            for done in results:
+                first = self.result.deals
+                self._save_records(done, first)
+                self.result = replace(self.result, _sums=self.result._sums + done.tally)
+                if done.failure:
+                    raise self._error(done.failure, first + done.failure.deal)
+                yield self.result
+
+    def _work(self, deals: int) -> Iterator[Work]:
+        # The size of a run depends on the policies alone, so workers cannot change a result.
+        size = min(policy.deals_at_once for policy in self._policies)
+        base = int(derived(np.uint64(self.result.seed), DEALING))
+        for first in range(self.result.deals, deals, size):
+            numbers = range(first, min(first + size, deals))
+            seeds = seed_range((base + first) & MAX_SEED, len(numbers))
+            positions = [self._positions[number] for number in numbers] if self._positions else None
+            keeps_records = self._records is not None
+            yield Work(
+                self._variant, self._policies, seeds, positions, self._forfeits, keeps_records
+            )
+
+    def _save_records(self, done: Done, first: int) -> None:
+        for index, record in enumerate(done.records):
+            deal, seat = divmod(index, self._variant.game.players)
+            record.save(Path(self._records or "", f"deal{first + deal:06}-seat{seat}.json"))
+
+    def _error(self, failure: Failure, deal: int) -> PolicyError:
+        path = (self._records or Path(tempfile.mkdtemp(prefix="matrio-"))) / "failure.json"
+        failure.record.save(path)
+        error = PolicyError(
+            f"The policy {failure.policy!r} {failure.reason.rstrip('.')}. It was "
+            f"{failure.record.replay().agent_selection} in deal {deal}, after "
+            f"{len(failure.record.actions)} actions. That position is saved in {path}"
+        )
+        error.result, error.record, error.record_path = self.result, failure.record, path
+        return error
+
+
+def deals_for(games: int, variant: Variant) -> int:
+    return -(-whole_number("games", games, 1, MAX_GAMES) // variant.game.players)
+
+
+def evaluate(
+    game: str,
+    policy: PolicyLike,
+    against: PolicyLike = "random",
+    *,
+    games: int | None = None,
+    precision: float | None = None,
+    compare: PolicyLike | None = None,
+    seed: int = 0,
+    options: Options | None = None,
+    deals: Sequence[Any] | None = None,
+    jobs: int = 1,
+    ray: str | None = None,
+    on_failure: str = "stop",
+    records: PathLike | None = None,
+    progress: Progress | None = None,
+    on_result: Callable[[MatchResult], None] | None = None,
+) -> MatchResult:
+    """Play `policy` in each seat of every deal, with `against` in all the other seats.
+
+    `games` is rounded up to whole deals. With `precision`, play stops once the interval is that
+    wide, and `games` is only a limit. `compare` plays the same deals too, for a paired difference.
+    `deals` are fixed positions, each played once. `records` is a folder to save every game in.
+    `on_result` is handed the result so far, again and again.
+    """
+    variant = Variant(game, options or {})
+    width = None if precision is None else real_number("precision", precision, 1e-5, 1)
+    wanted = deals_for(
+        games if games is not None else MAX_GAMES if width else DEFAULT_GAMES, variant
+    )
+    if deals is not None:
+        if not deals or (games is not None and wanted > len(deals)):
+            raise InputError(f"{len(deals)} fixed deals are too few for {wanted} deals of play.")
+        wanted = len(deals) if games is None else wanted
+    entrants = [policy, against, *([] if compare is None else [compare])]
+    policies = [load_policy(entrant, game, 0) for entrant in entrants]
+    match = Match(variant, policies, seed, on_failure, deals, records)
+    with workers(jobs, ray) as pool, closing(match.play(wanted, pool)) as results:
+        for result in results:
+            expected = min(wanted, _deals_needed(result, width)) if width else wanted
+            if on_result:
+                on_result(result)
+            if progress:
+                progress(result.games, max(expected, result.deals) * variant.game.players)
+            if result.deals >= expected:
+                break
+    return match.result
+
+
+def _deals_needed(result: MatchResult, width: float) -> int:
+    """A forecast, which is no more than the deals played once the interval is narrow enough."""
+    low, high = result.comparison.difference_ci95 if result.comparison else result.ci95
+    needed = int(result.deals * ((high - low) / width) ** 2) + (high - low > width)
+    return max(needed, _FEWEST_DEALS_FOR_PRECISION)
+
+
+def record_game(
+    game: str,
+    policy: PolicyLike,
+    against: PolicyLike,
+    *,
+    seat: int = 0,
+    seed: int = 0,
+    options: Options | None = None,
+) -> GameRecord:
+    """One game, dealt as by `env.reset(seed=seed)`, with `policy` in `seat`."""
+    variant = Variant(game, options or {})
+    seats = np.array([whole_number("seat", seat, 0, variant.game.players - 1)])
+    match = Match(variant, [load_policy(each, game, 0) for each in (policy, against)], seed, "stop")
+    work = Work(variant, match._policies, seed_range(seed, 1), None, False, True)
+    tables = Refereed(work, work.policies[0], seats)
+    tables.play_out()
+    if tables.failures:
+        raise match._error(tables.failures[0], 0)
+    return tables.record(0)
