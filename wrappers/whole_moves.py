@@ -1,5 +1,6 @@
 """The AEC wrapper that takes a card and its place as one action."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,10 @@ class WholeMoves(GameWrapper):
         }
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=space["observation"],
+                observation=copy.deepcopy(env._encoding.space),
                 action_mask=spaces.Box(0, 1, (len(self._moves),), np.int8),
             )
-            for agent, space in env.observation_spaces.items()
+            for agent in env.possible_agents
         }
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:

@@ -1,0 +1,70 @@
+"""Shaping changes a discounted return only by the potentials at its two ends."""
+
+import numpy as np
+import pytest
+from pettingzoo.test import api_test
+
+import matrio_env
+from matrio_env.baselines.decisions import potentials_of
+from matrio_env.wrappers import ShapedRewards, WholeMoves
+from tests.support import dealt, every_game, is_done, playing, short
+from tests.wrappers.support import single
+
+GAMMA, WEIGHT = 0.9, 2.0
+
+
+def potential(env, seat):
+    return WEIGHT * potentials_of(env._states, np.array([0]), np.array([seat]))[0]
+
+
+def discounted(rewards):
+    return sum(reward * GAMMA**step for step, reward in enumerate(rewards))
+
+
+@every_game
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_pettingzoos_api_test_passes(game):
+    api_test(ShapedRewards(matrio_env.make(game, **short(game)), GAMMA), num_cycles=150)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_it_goes_over_whole_moves():
+    api_test(ShapedRewards(WholeMoves(matrio_env.make("matrio")), GAMMA), num_cycles=60)
+
+
+@every_game
+@pytest.mark.parametrize("leave_when_out", [False, True])
+def test_each_agents_shaping_telescopes(game, leave_when_out):
+    for seed in range(4):
+        plain = dealt(game, seed, leave_when_out=leave_when_out, **short(game))
+        env = ShapedRewards(plain, GAMMA, WEIGHT)
+        extras, first, last = {agent: [] for agent in env.agents}, {}, {}
+        for _ in playing(env, seed=seed):
+            agent = env.agent_selection
+            extras[agent].append(env.last()[1] - plain.last()[1])
+            last[agent] = potential(plain, env.possible_agents.index(agent))
+            first.setdefault(agent, last[agent])
+            if env.terminations[agent]:
+                last[agent] = 0.0
+        for agent, (before_acting, *paid) in extras.items():
+            assert before_acting == 0
+            assert discounted(paid) == pytest.approx(
+                GAMMA ** len(paid) * last[agent] - first[agent]
+            )
+        assert any(map(any, extras.values()))
+
+
+@every_game
+def test_the_single_seat_is_shaped_like_an_agent(game):
+    env = single(game, opponents="first", shaping=WEIGHT, gamma=GAMMA, seat=1)
+    for seed in range(4):
+        table = ShapedRewards(dealt(game, seed, **short(game)), GAMMA, WEIGHT)
+        expected, actions = [], []
+        for action in playing(table, "first"):
+            if table.agent_selection == "player_1":
+                expected.append(table.last()[1])
+                actions += [] if is_done(table) else [action]
+        env.reset(seed=seed)
+        steps = [env.step(action) for action in actions]
+        assert [step[1] for step in steps] == pytest.approx(expected[1:])
+        assert any(step[1] != step[4]["payoff"] for step in steps)
