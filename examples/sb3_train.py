@@ -1,7 +1,7 @@
 """Train MaskablePPO in one seat of a game, then evaluate it. Needs the `sb3` extra.
 
 python examples/sb3_train.py matrio --seconds 150
-python examples/sb3_train.py conquest --seconds 120 --shaping 1
+python examples/sb3_train.py conquest --seconds 90 --shaping 1
 """
 
 import argparse
