@@ -1,9 +1,8 @@
 """The PettingZoo adapter, for every game."""
 
 import copy
-import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
@@ -18,7 +17,6 @@ from matrio_env.core.errors import (
     ResetNeededError,
     as_integer,
     brief,
-    one_of,
     true_or_false,
     unknown,
     whole_number,
@@ -30,11 +28,21 @@ from matrio_env.core.record import Array
 from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED, is_legal
 from matrio_env.core.verbs import observe
 from matrio_env.encoders import Encoder, Encoding, select
+from matrio_env.rendering import RENDER_FPS, RENDER_MODES, Renderer, picture_of
 from matrio_env.variant import Variant, legal_actions
 
+if TYPE_CHECKING:
+    from matrio_env.pictures import Picture
+
 _ILLEGAL, _EVENTFUL = -1, -2
-_OWN_OPTIONS = ("render_mode", "encoder", "on_illegal", "leave_when_out", "mask_in_info")
-RENDER_MODES = ("ansi",)
+_OWN_OPTIONS = (
+    "render_mode",
+    "render_agent",
+    "encoder",
+    "on_illegal",
+    "leave_when_out",
+    "mask_in_info",
+)
 
 
 class GameEnv(AECEnv[str, dict[str, Any], Any]):
@@ -49,6 +57,7 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         on_illegal: str = "raise",
         leave_when_out: bool = False,
         mask_in_info: bool = False,
+        render_agent: str | None = None,
         **options: Any,
     ) -> None:
         self._variant = Variant(game, options, _OWN_OPTIONS)
@@ -56,19 +65,21 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         self._forfeits = ON_ILLEGAL.check(on_illegal) == "forfeit"
         self._leave_when_out = true_or_false("leave_when_out", leave_when_out)
         self._mask_in_info = true_or_false("mask_in_info", mask_in_info)
-        if render_mode is not None:
-            one_of("render_mode", render_mode, RENDER_MODES)
+        self._renderer = Renderer(render_mode)
         self.render_mode = render_mode
 
         rules = self._variant.game
         self.metadata = {
             "name": rules.id,
             "render_modes": list(RENDER_MODES),
-            "render_fps": 2,
+            "render_fps": RENDER_FPS,
             "is_parallelizable": False,
         }
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self._render_agent = render_agent
+        if render_agent is not None:
+            self._seat_of(render_agent)
         self._action_count = len(rules.actions)
         self._flat_size = rules.observation.size if self._encoding.is_flat else 0
         mask = spaces.Box(0, 1, (self._action_count,), np.int8)
@@ -237,14 +248,18 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         return other
 
     def render(self, agent: str | None = None) -> Any:
-        """The table in this env's `render_mode`, as `agent` sees it. None sees everything."""
-        if self.render_mode is None:
-            warnings.warn("Pass render_mode to make() before calling render().", stacklevel=2)
-            return None
-        return self._variant.game.as_text(self.view(agent))
+        """The table in this env's `render_mode`, as `agent` or else `render_agent` sees it."""
+        return self._renderer.render(self._variant.game, self.view(agent or self._render_agent))
+
+    def picture(self, agent: str | None = None) -> "Picture":
+        """The same as a picture, in any render mode. With neither agent, it shows everything."""
+        return picture_of(self._variant.game, self.view(agent or self._render_agent))
+
+    def _repr_svg_(self) -> str | None:
+        return self.picture().to_svg() if self._dealt else None
 
     def close(self) -> None:
-        """There is nothing to release, but PettingZoo wants this of any env that renders."""
+        self._renderer.close()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_states": self._states.tobytes()}
@@ -280,8 +295,11 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         self.truncations = dict.fromkeys(self.agents, status == TRUNCATED)
         done = [agent for agent in self.agents if self.terminations[agent] or status != RUNNING]
         self.agent_selection = done[0] if done else self.possible_agents[state["player"]]
-        self._quiet = not (done or self._mask_in_info or any(self.rewards.values()))
+        is_watched = self.render_mode == "human"
+        self._quiet = not (done or self._mask_in_info or is_watched or any(self.rewards.values()))
         self._update_infos()
+        if is_watched:
+            self.render()
 
     def _update_infos(self) -> None:
         state = self._states[0]

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from matrio_env._version import VERSION
-from matrio_env.cli import evaluating, listing, training
+from matrio_env.cli import evaluating, listing, training, viewing
 from matrio_env.core.documents import printable
 from matrio_env.core.errors import InputError, MissingExtraError
 
@@ -18,6 +18,8 @@ _app.command()(evaluating.league)
 _app.command()(evaluating.record)
 _app.command(context_settings=training.ANY_FLAG)(training.train)
 _app.command(context_settings=training.ANY_FLAG)(training.exploit)
+_app.command()(viewing.replay)
+_app.command()(viewing.play)
 
 
 @_app.callback(invoke_without_command=True)

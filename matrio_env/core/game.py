@@ -9,6 +9,7 @@ from matrio_env.core.bits import members
 from matrio_env.core.layout import Layout
 from matrio_env.core.options import Option
 from matrio_env.core.record import Array
+from matrio_env.core.scene import Scene
 from matrio_env.core.state import RUNNING, STATUS_NAMES, GameState
 
 View = dict[str, Any]
@@ -46,6 +47,10 @@ class Game:
     history: Callable[[Options], Layout] | None = None
     unseen: Callable[[Any], list[float]] = lambda state: []
     """Numbers from 0 to 1 for the part of the state that no player observes."""
+    draw: Callable[[View], Scene] | None = None
+    narrate: Callable[[View, str, View], str] | None = None
+    """(view, action name, next view) -> what that viewer saw happen, or "" for nothing."""
+    how_to_play: tuple[str, ...] = ()
     whole_move: tuple[str, str] | None = None
     """The two action blocks that together make one move, such as a card and its place."""
 

@@ -3,9 +3,11 @@
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import Option, flag, number
 from matrio_env.games.conquest import (
+    drawing,
     encoding,
     invariants,  # noqa: F401  (it defines a verb)
     knowledge,  # noqa: F401
+    narration,
     notation,
     refusals,
     staging,
@@ -44,6 +46,9 @@ GAME = Game(
     observation=encoding.OBSERVATION,
     describe=notation.describe,
     as_text=notation.as_text,
+    draw=drawing.draw,
+    narrate=narration.narrate,
+    how_to_play=narration.HOW_TO_PLAY,
     why_illegal=refusals.why_illegal,
     options=(
         Option(

@@ -17,6 +17,7 @@ from matrio_env.games.conquest.state import (
     UNPICKED,
     State,
 )
+from matrio_env.games.conquest.transport import distance
 
 TASKS = {
     "faction": "pick a faction",
@@ -121,6 +122,13 @@ def _describe_fight(state: State) -> View | None:
         "passes": int(state.passes),
         "escaping": int(state.escaping),
     }
+
+
+def squares_passed(move: View) -> list[str]:
+    """The squares between a move's two ends, in order."""
+    source, end = SQUARES.parse(move["from"]), SQUARES.parse(move["to"])
+    step = (end - source) // distance(source, end)
+    return [SQUARES[square] for square in range(source + step, end, step)]
 
 
 def task_of(view: View) -> str:

@@ -3,7 +3,7 @@
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import choice, number
 from matrio_env.core.state import NOBODY
-from matrio_env.games.letter_grid import encoding, notation, staging
+from matrio_env.games.letter_grid import drawing, encoding, notation, staging
 from matrio_env.games.letter_grid.pieces import (
     ACTIONS,
     CHALLENGED,
@@ -35,6 +35,9 @@ GAME = Game(
     history=encoding.history,
     describe=notation.describe,
     as_text=notation.as_text,
+    draw=drawing.draw,
+    narrate=notation.narrate,
+    how_to_play=notation.HOW_TO_PLAY,
     why_illegal=notation.why_illegal,
     options=(
         number("inventory_size", 10, DECK_SIZE, MAX_INVENTORY, "Random cards for each player."),

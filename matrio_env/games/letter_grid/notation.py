@@ -14,6 +14,7 @@ from matrio_env.games.letter_grid.pieces import (
     LABELS,
     PLAYERS,
     SQUARE_COUNT,
+    SQUARE_PLACES,
 )
 from matrio_env.games.letter_grid.rules import (
     CHOOSE_DECK,
@@ -29,7 +30,7 @@ from matrio_env.games.letter_grid.rules import (
     round_points,
 )
 
-_TASKS = {
+TASKS = {
     "deck": "add a card to the deck",
     "labels": "choose labels",
     "card": "pick a card to place",
@@ -149,7 +150,7 @@ def as_text(view: View) -> str:
             lines.append("  reserve: " + " ".join(view["reserves"][seat]))
     if view["result"]:
         lines.append(result_line(view["result"]))
-    task = f": {_TASKS[view['phase']]}" if view["to_move"] is not None else ""
+    task = f": {TASKS[view['phase']]}" if view["to_move"] is not None else ""
     lines.append(status_line(view) + task + (f" for {view['picked']}" if view["picked"] else ""))
     return "\n".join(line.rstrip() for line in lines)
 
@@ -157,9 +158,39 @@ def as_text(view: View) -> str:
 def why_illegal(state: State, action: int) -> str:
     wanted = {CHOOSE_LABELS: "labels", PICK_SQUARE: "square"}.get(state.phase, "card")
     if ACTIONS.block_of(action) != wanted:
-        return f"it is time to {_TASKS[PHASES[state.phase]]}"
+        return f"it is time to {TASKS[PHASES[state.phase]]}"
     if state.phase == CHOOSE_DECK:
         return f"the inventory has no {ACTIONS[action]} left"
     if state.phase == PICK_CARD:
         return f"{ACTIONS[action]} is not among the unplayed cards of the deck"
     return "a card must go on an empty square"
+
+
+HOW_TO_PLAY = (
+    "Choose six of your cards. Then label the columns, or the rows, A, B and C in secret.",
+    "Take turns to put a card on an empty square, until the board is full.",
+    "Only the three squares whose row and column have the same letter count. A card scores its "
+    "number there, or double if it bears that letter.",
+    "The higher total wins the round, and one of the loser's six cards. Holding more of the three "
+    "squares breaks a tie.",
+)
+
+
+def narrate(before: View, action: str, after: View) -> str:
+    mover, is_shown = f"player_{before['to_move']}", before["seat"] in (None, before["to_move"])
+    if before["phase"] == "deck":
+        return f"{mover} adds {action if is_shown else 'a card'} to the deck."
+    if before["phase"] == "labels":
+        lines = "columns" if before["to_move"] == before["challenger"] else "rows"
+        return f"{mover} labels the {lines}{f' {action}' * is_shown}."
+    if before["phase"] == "card":
+        return f"{mover} picks {action}." if is_shown else ""
+    played = after if after["round"] == before["round"] else after["earlier_rounds"][-1]
+    row, column = next(
+        (row, column)
+        for row, column in SQUARE_PLACES
+        if played["board"][row][column] != before["board"][row][column]
+    )
+    result = f" {result_line(played['result'])}." if played["result"] else ""
+    card = played["board"][row][column]["card"]
+    return f"{mover} puts {card} on r{row + 1}c{column + 1}.{result}"

@@ -2,7 +2,7 @@
 
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import flag
-from matrio_env.games.matrio import encoding, notation, staging
+from matrio_env.games.matrio import drawing, encoding, notation, staging
 from matrio_env.games.matrio.pieces import ACTIONS, PLAYERS
 from matrio_env.games.matrio.rules import State
 
@@ -22,6 +22,9 @@ GAME = Game(
     history=lambda options: encoding.HISTORY,
     describe=notation.describe,
     as_text=notation.as_text,
+    draw=drawing.draw,
+    narrate=notation.narrate,
+    how_to_play=notation.HOW_TO_PLAY,
     why_illegal=notation.why_illegal,
     options=(flag("lead_two_of_clubs", "The starter must lead the 2 of clubs."),),
     configure=_configure,

@@ -111,3 +111,23 @@ def why_illegal(state: State, action: int) -> str:
     if open_trays(state, state.picked) & ~state.filled:
         return f"while a {suit} tray is empty, {name} must go on an empty {suit} tray"
     return f"all {suit} trays are filled, so {name} must cover a card, not fill an empty tray"
+
+
+HOW_TO_PLAY = (
+    "Pick a card, then a tray. While a tray of the card's suit is empty, it must go on one. "
+    "After that it covers any card. A joker goes anywhere.",
+    "Complete a row and a column, and you own the cell where they meet. It scores their dot "
+    "product, and changes whenever one of the eight cards is covered.",
+    "Aces are 1, court cards 10, the queen of spades 13 and jokers 0. Red cards are negative.",
+    "When all nine cells are owned, anyone without one is out. The highest total at the end wins.",
+)
+
+
+def narrate(before: View, action: str, after: View) -> str:
+    mover = f"player_{before['to_move']}"
+    if after["last_move"] == before["last_move"]:
+        return f"{mover} picks {after['picked']}." if after["picked"] else ""
+    claimed = sum(row.count(None) for row in before["owners"])
+    claimed -= sum(row.count(None) for row in after["owners"])
+    claims = f", claiming {claimed} cell{'s' * (claimed > 1)}" if claimed else ""
+    return f"{mover} plays {after['last_move']['card']} on {action}{claims}."

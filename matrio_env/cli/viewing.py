@@ -1,0 +1,88 @@
+"""`matrio replay` and `matrio play`."""
+
+import threading
+import time
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from matrio_env.cli import common
+from matrio_env.core.errors import import_extra
+from matrio_env.core.files import check_writable
+
+
+def replay(
+    file: Annotated[Path, typer.Argument(help="A game record, or a typed MatriO game.")],
+    out: Annotated[
+        Path | None, typer.Option(help="A .html page or a .gif.", show_default="FILE as .html")
+    ] = None,
+    policy: Annotated[
+        str | None, typer.Option(help="Show this policy's opinion of each pick.")
+    ] = None,
+    seat: Annotated[
+        int | None, typer.Option(help="Whose view.", show_default="a spectator's")
+    ] = None,
+) -> None:
+    """Turn a game record into a page to step through, or a GIF."""
+    from matrio_env import load_record
+    from matrio_env.viewing import save_replay
+
+    record = load_record(file)
+    out = out or file.with_suffix(".html")
+    save_replay(record, out, policy, seat)
+    common.console().print(f"Saved {out}", soft_wrap=True)
+
+
+def play(
+    game: common.GameName,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(help="The opponents' policy, or one for each seat.", show_default="heuristic"),
+    ] = None,
+    seat: Annotated[int, typer.Option(help="Your seat.")] = 0,
+    hints: Annotated[str, typer.Option(help="The policy that gives hints.")] = "search",
+    seed: Annotated[int | None, typer.Option(help="Fixes the deal.", show_default="fresh")] = None,
+    option: common.GameOptions = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The record to write.", show_default="GAME-DATE-TIME.json")
+    ] = None,
+    web: Annotated[bool, typer.Option("--web", help="Play in the browser.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With --web. 0 picks one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="With --web, open the page.")] = True,
+) -> None:
+    """Play against policies, in the terminal or the browser."""
+    from matrio_env.viewing.sitting import Sitting
+    from matrio_env.viewing.terminal import play_in_terminal
+
+    for library in ("starlette", "uvicorn") if web else ():
+        import_extra(library, "web")
+    options = common.game_options(option)
+    sitting = Sitting(
+        game, against or ["heuristic"], adviser=hints, seat=seat, seed=seed, options=options
+    )
+    path = out or Path(f"{game}-{time.strftime('%Y%m%d-%H%M%S')}.json")
+    check_writable(path)
+
+    def save() -> str:
+        sitting.record().save(path)
+        print(f"The game is saved in {path}", flush=True)
+        return f"The game is saved in {path}"
+
+    def announce(address: str) -> None:
+        print(f"Play at {address} and press Ctrl-C here to stop.", flush=True)
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    try:
+        if web:
+            from matrio_env.viewing.server import serve, web_app
+
+            serve(web_app(sitting, save), port, announce)
+        else:
+            play_in_terminal(sitting)
+    finally:
+        # The page saves a finished game at once. One left unfinished is kept only if asked for.
+        if not web if sitting.is_over else out:
+            save()

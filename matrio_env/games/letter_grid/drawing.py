@@ -1,0 +1,100 @@
+"""Letter Grid as a picture, in the viewer's own frame."""
+
+from collections import Counter
+
+from matrio_env.core import art
+from matrio_env.core.game import View
+from matrio_env.core.scene import FAINT, INK, RULE, WHITE, Box, Label, Layer, Scene, Shape
+from matrio_env.games.letter_grid.notation import TASKS, edge_letters, result_line
+from matrio_env.games.letter_grid.pieces import PLAYERS, SQUARE_PLACES
+
+_LEFT, _TOP, _STEP = 92, 134, 142
+
+
+def _card(name: str | None, at: Box, *, marked: bool = False, edge: str = "#9b9da3") -> Layer:
+    if name is None:
+        return art.card(None, at)
+    x, weight = at.x + at.width / 2, 2.5 if marked or at.width > 70 else 1
+    return (
+        at._replace(fill=art.HIGHLIGHT if marked else WHITE, edge=edge, weight=weight),
+        Label(name[0], x, at.y + at.height * 0.36, at.height * 0.42, bold=True),
+        Label(name[1:], x, at.y + at.height * 0.75, at.height * 0.24),
+    )
+
+
+def _edges(view: View, columns: str, rows: str) -> Layer:
+    """Each letter is beside the marker of the player who chose it."""
+    shapes: list[Shape] = []
+    for index in range(3):
+        along = _STEP * index + _STEP / 2 - 3
+        shapes += art.marker(view["challenger"], _LEFT + along, _TOP - 28, 38, columns[index])
+        shapes += art.marker(1 - view["challenger"], _LEFT - 32, _TOP + along, 38, rows[index])
+        shapes.append(Label(f"c{index + 1}", _LEFT + along, _TOP + 3 * _STEP + 7, 13, FAINT))
+        shapes.append(Label(f"r{index + 1}", _LEFT + 3 * _STEP + 9, _TOP + along, 13, FAINT))
+    return tuple(shapes)
+
+
+def _square(at: Box, placed: View | None, letter: str | None, last_turn: int) -> Layer:
+    """`letter` is set where the square is known to count."""
+    shapes: list[Shape] = [at._replace(fill=art.WELL, edge=INK if letter else RULE, radius=8)]
+    if letter:
+        shapes[0] = at._replace(fill="#e2dfd5", edge=INK, weight=2, radius=8)
+        shapes.append(Label(f"counts as {letter}", at.x + at.width / 2, at.y + 123, 13))
+    if placed:
+        face, seat = Box(at.x + 29, at.y + 12, 78, 98), placed["seat"]
+        is_last = placed["turn"] == last_turn
+        shapes += _card(placed["card"], face, marked=is_last, edge=art.COLOURS[seat])
+        shapes += art.marker(seat, face.x + 12, face.y + 13, 14)
+    return tuple(shapes)
+
+
+def _player(scene: Scene, view: View, seat: int) -> None:
+    area = Box(566, 14 + 306 * seat, 380, 298)
+    role = "columns" if seat == view["challenger"] else "rows"
+    scene.add(*art.panel(view, seat, area, f", {role}", f"{view['wins'][seat]} won"))
+    is_open = view["hands"][seat] is not None
+    held = view["hands"][seat] or [None] * view["hand_sizes"][seat]
+    others = Counter(view["reserves"][seat] if is_open else view["shown"][seat])
+    in_hand = art.slots(Box(area.x + 11, area.y + 58, 362, 80), len(held), 57, 74)
+    beside = art.slots(Box(area.x + 11, area.y + 164, 362, 130), len(others), 48, 62)
+    picked = held.index(view["picked"]) if view["picked"] and view["to_move"] == seat else None
+    heading = "Rest of the inventory" if is_open else "Known to be among its"
+    size = "" if is_open else f" {view['inventory_sizes'][seat]} cards"
+    shapes: list[Shape] = [
+        Label("Deck", area.x + 12, area.y + 45, 13, FAINT, "start"),
+        Label(heading + size, area.x + 12, area.y + 151, 13, FAINT, "start"),
+    ]
+    for index, (name, at) in enumerate(zip(held, in_hand, strict=True)):
+        shapes += _card(name, at, marked=index == picked)
+    for (name, copies), at in zip(others.items(), beside, strict=True):
+        shapes += _card(name, at)
+        if copies > 1:
+            corner = (at.x + at.width - 2, at.y + at.height * 0.13)
+            shapes.append(Label(f"x{copies}", *corner, at.height * 0.18, FAINT, "end"))
+    scene.add(*shapes)
+    if view["to_move"] == seat and is_open:
+        is_choosing = view["phase"] == "deck"
+        scene.targets += zip(*((others, beside) if is_choosing else (held, in_hand)), strict=True)
+
+
+def draw(view: View) -> Scene:
+    scene = Scene()
+    scene.add(
+        Label("Letter Grid", 24, 36, 28, INK, "start", True),
+        Label(f"round {view['round']} of {view['rounds']}", 540, 38, 15, FAINT, "end"),
+    )
+    columns, rows = edge_letters(view, view["seat"])
+    scene.add(*_edges(view, columns, rows))
+    last_turn = sum(placed is not None for row in view["board"] for placed in row)
+    for row, column in SQUARE_PLACES:
+        at = Box(_LEFT + _STEP * column, _TOP + _STEP * row, _STEP - 6, _STEP - 6)
+        letter = rows[row] if rows[row] == columns[column] != "?" else None
+        scene.add(*_square(at, view["board"][row][column], letter, last_turn))
+        scene.targets.append((f"r{row + 1}c{column + 1}", at))
+    for seat in range(PLAYERS):
+        _player(scene, view, seat)
+    earlier = [f"Last round: {result_line(each['result'])}" for each in view["earlier_rounds"][-1:]]
+    news = result_line(view["result"]) if view["result"] else "".join(earlier)
+    scene.add(Label(news, 24, 596, 15, FAINT, "start"))
+    scene.add(art.caption(view, TASKS.get(view["phase"], "")))
+    return scene

@@ -1,0 +1,74 @@
+"""MatriO as a picture: the row matrix on the left, the column matrix above, and their product."""
+
+import functools
+
+from matrio_env.core import art
+from matrio_env.core.game import View
+from matrio_env.core.scene import FAINT, INK, RULE, Box, Icon, Label, Layer, Scene, Shape
+from matrio_env.games.matrio.pieces import PLAYERS, SUITS, TRAY_PLACES, TRAYS
+
+_LEFT, _TOP, _STEP_X, _STEP_Y, _GAP = 52, 38, 70, 76, 26
+
+
+def _place(row: int, column: int, width: float = 56) -> Box:
+    x = _LEFT + column * _STEP_X + (_GAP + 6 * (column - 4) if column >= 4 else 0)
+    return Box(x + (_STEP_X - width) / 2, _TOP + row * _STEP_Y + _GAP * (row >= 4), width, 70)
+
+
+_TRAY_BOXES = {name: _place(*place) for name, place in zip(TRAYS.names, TRAY_PLACES, strict=True)}
+
+
+@functools.cache
+def _table() -> Layer:
+    shapes: list[Shape] = [
+        Label("MatriO", 44, 70, 34, INK, "start", True),
+        Label("Each cell is its row times its column,", 44, 112, 15, FAINT, "start"),
+        Label("suit by suit. Red cards are negative.", 44, 134, 15, FAINT, "start"),
+    ]
+    for (top, left), (bottom, right) in (((4, 0), (6, 3)), ((0, 4), (3, 6)), ((4, 4), (6, 6))):
+        first, last = _place(top, left, 70), _place(bottom, right, 70)
+        width, height = last.x + last.width - first.x, last.y + last.height - first.y
+        shapes += art.brackets(first.x - 6, first.y - 6, width + 12, height + 12)
+    for number in range(3):
+        shapes.append(Label(f"r{number + 1}", 28, _place(4 + number, 0).y + 35, 14, FAINT))
+        shapes.append(Label(f"c{number + 1}", _place(0, 4 + number).x + 28, 19, 14, FAINT))
+    for index, suit in enumerate(SUITS):
+        above, beside, colour = _place(4, index), _place(index, 4), art.suit_colour(suit)
+        shapes.append(Icon(suit, above.x + 28, above.y - 17, 14, colour))
+        shapes.append(Icon(suit, beside.x - 28, beside.y + 35, 14, colour))
+    return tuple(shapes)
+
+
+def _tray(name: str, top: str | None, *, is_last: bool) -> Layer:
+    at = _TRAY_BOXES[name]
+    if top:
+        return art.card(top, at, marked=is_last)
+    return at._replace(fill=art.WELL), Icon(name[-1], at.x + 28, at.y + 35, 20, RULE)
+
+
+def _cell(row: int, column: int, owner: int | None, score: int | None) -> Layer:
+    at = _place(4 + row, 4 + column, 70)
+    if owner is None:
+        return (at._replace(edge=RULE),)
+    return (
+        at._replace(fill=art.TINTS[owner], edge=art.COLOURS[owner], weight=1.5),
+        *art.marker(owner, at.x + 35, at.y + 18, 16),
+        Label(str(score), at.x + 35, at.y + 46, 23, bold=True),
+    )
+
+
+def draw(view: View) -> Scene:
+    scene = Scene([_table()], list(_TRAY_BOXES.items()))
+    last = (view["last_move"] or {}).get("tray")
+    for name, top in view["trays"].items():
+        scene.add(*_tray(name, top, is_last=name == last))
+    for row, column in (divmod(cell, 3) for cell in range(9)):
+        scene.add(*_cell(row, column, view["owners"][row][column], view["cells"][row][column]))
+    for seat in range(PLAYERS):
+        area = Box(606, 14 + 154 * seat, 340, 148)
+        scene.add(*art.panel(view, seat, area, "", str(view["totals"][seat])))
+        names = view["hands"][seat] or [None] * view["hand_sizes"][seat]
+        places = art.slots(Box(area.x + 10, area.y + 33, 326, 112), len(names), 43, 52)
+        art.hand(scene, names, places, [view["picked"]])
+    scene.add(art.caption(view, f"place {view['picked']}" if view["picked"] else ""))
+    return scene

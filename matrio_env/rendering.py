@@ -1,0 +1,85 @@
+"""The render modes, for every env."""
+
+import importlib.util
+import os
+import sys
+import warnings
+from typing import TYPE_CHECKING, Any
+
+from matrio_env.core.errors import one_of
+from matrio_env.core.game import Game, View
+
+if TYPE_CHECKING:
+    from matrio_env.pictures import Picture
+
+RENDER_MODES = ("ansi", "rgb_array", "human")
+RENDER_FPS = 2
+
+
+def picture_of(game: Game, view: View) -> "Picture":
+    # Most envs never draw, and need not wait for Pillow.
+    from matrio_env.pictures import Picture, scene_of
+
+    return Picture(scene_of(game, view))
+
+
+def _has_window_system() -> bool:
+    named = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")))
+    return (named or sys.platform != "linux") and importlib.util.find_spec("pygame") is not None
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+class Renderer:
+    """`human` draws in the notebook, or in a pygame window, or else prints the text board."""
+
+    def __init__(self, mode: str | None) -> None:
+        self.mode = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+        self._cell: Any = None
+        self._clock: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Renderer, (self.mode,)
+
+    def render(self, game: Game, view: View) -> Any:
+        if self.mode == "ansi":
+            return game.as_text(view)
+        if self.mode == "rgb_array":
+            return picture_of(game, view).to_array()
+        if self.mode is None:
+            warnings.warn("Pass render_mode to make() before calling render().", stacklevel=3)
+        elif _in_notebook():
+            self._show_inline(picture_of(game, view))
+        elif _has_window_system():
+            self._show_in_window(game.title, picture_of(game, view))
+        else:
+            print(game.as_text(view), end="\n\n")
+        return None
+
+    def _show_inline(self, picture: "Picture") -> None:
+        if self._cell is None:
+            self._cell = sys.modules["IPython"].display.display(picture, display_id=True)
+        else:
+            self._cell.update(picture)
+
+    def _show_in_window(self, title: str, picture: "Picture") -> None:
+        import pygame
+
+        image = picture.to_image()
+        if self._clock is None or not pygame.display.get_init():
+            pygame.display.init()
+            pygame.display.set_caption(title)
+            self._clock = pygame.time.Clock()
+        window = pygame.display.get_surface() or pygame.display.set_mode(image.size)
+        window.blit(pygame.image.frombytes(image.tobytes(), image.size, "RGB"), (0, 0))
+        pygame.event.pump()
+        pygame.display.flip()
+        self._clock.tick(RENDER_FPS)
+
+    def close(self) -> None:
+        if self._clock is not None:
+            sys.modules["pygame"].display.quit()
+        self._cell = self._clock = None

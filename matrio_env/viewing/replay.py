@@ -1,0 +1,125 @@
+"""A record as one self-contained page, or as a GIF."""
+
+import base64
+import gzip
+import json
+from collections.abc import Iterator
+from importlib import resources
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from matrio_env.baselines.loading import PolicyLike, load_policy
+from matrio_env.core.art import COLOURS
+from matrio_env.core.errors import InputError, one_of, whole_number
+from matrio_env.core.files import PathLike, check_writable, replacing, write_whole
+from matrio_env.core.game import Game, View
+from matrio_env.core.verbs import score
+from matrio_env.games import find_game
+from matrio_env.pictures import Picture, layer_svg, scene_of, svg_of
+from matrio_env.records import GameRecord
+from matrio_env.viewing.advice import advice
+from matrio_env.viewing.story import tell
+
+MAX_GIF_FRAMES = 300
+_GIF_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 600, 3000
+
+
+def page_part(name: str) -> str:
+    return resources.files("matrio_env.viewing").joinpath("pages", name).read_text(encoding="utf-8")
+
+
+def save_replay(
+    record: GameRecord, path: PathLike, policy: PolicyLike | None = None, seat: int | None = None
+) -> None:
+    """Write a .html page or a .gif, seen from `seat` or by a spectator.
+
+    The page holds every player's view. With a `policy`, it shows that policy's opinions too.
+    """
+    kind = one_of("replay format", Path(path).suffix.lower(), (".html", ".htm", ".gif"))
+    game = find_game(record.game)
+    seat = None if seat is None else whole_number("seat", seat, 0, game.players - 1)
+    check_writable(path)
+    if kind != ".gif":
+        write_whole(path, _page(record, game, policy, seat))
+        return
+    if policy is not None:
+        raise InputError("A GIF cannot show a policy's opinions. Write a .html page.")
+    frames = list(_gif_frames(record, game, seat))
+    durations = [_GIF_MILLISECONDS] * (len(frames) - 1) + [_LAST_FRAME_MILLISECONDS]
+    with replacing(path) as file:
+        frames[0].save(file, "gif", append_images=frames[1:], duration=durations, loop=0)
+
+
+def _gif_frames(record: GameRecord, game: Game, seat: int | None) -> Iterator[Image.Image]:
+    """Every position, or in a long game an even spread of them."""
+    last = len(record.actions) + bool(record.result["forfeited"])
+    shown = set(np.linspace(0, last, MAX_GIF_FRAMES).round().tolist())
+    for step, env in enumerate(record.steps()):
+        if step in shown:
+            image = Picture(scene_of(game, game.view(env._states[0], seat))).to_image()
+            yield image.quantize(128, Image.Quantize.FASTOCTREE)
+
+
+class _Track:
+    """One viewer's film: for each step, the layers that changed and the words."""
+
+    def __init__(self, game: Game, seat: int | None, pieces: dict[str, int]) -> None:
+        self._game, self._seat, self._pieces = game, seat, pieces
+        self._view: View | None = None
+        self._layers: dict[int, object] = {}
+        self.changes: list[list[int]] = []  # layer, piece, layer, piece...
+        self.words: list[int] = []
+
+    def _piece(self, text: str) -> int:
+        return self._pieces.setdefault(text, len(self._pieces))
+
+    def add(self, state: Any, action: str) -> None:
+        view, changes = self._game.view(state, self._seat), []
+        for index, layer in enumerate(scene_of(self._game, view).layers):
+            if self._layers.get(index) != layer:
+                self._layers[index] = layer
+                changes += [index, self._piece(layer_svg(layer))]
+        words = tell(self._game, self._view, action, view) if self._view else "The deal."
+        self.changes.append(changes)
+        self.words.append(self._piece(words))
+        self._view = view
+
+
+def _page(record: GameRecord, game: Game, policy: PolicyLike | None, seat: int | None) -> str:
+    adviser = None if policy is None else load_policy(policy, game.name, 0)
+    pieces: dict[str, int] = {}
+    tracks = [_Track(game, viewer, pieces) for viewer in (None, *range(game.players))]
+    scores, opinions = [], []
+    for step, env in enumerate(record.steps()):
+        state = env._states[0]
+        for track in tracks:
+            track.add(state, "".join(record.actions[step - 1 : step]))
+        scores.append([int(score(state, each)) for each in range(game.players)])
+        if adviser and step < len(record.actions):
+            decision = {"seat": int(state.player), "played": record.actions[step]}
+            opinions.append(decision | advice(adviser, env))
+    film = {
+        "title": game.title,
+        "players": record.players or [""] * game.players,
+        "colours": COLOURS,
+        "policy": adviser and adviser.name,
+        "track": 0 if seat is None else seat + 1,
+        "tracks": [{"changes": track.changes, "words": track.words} for track in tracks],
+        "pieces": list(pieces),
+        "scores": scores,
+        "opinions": opinions,
+    }
+    # In base64, no name can end the script that holds it.
+    packed = base64.b64encode(
+        gzip.compress(json.dumps(film, separators=(",", ":")).encode(), mtime=0)
+    )
+    return Template(page_part("replay.html")).substitute(
+        style=page_part("style.css"),
+        script=page_part("common.js") + page_part("replay.js"),
+        board=svg_of('<g id="layers"></g>'),
+        film=packed.decode(),
+    )

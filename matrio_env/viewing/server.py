@@ -1,0 +1,151 @@
+"""Playing in the browser. The server knows the game; the page gets only the person's pictures."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from matrio_env.core.art import COLOURS
+from matrio_env.core.documents import as_json, entry, parse_json
+from matrio_env.core.errors import InputError
+from matrio_env.pictures import Picture, scene_of
+from matrio_env.viewing.replay import page_part
+from matrio_env.viewing.sitting import Event, Sitting
+
+LOOPBACK = "127.0.0.1"
+MAX_REQUEST_BYTES = 1024
+_MOST_FRAMES = 120
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_FILES = {
+    "/": ("play.html", "text/html"),
+    "/style.css": ("style.css", "text/css"),
+    "/common.js": ("common.js", "text/javascript"),
+    "/play.js": ("play.js", "text/javascript"),
+}
+
+
+def _json(content: object, status: int = 200) -> Response:
+    return Response(as_json(content), status, media_type="application/json")
+
+
+def _refusal(reason: str, status: int) -> Response:
+    return _json({"error": reason}, status)
+
+
+class _Guard(BaseHTTPMiddleware):
+    """Other sites' pages can reach loopback too, but not with this Host and Origin."""
+
+    async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
+        port, host = request.scope["server"][1], request.headers.get("host")
+        if host not in (f"{LOOPBACK}:{port}", f"localhost:{port}"):
+            return _refusal("This server answers only to its own address.", 403)
+        if request.headers.get("origin", f"http://{host}") != f"http://{host}":
+            return _refusal("This server answers only to its own page.", 403)
+        length = request.headers.get("content-length", "0")
+        if "transfer-encoding" in request.headers or int(length) > MAX_REQUEST_BYTES:
+            return _refusal(f"A request states its length, at most {MAX_REQUEST_BYTES} bytes.", 413)
+        response = await call_next(request)
+        response.headers.update(_HEADERS)
+        return response
+
+
+class _Table:
+    def __init__(self, sitting: Sitting, on_finish: Callable[[], str]) -> None:
+        self._sitting, self._on_finish = sitting, on_finish
+        self._turn = 0  # a move must name it, so a stale or repeated click plays nothing
+        self._news = on_finish() if sitting.is_over else ""
+
+    def _state(self, events: list[Event]) -> dict[str, Any]:
+        sitting, game = self._sitting, self._sitting.game
+        scene, legal = scene_of(game, sitting.view), sitting.legal_names()
+        return {
+            "title": game.title,
+            "rules": game.how_to_play,
+            "players": sitting.names,
+            "colours": COLOURS,
+            "turn": self._turn,
+            "frames": [
+                Picture(scene_of(game, each.view)).to_svg() for each in events[-_MOST_FRAMES:]
+            ],
+            "picture": Picture(scene).to_svg(),
+            "log": sitting.log,
+            "legal": legal,
+            "targets": [[name, *at[:4]] for name, at in scene.targets if name in legal],
+            "over": sitting.is_over,
+            "news": self._news,
+        }
+
+    def state(self, body: str) -> Response:
+        return _json(self._state([] if self._turn else self._sitting.opening))
+
+    def move(self, body: str) -> Response:
+        asked = parse_json(body, "The request")
+        if entry(asked, "turn", int) != self._turn:
+            return _refusal("That click was for an earlier position.", 409)
+        picks = iter([self._sitting.game.actions.parse(entry(asked, "action", str))])
+        events = self._sitting.play(lambda env: next(picks, None))
+        self._turn += 1
+        if self._sitting.is_over:
+            self._news = self._on_finish()
+        return _json(self._state(events))
+
+    def hint(self, body: str) -> Response:
+        return _json(self._sitting.hint())
+
+    def record(self, body: str) -> Response:
+        if not self._sitting.is_over:
+            return _refusal("The record shows hidden cards, so it waits for the end.", 409)
+        return _json(self._sitting.record().to_dict())
+
+
+def web_app(sitting: Sitting, on_finish: Callable[[], str]) -> Starlette:
+    """`on_finish` is called when the game ends, and returns a line to show."""
+    table, lock = _Table(sitting, on_finish), asyncio.Lock()
+
+    def in_turn(handler: Callable[[str], Response]) -> Callable[[Request], Awaitable[Response]]:
+        async def endpoint(request: Request) -> Response:
+            body = (await request.body()).decode(errors="replace")
+            async with lock:
+                try:
+                    return await run_in_threadpool(handler, body)
+                except InputError as error:
+                    return _refusal(str(error), 400)
+
+        return endpoint
+
+    def file(request: Request) -> Response:
+        name, kind = _FILES[request.url.path]
+        return Response(page_part(name), media_type=kind)
+
+    routes = [
+        *(Route(path, file) for path in _FILES),
+        Route("/state", in_turn(table.state)),
+        Route("/record", in_turn(table.record)),
+        Route("/move", in_turn(table.move), methods=["POST"]),
+        Route("/hint", in_turn(table.hint), methods=["POST"]),
+    ]
+    return Starlette(routes=routes, middleware=[Middleware(_Guard)])
+
+
+def serve(app: Starlette, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve on loopback until interrupted. With port 0, the system chooses one."""
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise InputError(f"Cannot listen on port {port}: {error.strerror}.") from None
+    with listener:
+        on_ready(f"http://{LOOPBACK}:{listener.getsockname()[1]}/")
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])

@@ -1,0 +1,95 @@
+"""Playing in the terminal."""
+
+import re
+import textwrap
+
+from matrio_env.aec import GameEnv
+from matrio_env.core.actions import plain
+from matrio_env.core.documents import printable
+from matrio_env.core.errors import InputError
+from matrio_env.viewing.sitting import Sitting
+
+_HELP = """Type one pick or several on a line, as `moves` lists them. Case and spacing are free, and
+the last word of a name is enough: `b2` for `from b2`.
+  moves  list the legal picks     hint   ask for advice      undo  take back your last line
+  rules  how to play              board  show the table      quit  stop here"""
+_MOST_WORDS_IN_A_NAME = 3
+_MOVES_SHOWN = 24
+
+
+class _TypedLine:
+    """Hands out a line's picks one by one, each read in the position that it is made in."""
+
+    def __init__(self, line: str) -> None:
+        self._words = re.findall(r"[^\s,;]+", line)
+
+    def __call__(self, env: GameEnv) -> int | None:
+        words, actions = self._words, env._variant.game.actions
+        if not words:
+            return None
+        for size in range(min(_MOST_WORDS_IN_A_NAME, len(words)), 0, -1):
+            if (action := actions.find("".join(words[:size]))) is not None:
+                del words[:size]
+                return action
+        word = words.pop(0)
+        for cut in range(1, min(len(word), 8)):
+            if actions.find(word[:cut]) is not None and actions.find(word[cut:]) is not None:
+                words.insert(0, word[cut:])
+                return actions.parse(word[:cut])
+        ending = [
+            n for n, name in enumerate(actions.names) if plain(name.split()[-1]) == plain(word)
+        ]
+        # An illegal pick of the kind that is wanted is passed on, to be refused with its reason.
+        wanted = {actions.block_of(action) for action in env.legal_actions()}
+        fitting = [action for action in ending if actions.block_of(action) in wanted]
+        return fitting[0] if len(fitting) == 1 else actions.parse(word)
+
+
+def _hint(sitting: Sitting) -> str:
+    hint = sitting.hint()
+    chances = ", ".join(f"{name} ({chance:.0%})" for name, chance in hint["actions"])
+    value = "" if hint["value"] is None else f"; expected reward {hint['value']:+.2f}"
+    return f"Hint: {chances}{value}"
+
+
+def _table(sitting: Sitting) -> str:
+    legal = sitting.legal_names()
+    more = f" and {len(legal) - _MOVES_SHOWN} more" * (len(legal) > _MOVES_SHOWN)
+    choices = textwrap.fill(f"Legal: {', '.join(legal[:_MOVES_SHOWN])}{more}", 100) if legal else ""
+    return f"\n{sitting.game.as_text(sitting.view)}\n{choices}"
+
+
+def _answer(sitting: Sitting, line: str) -> str:
+    match line.lower():
+        case "help" | "?" | "":
+            return _HELP
+        case "rules":
+            return "\n".join(textwrap.fill(f"- {rule}", 100) for rule in sitting.game.how_to_play)
+        case "moves":
+            return textwrap.fill(", ".join(sitting.legal_names()), 100)
+        case "hint":
+            return _hint(sitting)
+        case "board":
+            return _table(sitting)
+        case "undo":
+            sitting.undo()
+            return _table(sitting)
+    events = sitting.play(_TypedLine(line))
+    return "\n".join([*(event.words for event in events), _table(sitting)])
+
+
+def play_in_terminal(sitting: Sitting) -> None:
+    """Until the game ends, or the person quits or closes the input."""
+    print(f"{sitting.game.title}. You are player_{sitting.seat}. Type help for the commands.")
+    print(*sitting.log, _table(sitting), sep="\n")
+    while not sitting.is_over:
+        try:
+            line = input("> ").strip()
+        except EOFError:
+            return
+        if line.lower() in ("quit", "exit"):
+            return
+        try:
+            print(_answer(sitting, line))
+        except InputError as error:
+            print(printable(str(error)))
