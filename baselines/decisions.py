@@ -66,7 +66,8 @@ class Decisions:
 
     def probabilities(self, scores: Array, action_count: int) -> Array:
         """(N, actions), from a softmax over each decision's candidates."""
-        weights = np.exp(scores - np.maximum.reduceat(scores, self.starts)[self.owners])
+        peaks = np.maximum.reduceat(scores, self.starts)
+        weights = np.exp(scores - peaks[self.owners], dtype=np.float64)
         weights /= np.add.reduceat(weights, self.starts)[self.owners]
         places = self.owners * action_count + self.actions
         return np.bincount(places, weights, len(self) * action_count).reshape(-1, action_count)

@@ -68,7 +68,7 @@ def checked_config(settings: Mapping[str, Any]) -> TrainConfig:
     """A config from plain values, or an error that names the key."""
     check_names(settings)
     try:
-        return TrainConfig(**settings)
+        return TrainConfig.model_validate(dict(settings))
     except ValidationError as error:
         fault = error.errors()[0]
         if not fault["loc"]:

@@ -1,0 +1,260 @@
+import csv
+import json
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+# ruff: noqa: E402
+torch = pytest.importorskip("torch")
+
+import matrio_env
+from matrio_env import InputError
+from matrio_env.baselines import evaluate, load_policy, network, training
+from matrio_env.baselines.decisions import Decisions
+from matrio_env.baselines.features import features_of
+from matrio_env.baselines.training.config import checked_config
+from matrio_env.baselines.training.credit import Ledger
+from matrio_env.baselines.training.experience import Gatherer
+from matrio_env.baselines.training.model import Model
+from matrio_env.baselines.weights import Weights
+from matrio_env.cli import main
+from matrio_env.games import find_game
+from matrio_env.variant import Variant
+from tests.support import every_game
+
+TINY = {"envs": 32, "batch_size": 1024, "minibatch_size": 256, "trunk": 8, "scorer": 16}
+TINY |= {"eval_games": 8, "snapshot_every": 2, "past_selves": 2}
+
+
+@pytest.fixture(autouse=True)
+def one_torch_thread():
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+def saved(folder, name="checkpoint"):
+    return Weights.load(folder / f"{name}.safetensors", find_game("letter_grid"))
+
+
+def flags(values):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
+
+
+def test_a_short_seeded_run_learns_and_leaves_its_logs(tmp_path):
+    weights = training.train("letter_grid", tmp_path, steps=60_000, learning_rate=0.02, **TINY)
+    assert evaluate("letter_grid", weights, "random", games=2000).ci95[0] > 0.6
+    rows = list(csv.DictReader((tmp_path / "log.csv").read_text().splitlines()))
+    assert int(rows[-1]["steps"]) >= 60_000
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    assert events.Scalars("win_rate")[-1].value == pytest.approx(float(rows[-1]["win_rate"]))
+
+
+def test_a_seed_fixes_a_run_and_the_users_torch_generator_is_left_alone(tmp_path):
+    generator = torch.get_rng_state()
+    for name in "ab":
+        training.train("letter_grid", tmp_path / name, steps=3000, **TINY)
+    first, second = (saved(tmp_path / name).tensors for name in "ab")
+    assert all(np.array_equal(first[name], second[name]) for name in first)
+    assert torch.equal(generator, torch.get_rng_state())
+
+
+def test_imitation_learns_the_heuristic_with_shaping_and_truncation(tmp_path):
+    config = TINY | {"imitation_steps": 10**6, "shaping": 1.0, "options": {"max_cycles": 8}}
+    weights = training.train("conquest", tmp_path, steps=60_000, learning_rate=0.02, **config)
+    assert evaluate("conquest", weights, games=40, options={"max_cycles": 8}).score_ci95[0] > 8
+
+
+def test_a_resumed_run_continues_with_its_optimizer_pool_and_log(tmp_path):
+    training.train("letter_grid", tmp_path, steps=3000, **TINY)
+    before = saved(tmp_path)
+    training.train("letter_grid", tmp_path, resume=True)
+    assert saved(tmp_path).about == before.about
+    training.train("letter_grid", tmp_path, resume=True, steps=before.about["steps"] + 1)
+    after = saved(tmp_path)
+    assert after.about["iterations"] == before.about["iterations"] + 1
+    assert after.about["history"][:-1] == before.about["history"]
+    assert after.tensors["step.score.weight"] > before.tensors["step.score.weight"]
+    assert np.array_equal(after.tensors["past1.score.weight"], before.tensors["past1.score.weight"])
+    assert after.tensors["trunk_in.weight"] == pytest.approx(
+        before.tensors["trunk_in.weight"], abs=1e-3
+    )
+
+
+def test_a_checkpoint_of_format_version_1_still_resumes(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "run_v1", tmp_path / "run")
+    steps = saved(folder).about["steps"]
+    training.train("letter_grid", folder, resume=True, steps=steps + 1)
+    assert saved(folder, "policy").about["steps"] > steps
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_command_resumes(tmp_path, stop):
+    command = ["train", "letter_grid", "--out", str(tmp_path)]
+    options = flags(TINY | {"checkpoint_seconds": 0, "steps": 10**9})
+    with subprocess.Popen(
+        [sys.executable, "-m", "matrio_env", *command, *options],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while process.poll() is None and not (tmp_path / "policy.safetensors").exists():
+            time.sleep(0.05)
+        process.send_signal(stop)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode != 0
+    steps = saved(tmp_path).about["steps"]
+    assert main([*command, "--resume", "--steps", str(steps + 1)]) == 0
+    assert saved(tmp_path).about["steps"] > steps
+
+
+def test_a_run_is_never_overwritten_or_resumed_into_another_shape(tmp_path):
+    with pytest.raises(InputError, match="nothing to resume"):
+        training.train("letter_grid", tmp_path, resume=True)
+    training.train("letter_grid", tmp_path, steps=1, **TINY)
+    with pytest.raises(InputError, match="already holds a run"):
+        training.train("letter_grid", tmp_path)
+    with pytest.raises(InputError, match="'trunk' cannot change"):
+        training.train("letter_grid", tmp_path, resume=True, trunk=4)
+    shutil.copy(tmp_path / "policy.safetensors", tmp_path / "checkpoint.safetensors")
+    with pytest.raises(InputError, match="not a checkpoint"):
+        training.train("letter_grid", tmp_path, resume=True)
+
+
+def test_flags_override_the_toml_file_and_the_saved_command_repeats_the_run(tmp_path):
+    config = tmp_path / "config.toml"
+    config.write_text("steps = 1\nepochs = 2\nclip = 0.1\n[options]\nrounds = 2\n")
+    arguments = ["--config", str(config), "--epochs", "3", "--opponents", "random=2,self=1"]
+    assert (
+        main(["train", "letter_grid", "--out", str(tmp_path / "a"), *arguments, *flags(TINY)]) == 0
+    )
+    about = saved(tmp_path / "a").about
+    wanted = {
+        "epochs": 3,
+        "clip": 0.1,
+        "options": {"rounds": 2},
+        "opponents": {"random": 2, "self": 1},
+    }
+    assert about["config"].items() >= wanted.items()
+    assert main([*shlex.split(about["command"])[1:], "--out", str(tmp_path / "b")]) == 0
+    assert saved(tmp_path / "b").about["config"] == about["config"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--learning-rat", "0.1"], "Did you mean 'learning_rate'"),
+        (["--learning-rate", "fast"], "'learning_rate' should be a valid number"),
+        (["--envs", "99999999"], "'envs' should be less than"),
+        (["--minutes", "nan"], "'minutes'"),
+        (["--opponents", "self=0"], "'opponents' needs a weight"),
+        (["--opponents", "nobody"], "Unknown policy 'nobody'"),
+        (["--option", "round=2"], "Did you mean 'rounds'"),
+        (["--device", "abacus"], "'device' is 'abacus'"),
+        (["--clip"], "Expected --SETTING VALUE"),
+    ],
+)
+def test_a_bad_setting_is_named_and_nothing_is_written(tmp_path, capsys, arguments, cause):
+    assert main(["train", "letter_grid", "--out", str(tmp_path / "run"), *arguments]) != 0
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+_VALUES = st.sampled_from(
+    ["1", "-1", "1e999", "nan", "true", '"x"', "[[1]]", "{a=1}", "1979-05-27"]
+)
+_LINES = st.tuples(st.sampled_from([*training.TrainConfig.model_fields, "self", "a.b"]), _VALUES)
+
+
+@settings(max_examples=200)
+@given(st.binary() | st.lists(_LINES.map("=".join)).map("\n".join).map(str.encode))
+def test_any_config_file_gives_a_config_or_a_clear_error(tmp_path_factory, content):
+    path = tmp_path_factory.getbasetemp() / "fuzzed.toml"
+    path.write_bytes(content)
+    try:
+        assert checked_config(training.read_settings(path)).minutes > 0
+    except InputError as error:
+        assert "setting" in str(error) or "fuzzed.toml" in str(error)
+
+
+@every_game
+def test_numpy_gives_torchs_outputs(game):
+    tensors, features = (
+        load_policy("pretrained", game).weights.tensors,
+        features_of(find_game(game)),
+    )
+    model = Model(features, *tensors["context.weight"].shape[::-1])
+    model.take_on(tensors)
+    batch = matrio_env.make_batch(game, 64, seed=0)
+    batch.reset()
+    for _ in range(21):
+        step = batch.step(batch.random_actions())
+    decisions, actions = (
+        Decisions.awaiting(features, batch._states, np.arange(64)),
+        batch.random_actions(),
+    )
+    scores, values = network.forward(tensors, decisions)
+    chances = decisions.probabilities(scores, step.action_mask.shape[1])[range(64), actions]
+    with torch.no_grad():
+        log_chances, _, torch_values = model.judge(decisions, actions)
+    assert chances == pytest.approx(log_chances.exp().numpy(), abs=1e-4)
+    assert values == pytest.approx(torch_values.numpy(), abs=1e-4)
+
+
+def test_credit_follows_each_seat_through_repeated_turns_and_a_cut():
+    ledger, row = Ledger(1, 3, 10), np.array([0])
+    for seat, value in [(0, 0.1), (0, 0.2), (1, 0.3), (2, 0.4), (0, 0.5), (2, 0.6)]:
+        ledger.add(row, np.array([seat]), np.array([value]), np.zeros(1))
+    # Seat 1 is knocked out, seat 0 is cut short at a value of 0.7, and seat 2 is still playing.
+    ledger.close(np.array([0, 0]), np.array([1, 0]), np.array([-0.5, 0]), np.array([0, 0.7]))
+    known, advantages, targets = ledger.advantages(discount=1, gae_lambda=1)
+    assert known.tolist() == [0, 1, 2, 3, 4]
+    assert targets == pytest.approx([0.7, 0.7, -0.5, 0.6, 0.7])
+    assert advantages == pytest.approx([0.6, 0.5, -0.8, 0.2, 0.2])
+    assert ledger.advantages(discount=0.5, gae_lambda=0)[2] == pytest.approx(
+        [0.1, 0.25, -0.5, 0.3, 0.35]
+    )
+
+
+@pytest.mark.parametrize(
+    ("game", "options", "outcomes"),
+    [
+        ("matrio", {}, {-1 / 3, 1}),
+        ("conquest", {"max_cycles": 4}, {-1 / 3, 0.123}),
+    ],
+)
+def test_gathered_returns_are_payoffs_or_bootstrapped_values(game, options, outcomes):
+    model = Model(features_of(find_game(game)), 4, 4)
+    model["value"].weight.data.zero_()
+    model["value"].bias.data.fill_(0.123)
+    config = checked_config({"envs": 8, "batch_size": 4000, "gae_lambda": 0.0})
+    gatherer = Gatherer(Variant(game, options), config, [(None, 1)], np.random.default_rng(0))
+    targets = gatherer.gather(model, load_policy("heuristic", game)).targets.round(3)
+    assert {round(each, 3) for each in outcomes} <= set(targets)
+    # A survivor of a truncation is paid 0, but its target is the value of where it stood.
+    assert set(targets) <= {-0.333, 0.111, 0.333, 1, 0.123}
+
+
+def test_exploit_reports_a_lower_bound_with_its_interval(capsys):
+    settings = flags({"steps": 1, "envs": 32, "batch_size": 512, "eval_games": 4})
+    assert (
+        main(["exploit", "first", "--game", "letter_grid", "--games", "200", "--json", *settings])
+        == 0
+    )
+    result = json.loads(capsys.readouterr().out)
+    assert 0.2 < result["gain_ci95"][0] < result["gain"] < result["gain_ci95"][1]
+    assert result["gain"] == pytest.approx(result["win_rate"] - 0.5)
+    assert "lower bound" in result["meaning"]

@@ -1,0 +1,103 @@
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import matrio_env
+from matrio_env import InputError
+from matrio_env.baselines import evaluate, load_policy
+from matrio_env.baselines.network import pretrained_file
+from tests.support import GAMES, dealt, every_game, every_variant, run_python
+
+FIXTURE = Path(__file__).parent / "run_v1"
+
+
+def about(path):
+    with safetensors.safe_open(path, "numpy") as file:
+        return json.loads(file.metadata()["matrio-env"])
+
+
+def altered(folder, tensors=None, **changes):
+    source, path = pretrained_file("matrio"), folder / "altered.safetensors"
+    metadata = {"matrio-env": json.dumps(about(source) | changes)}
+    safetensors.numpy.save_file(
+        safetensors.numpy.load_file(source) | (tensors or {}), path, metadata
+    )
+    return path
+
+
+def test_the_shipped_weights_are_small_and_say_how_they_were_made():
+    assert sum(pretrained_file(game).stat().st_size for game in GAMES) < 5_000_000
+    for game in GAMES:
+        described = about(pretrained_file(game))
+        assert described["env"] == f"{game}_v0"
+        assert shlex.split(described["command"])[:3] == ["matrio", "train", game]
+        assert described["config"]["learning_rate"] > 0
+
+
+@every_game
+def test_the_pretrained_agent_beats_the_heuristic(game):
+    result = evaluate(game, "pretrained", "heuristic", games=200)
+    assert result.ci95[0] > result.fair_share
+
+
+@every_variant
+def test_exactly_the_legal_actions_have_a_chance(game, options):
+    batch = matrio_env.make_batch(game, 16, seed=0, **options)
+    step, policy = batch.reset(), load_policy("pretrained", game, 0)
+    for number in range(300):
+        opinion = policy.weigh(policy._own_turns(batch._variant, batch._states))
+        assert np.array_equal(opinion.probabilities > 0, step.action_mask == 1)
+        assert opinion.probabilities.sum(axis=1) == pytest.approx(1, abs=1e-4)
+        assert np.isfinite(opinion.values).all()
+        step = batch.step(batch.random_actions() if number % 3 else policy.act_batch(batch))
+
+
+def test_argmax_takes_the_likeliest_action_and_sampling_follows_the_chances():
+    env = dealt("letter_grid")
+    chances = load_policy("pretrained", "letter_grid").opinion(env).probabilities[0]
+    assert load_policy("pretrained,mode=argmax", "letter_grid").act(env) == chances.argmax()
+    sampler = load_policy("pretrained", "letter_grid", 0)
+    seen = np.bincount([sampler.act(env) for _ in range(1500)], minlength=len(chances)) / 1500
+    assert seen == pytest.approx(chances, abs=0.04)
+
+
+def test_pretrained_agents_run_without_torch():
+    script = (
+        "import sys; from matrio_env.baselines import evaluate;"
+        "evaluate('letter_grid', 'pretrained', games=2); assert 'torch' not in sys.modules"
+    )
+    finished = run_python("-c", script)
+    assert finished.returncode == 0, finished.stderr
+
+
+def test_weights_of_format_version_1_still_play():
+    assert about(FIXTURE / "policy.safetensors")["format_version"] == 1
+    assert evaluate("letter_grid", FIXTURE / "policy.safetensors", games=20).games == 20
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"game": "conquest"}, "the game 'conquest', not 'matrio'"),
+        ({"env": "matrio_v7"}, "the env 'matrio_v7', not 'matrio_v0'"),
+        ({"encoder": "planes"}, "the encoder 'planes', not 'matrio-1'"),
+        ({"format_version": 2}, "version 2.*Upgrade"),
+        ({"tensors": {"value.bias": np.full(1, np.nan, np.float32)}}, "value.bias"),
+        ({"tensors": {"trunk_in.weight": np.zeros((2, 2), np.float32)}}, "trunk_in.weight"),
+    ],
+)
+def test_weights_for_something_else_are_refused_by_name(tmp_path, changes, cause):
+    with pytest.raises(InputError, match=cause):
+        load_policy(altered(tmp_path, **changes), "matrio")
+
+
+@pytest.mark.parametrize("length", [0, 7, 200, -10])
+def test_a_cut_off_file_is_refused(tmp_path, length):
+    path = tmp_path / "cut.safetensors"
+    path.write_bytes(pretrained_file("matrio").read_bytes()[:length])
+    with pytest.raises(InputError, match="damaged"):
+        load_policy(path, "matrio")
