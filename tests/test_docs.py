@@ -3,17 +3,18 @@
 import re
 import runpy
 import sys
+from itertools import filterfalse
 from pathlib import Path
 from types import ModuleType
 
 import pytest
 
 from matrio_env import MissingExtraError
+from tests.ray_loopback import run_with_ray
 
 ROOT = Path(__file__).parent.parent
 GENERATOR = runpy.run_path(str(ROOT / "docs" / "generate_tables.py"))
 EXTRA_LIBRARIES = {
-    "ray",
     "sb3_contrib",
     "stable_baselines3",
     "tensordict",
@@ -32,6 +33,10 @@ def python_blocks(page):
     ]
 
 
+def uses_ray(block):
+    return re.search(r"^\s*(import|from) .*\b(ray|rllib)\b", block, re.MULTILINE) is not None
+
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -41,7 +46,7 @@ def test_every_python_block_runs(page, tmp_path, monkeypatch):
     module = ModuleType("docs_page")
     monkeypatch.setitem(sys.modules, module.__name__, module)
     missing = []
-    for block in python_blocks(page):
+    for block in filterfalse(uses_ray, python_blocks(page)):
         try:
             exec(compile(block, page, "exec"), vars(module))
         except (MissingExtraError, ModuleNotFoundError) as error:
@@ -53,6 +58,16 @@ def test_every_python_block_runs(page, tmp_path, monkeypatch):
     for library, error in missing:
         pytest.importorskip(library)
         raise error
+
+
+@pytest.mark.ray
+def test_every_block_that_uses_ray_runs_on_loopback(tmp_path):
+    blocks = [block for page in PAGES for block in python_blocks(page) if uses_ray(block)]
+    assert blocks
+    for block in blocks:
+        (tmp_path / "block.py").write_text(block, encoding="utf-8")
+        run = run_with_ray(tmp_path / "block.py")
+        assert run.returncode == 0, run.stderr
 
 
 @pytest.mark.parametrize(("game", "page"), GENERATOR["pages"]().items(), ids=GENERATOR["pages"]())

@@ -1,0 +1,153 @@
+"""TorchRL trains on every game, and stores what happened to each seat."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+
+pytest.importorskip("torchrl")
+
+import torch
+from torchrl.envs import ObservationNorm, check_env_specs
+from torchrl.modules import MLP, ValueOperator
+from torchrl.objectives import ClipPPOLoss
+from torchrl.objectives.value import GAE
+
+from matrio_env import IllegalActionError
+from matrio_env.baselines import evaluate
+from matrio_env.wrappers.torchrl import (
+    SelfPlayEnv,
+    SingleSeatEnv,
+    as_policy,
+    make_collector,
+    masked_actor,
+)
+from tests.libraries.replay import (
+    OPTIONS,
+    Stored,
+    assert_covers_every_ending,
+    replay,
+    replay_one_seat,
+)
+from tests.support import dealt, every_game, run_python
+
+SEED = 7
+
+
+def network(env, outputs):
+    torch.manual_seed(0)
+    return MLP(env.observation_spec["observation"].shape[-1], outputs, num_cells=[16])
+
+
+def train(env, steps, batches):
+    """PPO's actor, and the batches that it trained on."""
+    actor = masked_actor(network(env, env.action_spec.n))
+    critic = ValueOperator(network(env, 1), in_keys=["observation"])
+    advantage = GAE(gamma=1.0, lmbda=1.0, value_network=critic, vectorized=False)
+    loss = ClipPPOLoss(actor, critic)
+    optimizer = torch.optim.Adam(loss.parameters())
+    before, kept = torch.nn.utils.parameters_to_vector(actor.parameters()), []
+    frames = steps * env.batch_size[0]
+    for batch in make_collector(env, actor, frames_per_batch=frames, total_frames=frames * batches):
+        with torch.no_grad():
+            kept.append(advantage(batch))
+        terms = loss(batch.reshape(-1))
+        optimizer.zero_grad()
+        (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
+        optimizer.step()
+    after = torch.nn.utils.parameters_to_vector(actor.parameters())
+    assert after.isfinite().all() and not after.equal(before)
+    return actor, kept
+
+
+def stored(rows):
+    columns = (rows["observation"], rows["action"], rows["next", "reward"][:, 0])
+    columns += (rows["next", "observation"], rows["next", "terminated"][:, 0])
+    return list(map(Stored, *(column.numpy() for column in columns)))
+
+
+def replay_all(game, batches, **options):
+    envs = defaultdict(lambda: defaultdict(list))
+    for rows in batches:
+        owners = zip(rows["env"].tolist(), rows["seat"].tolist(), strict=True)
+        for (env, seat), pick in zip(owners, stored(rows), strict=True):
+            envs[env][seat].append(pick)
+    return sum((replay(game, SEED + env, envs[env], **options) for env in envs), Counter())
+
+
+@every_game
+def test_self_play_stores_each_seats_own_transitions(game):
+    options = OPTIONS.get(game, {})
+    actor, batches = train(SelfPlayEnv(game, 48, SEED, **options), steps=90, batches=4)
+    assert_covers_every_ending(game, replay_all(game, batches, **options))
+    assert evaluate(game, as_policy(actor, game), games=8, options=options).games == 8
+
+
+@every_game
+def test_one_seat_stores_its_payoffs(game):
+    options = {"opponents": "heuristic", **OPTIONS.get(game, {})}
+    _, batches = train(SingleSeatEnv(game, 4, SEED, **options), steps=50, batches=2)
+    for env, rows in enumerate(torch.cat(batches, dim=1)):
+        assert replay_one_seat(game, SEED + env, stored(rows), **options)
+
+
+def test_a_stock_estimator_never_carries_a_reward_to_another_seat():
+    _, (rows,) = train(SelfPlayEnv("matrio", 4, SEED), steps=150, batches=1)
+    owners = torch.stack([rows["env"], rows["seat"], rows["game"]], dim=1)
+    for owner in owners.unique(dim=0):
+        own = rows[(owners == owner).all(dim=1)]
+        last = own[-1]["next"]
+        target = last["reward"] + last["state_value"] * ~last["terminated"]
+        assert torch.allclose(own["value_target"], target, atol=1e-4)
+
+
+def test_a_seat_that_never_moved_keeps_its_reward():
+    env = SelfPlayEnv("matrio", 2, SEED, on_illegal="forfeit")
+
+    def illegal(rows):
+        return rows.set("action", rows["action_mask"].int().argmin(dim=-1))
+
+    batches = make_collector(env, illegal, frames_per_batch=6, total_frames=30, trust_policy=True)
+    seen = replay_all("matrio", batches, on_illegal="forfeit")
+    assert (seen["games"], seen["never moved"]) == (6, 18)
+
+
+def test_transforms_reach_both_ends_of_a_transition():
+    env = SelfPlayEnv("letter_grid", 2, SEED)
+    env = env.append_transform(ObservationNorm(100.0, 1.0, in_keys=["observation"]))
+    (rows,) = make_collector(env, frames_per_batch=200, total_frames=200, init_random_frames=200)
+    assert rows["next", "terminated"].any()
+    assert rows["observation"].min() > 50 and rows["next", "observation"].min() > 50
+
+
+@pytest.mark.parametrize("kind", [SelfPlayEnv, SingleSeatEnv])
+@pytest.mark.parametrize("encoder", ["flat", "dict", "planes"])
+def test_torchrls_checker_passes(kind, encoder):
+    check_env_specs(kind("matrio", 3, SEED, encoder=encoder))
+
+
+@pytest.mark.parametrize("kind", [SelfPlayEnv, SingleSeatEnv])
+def test_random_play_is_legal(kind):
+    (rows,) = make_collector(kind("letter_grid", 2, SEED), frames_per_batch=200, total_frames=200)
+    assert rows["next", "terminated"].any()
+
+
+@pytest.mark.parametrize("kind", [SelfPlayEnv, SingleSeatEnv])
+def test_an_illegal_action_raises(kind):
+    env = kind("matrio", 2, SEED)
+    rows = env.reset()
+    with pytest.raises(IllegalActionError, match="in env 0"):
+        env.step(rows.set("action", rows["action_mask"].int().argmin(dim=-1)))
+
+
+def test_the_policy_has_the_actors_probabilities():
+    env = SelfPlayEnv("matrio", 1, SEED)
+    actor = masked_actor(network(env, env.action_spec.n))
+    opinion = as_policy(actor, "matrio").opinion(dealt("matrio", SEED))
+    assert np.allclose(opinion.probabilities, actor.get_dist(env.reset()).probs.detach(), atol=1e-6)
+
+
+@pytest.mark.slow
+def test_the_example_runs():
+    run = run_python("examples/torchrl_train.py", "--steps=8192", "--games=8")
+    assert "against heuristic" in run.stdout, run.stderr

@@ -1,0 +1,152 @@
+"""The tests that test_rllib.py runs once Ray is on loopback. Pytest does not collect them alone."""
+
+import copy
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+from tests.ray_loopback import on_loopback
+
+if not on_loopback():
+    pytest.skip("ray must be started through tests.ray_loopback", allow_module_level=True)
+
+from ray.rllib.core.rl_module.rl_module import RLModule
+from ray.rllib.env.multi_agent_episode import MultiAgentEpisode
+from ray.rllib.utils.pre_checks.env import check_multiagent_environments
+from torch.nn.utils import parameters_to_vector
+
+from matrio_env import IllegalActionError, InputError
+from matrio_env.baselines import evaluate
+from matrio_env.wrappers.rllib import LEARNER, MultiAgentGame, as_policy, ppo_config
+from tests.libraries.replay import (
+    OPTIONS,
+    Stored,
+    assert_covers_every_ending,
+    replay,
+    replay_one_seat,
+)
+from tests.support import GAMES, dealt, every_game
+
+SEED = 7
+
+
+def stored(episode):
+    """The transitions in one agent's piece of an episode."""
+    seen = [episode.get_observations(step)["observations"] for step in range(len(episode) + 1)]
+    ended = [step == len(episode) - 1 and episode.is_terminated for step in range(len(episode))]
+    return list(map(Stored, seen, episode.get_actions(), episode.get_rewards(), seen[1:], ended))
+
+
+def by_seat(episodes):
+    seats = defaultdict(list)
+    for episode in episodes:
+        for agent, own in episode.agent_episodes.items():
+            seats[int(agent.removeprefix("player_"))] += stored(own)
+    return seats
+
+
+def build(game, runners, **options):
+    def keep(env_runner, samples, **_):
+        vars(env_runner).setdefault("kept", []).extend(copy.deepcopy(samples))
+
+    config = ppo_config(game, **options).debugging(seed=SEED).callbacks(on_sample_end=keep)
+    config.env_runners(num_env_runners=runners).rl_module(model_config={"fcnet_hiddens": [16]})
+    config.training(train_batch_size_per_learner=200 * max(runners, 1), num_epochs=1)
+    return config.fault_tolerance(restart_failed_env_runners=False).build_algo()
+
+
+@every_game
+def test_two_remote_runners_store_each_seats_own_transitions(game):
+    options = OPTIONS.get(game, {})
+    algorithm = build(game, 2, **options)
+    before = parameters_to_vector(algorithm.get_module(LEARNER).parameters())
+    for _ in range(3):
+        assert np.isfinite(algorithm.train()["learners"][LEARNER]["total_loss"])
+    runners = algorithm.env_runner_group.foreach_env_runner(
+        lambda runner: (runner._seed, runner.kept), local_env_runner=False
+    )
+    assert len({seed for seed, _ in runners}) == 2
+    for seed, kept in runners:
+        assert replay(game, seed, by_seat(kept), **options)["games"] >= 2
+    assert not parameters_to_vector(algorithm.get_module(LEARNER).parameters()).equal(before)
+    assert evaluate(game, as_policy(algorithm, game), games=8, options=options).games == 8
+    algorithm.stop()
+
+
+@every_game
+def test_one_seat_stores_its_payoffs(game):
+    options = {"opponents": "heuristic", **OPTIONS.get(game, {})}
+    algorithm = build(game, 0, **options)
+    algorithm.train()
+    runner = algorithm.env_runner
+    picks = [pick for episode in runner.kept for pick in stored(episode)]
+    assert replay_one_seat(game, runner._seed, picks, **options)
+    assert evaluate(game, as_policy(algorithm, game), games=4, options=OPTIONS.get(game)).games == 4
+    algorithm.stop()
+
+
+def play(env, games, choose):
+    """RLlib's own records of some games, cut into pieces as an env runner cuts them."""
+    pieces = []
+    for number in range(games):
+        observations, infos = env.reset(seed=None if number else SEED)
+        episode = MultiAgentEpisode(agent_to_module_mapping_fn=lambda *_: LEARNER)
+        episode.add_env_reset(observations=observations, infos=infos)
+        while not episode.is_done:
+            if episode.env_t % 50 == 49:
+                pieces.append(episode)
+                episode = episode.cut(len_lookback_buffer=1)
+            (agent,) = episode.get_agents_to_act()
+            actions = {agent: choose(observations[agent]["action_mask"])}
+            observations, rewards, terminateds, truncateds, infos = env.step(actions)
+            flags = {"terminateds": terminateds, "truncateds": truncateds}
+            episode.add_env_step(observations, actions, rewards, infos, **flags)
+        assert terminateds["__all__"] != truncateds["__all__"]
+        pieces.append(episode)
+    return by_seat(pieces)
+
+
+@every_game
+def test_rllibs_episodes_keep_every_ending(game):
+    options, generator = OPTIONS.get(game, {}), np.random.default_rng(0)
+    env = MultiAgentGame({"game": game, **options})
+    seats = play(env, 20, lambda mask: generator.choice(mask.nonzero()[0]))
+    seen = replay(game, SEED, seats, **options)
+    assert seen["games"] == 20
+    assert_covers_every_ending(game, seen)
+
+
+def test_a_seat_that_never_moved_keeps_its_reward():
+    env = MultiAgentGame({"game": "matrio", "on_illegal": "forfeit"})
+    seen = replay("matrio", SEED, play(env, 2, np.argmin), on_illegal="forfeit")
+    assert (seen["games"], seen["never moved"]) == (2, 6)
+
+
+def test_the_pre_check_passes_and_an_illegal_action_still_raises():
+    for game in GAMES:
+        env = MultiAgentGame({"game": game})
+        check_multiagent_environments(env)
+        ((agent, observed),) = env.reset()[0].items()
+        with pytest.raises(IllegalActionError):
+            env.step({agent: observed["action_mask"].argmin()})
+
+
+def test_a_checkpoint_plays_as_the_algorithm_does(tmp_path):
+    algorithm = build("matrio", 0, encoder="planes")
+    algorithm.train()
+    algorithm.get_module(LEARNER).save_to_path(tmp_path)
+    live, loaded = (
+        as_policy(trained, "matrio", encoder="planes").opinion(dealt("matrio")).probabilities
+        for trained in (algorithm, RLModule.from_checkpoint(tmp_path))
+    )
+    assert np.array_equal(live, loaded)
+    algorithm.stop()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [({"seed": 1}, "config.debugging"), ({"rewrd": "win"}, "'reward'")]
+)
+def test_bad_options_fail_before_any_runner_starts(options, cause):
+    with pytest.raises(InputError, match=cause):
+        ppo_config("matrio", **options)

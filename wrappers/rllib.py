@@ -1,0 +1,214 @@
+"""Ray RLlib: envs for one seat or for all, a PPO module that obeys masks, and a config."""
+
+# The library is imported late, once `import_extra` has named what is missing.
+# ruff: noqa: E402
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from matrio_env.baselines import Policy
+from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra
+from matrio_env.core.record import Array
+from matrio_env.encoders import Observation, select
+from matrio_env.wrappers.all_seats import LEAVE, AllSeats, Visits
+from matrio_env.wrappers.masked import LegalActions, MaskInObservation
+from matrio_env.wrappers.scoring import ScoringPolicy
+from matrio_env.wrappers.single_seat import SingleSeatEnv
+
+import_extra("ray.rllib", "rllib")
+import_extra("torch", "rllib")
+
+import torch
+from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.algorithms.ppo import PPOConfig
+from ray.rllib.algorithms.ppo.torch.default_ppo_torch_rl_module import DefaultPPOTorchRLModule
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.rl_module.rl_module import RLModule, RLModuleSpec
+from ray.rllib.env.multi_agent_env import MultiAgentEnv
+from ray.rllib.utils.torch_utils import convert_to_torch_tensor
+
+LEARNER = "learner"
+"""The module that plays every seat. Under RLlib's default name, it would be a single agent."""
+
+# Not minus infinity, which would make PPO's entropy and KL terms NaN.
+_ILLEGAL_LOGIT = -1e9
+
+ByAgent = dict[Any, Any]
+Outcome = tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]
+
+
+def _checked(config: Mapping[str, Any]) -> Mapping[str, Any]:
+    if "game" not in config:
+        raise InputError(f"env_config needs the key 'game', but is {brief(dict(config))}.")
+    if "seed" in config:
+        raise InputError(
+            "A seed in env_config would deal the same games to every env runner. "
+            "Use config.debugging(seed=...)."
+        )
+    return config
+
+
+class SingleSeatGame(MaskInObservation):
+    """One seat of a game. `config` has `game`, and any options of the single-seat env."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        env = SingleSeatEnv(**_checked(config))
+        super().__init__(env, ("observations", "action_mask"), np.float32)
+
+
+class MultiAgentGame(MultiAgentEnv):
+    """A game with an RLlib agent in each seat. `config` has `game`, and any of its options."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__()
+        self._seats = AllSeats(num_envs=1, **_checked(config))
+        self.possible_agents = [f"player_{seat}" for seat in range(self._seats.num_players)]
+        self.agents = list(self.possible_agents)
+        space = spaces.Dict(
+            observations=self._seats.observation_space,
+            action_mask=spaces.Box(0, 1, (self._seats.num_actions,), np.float32),
+        )
+        self.observation_spaces = dict.fromkeys(self.agents, space)
+        self.action_spaces = dict.fromkeys(self.agents, self._seats.action_space)
+        self._asked: Visits | None = None
+        self._have_acted: set[str] = set()
+        self._leavers: list[Visits] = []
+
+    def get_action_space(self, agent_id: Any) -> spaces.Space[Any]:
+        if self._asked is None or agent_id != _agent(self._asked):
+            return self._seats.action_space
+        return LegalActions(self._asked.action_mask[0])
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[ByAgent, ByAgent]:
+        if seed is not None:
+            self._seats.seed(seed)
+        self._asked, self._have_acted, self._leavers = self._seats.deal(), set(), []
+        return {_agent(self._asked): _observation(self._asked)}, {}
+
+    def step(self, action_dict: ByAgent) -> Outcome:  # type: ignore[override]
+        visit = self._advance(action_dict)
+        over = bool(self._seats.over[0])
+        self._asked = None if over else visit
+        shown = [] if over else [visit]
+        # RLlib ends the episode once all agents that it has seen are done, so it must see the rest.
+        leavers = []
+        if over or _agent(visit) in self._have_acted:
+            leavers, self._leavers = self._leavers, []
+        observations = {_agent(each): _observation(each) for each in (*leavers, *shown)}
+        rewards = dict.fromkeys(observations, 0.0)
+        rewards |= {_agent(leaver): float(leaver.reward[0]) for leaver in leavers}
+        terminated = {_agent(leaver): True for leaver in leavers if leaver.terminated[0]}
+        # Survivors get no flag of their own. With one, any knock-out makes RLlib terminate them.
+        cut_short = len(terminated) < len(leavers)
+        terminated["__all__"] = over and not cut_short
+        return observations, rewards, terminated, {"__all__": cut_short}, {}
+
+    def _advance(self, action_dict: ByAgent) -> Visits:
+        """Take the action, and go on to the next agent that must be asked for one."""
+        if self._asked is None:
+            raise ResetNeededError("There is no game in progress. Call reset() to start one.")
+        agent = _agent(self._asked)
+        if set(action_dict) != {agent}:
+            raise InputError(f"Expected an action for {agent} alone, not {brief(action_dict)}.")
+        visit = self._seats.step([action_dict[agent]])
+        self._have_acted.add(agent)
+        if _is_leaving(self._asked):
+            self._leavers.append(self._asked)
+        # RLlib drops an agent that never acted, with its reward, so that one is asked to LEAVE.
+        while _is_leaving(visit) and _agent(visit) in self._have_acted:
+            self._leavers.append(visit)
+            visit = self._seats.step([LEAVE])
+        return visit
+
+
+def _agent(visit: Visits) -> str:
+    return f"player_{visit.seat[0]}"
+
+
+def _is_leaving(visit: Visits) -> bool:
+    return bool(visit.terminated[0] or visit.truncated[0])
+
+
+def _observation(visit: Visits) -> dict[str, Any]:
+    return {
+        "observations": select(visit.observation, 0),
+        "action_mask": visit.action_mask[0].astype(np.float32),
+    }
+
+
+class MaskedPPOModule(DefaultPPOTorchRLModule):
+    """RLlib's default PPO networks, which see only `observations` and obey `action_mask`."""
+
+    def __init__(self, *, observation_space: spaces.Dict, **settings: Any) -> None:
+        seen = observation_space["observations"]
+        if not isinstance(seen, spaces.Box):
+            raise InputError("MaskedPPOModule needs an encoder that gives one array, not a dict.")
+        flat = spaces.Box(seen.low.ravel(), seen.high.ravel())
+        super().__init__(observation_space=flat, **settings)
+        # Checkpoints rebuild the module from this attribute.
+        self.observation_space = observation_space
+
+    def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        return _masked(super()._forward(_without_mask(batch), **kwargs), batch)
+
+    def _forward_train(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        return _masked(super()._forward_train(_without_mask(batch), **kwargs), batch)
+
+    def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> Any:
+        return super().compute_values(_without_mask(batch), embeddings)
+
+
+def _without_mask(batch: dict[str, Any]) -> dict[str, Any]:
+    observed = batch[Columns.OBS]
+    flat = observed["observations"].flatten(observed["action_mask"].ndim - 1)
+    return {**batch, Columns.OBS: flat.float()}
+
+
+def _masked(output: dict[str, Any], batch: dict[str, Any]) -> dict[str, Any]:
+    illegal = batch[Columns.OBS]["action_mask"] == 0
+    logits = output[Columns.ACTION_DIST_INPUTS].masked_fill(illegal, _ILLEGAL_LOGIT)
+    return {**output, Columns.ACTION_DIST_INPUTS: logits}
+
+
+def ppo_config(game: str, **options: Any) -> PPOConfig:
+    """Masked PPO: in one seat if `options` has `opponents`, and otherwise by self-play."""
+    env = SingleSeatGame if "opponents" in options else MultiAgentGame
+    env_config = {"game": game, **options}
+    # Bad options should fail here, not in a remote process.
+    env(env_config)
+    config = PPOConfig()
+    config.environment(env, env_config=env_config)
+    config.rl_module(rl_module_spec=RLModuleSpec(module_class=MaskedPPOModule))
+    if env is MultiAgentGame:
+        config.multi_agent(policies={LEARNER}, policy_mapping_fn=lambda *_, **__: LEARNER)
+    return config
+
+
+def as_policy(trained: Algorithm | RLModule, game: str, **settings: Any) -> Policy:
+    """What an algorithm trained, or any masked module, as a policy for `evaluate`.
+
+    `settings` are `encoder`, `mode` and `seed`.
+    """
+    module: RLModule | None
+    if isinstance(trained, Algorithm):
+        module = trained.get_module(LEARNER) or trained.get_module(DEFAULT_MODULE_ID)
+    else:
+        module = trained
+    if not isinstance(module, RLModule):
+        raise InputError(
+            f"as_policy needs an RLModule or an Algorithm from ppo_config, not {brief(trained)}."
+        )
+
+    def score(observations: Observation, masks: Array) -> Array:
+        observed = {"observations": observations, "action_mask": masks.astype(np.float32)}
+        with torch.no_grad():
+            output = module.forward_inference({Columns.OBS: convert_to_torch_tensor(observed)})
+        return np.asarray(output[Columns.ACTION_DIST_INPUTS].cpu())
+
+    return ScoringPolicy(score, game, "rllib", **settings)

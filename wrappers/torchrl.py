@@ -1,0 +1,255 @@
+"""TorchRL: batched envs for one seat or for all, and the step that sorts picks by seat."""
+
+# The library is imported late, once `import_extra` has named what is missing.
+# ruff: noqa: E402
+
+from typing import Any, cast
+
+import numpy as np
+from gymnasium import spaces
+
+from matrio_env.baselines import Policy
+from matrio_env.batch import action_array
+from matrio_env.core.errors import InputError, ResetNeededError, import_extra
+from matrio_env.core.record import Array
+from matrio_env.encoders import Observation
+from matrio_env.wrappers.all_seats import AllSeats, Visits
+from matrio_env.wrappers.episodes import Episodes, seeds_from
+from matrio_env.wrappers.opponents import Opponents
+from matrio_env.wrappers.scoring import ScoringPolicy
+
+import_extra("torchrl", "torchrl")
+
+import torch
+from tensordict import TensorDict, TensorDictBase
+from torchrl.collectors import Collector
+from torchrl.data import Categorical, Composite, TensorSpec, Unbounded
+from torchrl.envs import EnvBase
+from torchrl.modules import MaskedCategorical, ProbabilisticActor, SafeModule
+
+_COUNTS = ("seat", "missed_games")
+_ENDINGS = ("done", "terminated", "truncated")
+
+
+def _spec(space: spaces.Space[Any], envs: int) -> TensorSpec:
+    if isinstance(space, spaces.Dict):
+        return Composite({key: _spec(part, envs) for key, part in space.items()}, shape=(envs,))
+    dtype = torch.from_numpy(np.empty(0, space.dtype)).dtype
+    return Unbounded((envs, *(space.shape or ())), dtype=dtype)
+
+
+def _flags(*shape: int) -> TensorSpec:
+    return Categorical(2, shape, dtype=torch.bool)
+
+
+class _MaskedEnv(EnvBase):
+    """The specs that both envs share, and random actions that are legal."""
+
+    def __init__(self, envs: int, observation_space: spaces.Space[Any], actions: int) -> None:
+        super().__init__(device="cpu", batch_size=torch.Size([envs]))
+        self.observation_spec = Composite(
+            observation=_spec(observation_space, envs),
+            action_mask=_flags(envs, actions),
+            shape=(envs,),
+        )
+        self._legal = torch.ones(envs, actions, dtype=torch.bool)
+        self.action_spec = Categorical(actions, (envs,))
+        self.done_spec = Composite({key: _flags(envs, 1) for key in _ENDINGS}, shape=(envs,))
+
+    def _shown(self, observation: Observation, mask: Array, **more: Any) -> TensorDictBase:
+        entries = {"observation": observation, "action_mask": mask, **more}
+        shown = TensorDict(entries, self.batch_size, self.device)
+        self._legal = shown["action_mask"].clone()
+        return shown
+
+    def rand_action(self, tensordict: TensorDictBase | None = None) -> TensorDictBase:
+        rows = TensorDict({}, self.batch_size) if tensordict is None else tensordict
+        legal = rows.get("action_mask", self._legal)
+        return rows.set("action", torch.multinomial(legal.float(), 1).squeeze(-1))
+
+
+def _asked_to_reset(tensordict: TensorDictBase | None) -> Array | None:
+    where = None if tensordict is None else tensordict.get("_reset", None)
+    return None if where is None else where.numpy().ravel()
+
+
+class SingleSeatEnv(_MaskedEnv):
+    """One seat of many games. `options` are those of the Gymnasium single-seat env."""
+
+    def __init__(
+        self, game: str, num_envs: int = 64, seed: int | None = None, **options: Any
+    ) -> None:
+        episodes = Episodes(game, num_envs, **options)
+        envs = episodes.size
+        super().__init__(envs, episodes.observation_space, len(episodes.names))
+        self._episodes = episodes
+        counts = {key: Unbounded((envs,), dtype=torch.int64) for key in _COUNTS}
+        self.observation_spec = Composite({**self.observation_spec, **counts}, shape=(envs,))
+        self.reward_spec = Unbounded((envs, 1))
+        self._set_seed(seed)
+
+    def set_opponents(self, opponents: Opponents) -> None:
+        """Change the opponents, from each env's next game on."""
+        self._episodes.set_opponents(opponents)
+
+    def _set_seed(self, seed: int | None) -> None:
+        self._seeds = dict(enumerate(seeds_from(seed, self._episodes.size)))
+
+    def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:
+        where = _asked_to_reset(tensordict)
+        rows = self._episodes.rows if where is None else where.nonzero()[0]
+        self._episodes.reset({row: self._seeds.pop(row, None) for row in rows.tolist()})
+        return self._seen()
+
+    def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
+        episodes = self._episodes
+        if (episodes.terminated | episodes.truncated).any():
+            raise ResetNeededError("An episode is over. Call reset() to start another.")
+        rewards = episodes.step(action_array(tensordict["action"].numpy(), episodes.size))
+        return self._seen(
+            reward=rewards.astype(np.float32)[:, None],
+            terminated=episodes.terminated.copy()[:, None],
+            truncated=episodes.truncated.copy()[:, None],
+        )
+
+    def _seen(self, **outcome: Array) -> TensorDictBase:
+        episodes = self._episodes
+        infos = episodes.infos()
+        counts = {key: infos[key] for key in _COUNTS}
+        return self._shown(episodes.observe(episodes.rows), episodes.masks(), **counts, **outcome)
+
+
+class SelfPlayEnv(_MaskedEnv):
+    """Games in which one policy plays every seat. Collect from it with `make_collector`.
+
+    A row's successor may be another seat's, so there is no `reward` for a loss to misread.
+    What has happened to the row's own seat is under `visit`.
+    """
+
+    def __init__(
+        self, game: str, num_envs: int = 64, seed: int | None = None, **options: Any
+    ) -> None:
+        seats = AllSeats(game, num_envs, seed, **options)
+        envs = seats.num_envs
+        super().__init__(envs, seats.observation_space, seats.num_actions)
+        self._seats = seats
+        self._games = np.zeros(envs, np.int64)
+        visit = Composite(
+            game=Unbounded((envs,), dtype=torch.int64),
+            seat=Categorical(seats.num_players, (envs,)),
+            reward=Unbounded((envs, 1)),
+            terminated=_flags(envs, 1),
+            truncated=_flags(envs, 1),
+            shape=(envs,),
+        )
+        self.observation_spec = Composite({**self.observation_spec, "visit": visit}, shape=(envs,))
+        self.full_reward_spec = Composite(shape=(envs,))
+
+    def _set_seed(self, seed: int | None) -> None:
+        self._seats.seed(seed)
+
+    def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:
+        where = _asked_to_reset(tensordict)
+        self._games = self._games + (1 if where is None else where)
+        return self._visited(self._seats.deal(where))
+
+    def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
+        visits = self._seats.step(tensordict["action"].numpy())
+        over = self._seats.over[:, None]
+        return self._visited(visits, done=over, terminated=over.copy(), truncated=over & False)
+
+    def _visited(self, visits: Visits, **endings: Array) -> TensorDictBase:
+        visit = {
+            "game": self._games.copy(),
+            "seat": visits.seat.copy(),
+            "reward": visits.reward[:, None],
+            "terminated": visits.terminated[:, None],
+            "truncated": visits.truncated[:, None],
+        }
+        return self._shown(visits.observation, visits.action_mask, visit=visit, **endings)
+
+
+class SeatTransitions:
+    """A collector's `postproc`: rows of a `SelfPlayEnv` in, one line of transitions out.
+
+    `next` is what the same seat sees at its next turn. A seat's transitions lie together and in
+    order, and the last one is `done`, so stock value estimators work. A pick that still awaits
+    its outcome comes out with a later batch.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: TensorDictBase | None = None
+
+    def __call__(self, batch: TensorDictBase) -> TensorDictBase:
+        rows = self._by_seat(batch)
+        terminated, truncated = rows["visit", "terminated"], rows["visit", "truncated"]
+        leaving = (terminated | truncated).squeeze(-1)
+        episode = torch.stack([rows["visit", key] for key in ("env", "seat", "game")], dim=1)
+        followed = torch.zeros_like(leaving)
+        followed[:-1] = (episode[1:] == episode[:-1]).all(dim=1)
+        self._waiting = rows[~followed & ~leaving]
+
+        # A seat that leaves without ever having moved keeps its reward on the row that it left by.
+        starts = (followed | (leaving & ~followed.roll(1))).nonzero().squeeze(-1)
+        ends = starts + followed[starts]
+        goes_on = (followed[ends] & followed[starts]).unsqueeze(-1)
+        outcome = rows.select(*batch["next"].exclude("visit", *_ENDINGS).keys())[ends]
+        outcome["reward"] = rows["visit", "reward"][ends]
+        outcome["terminated"] = terminated[ends]
+        outcome["truncated"] = ~goes_on & ~terminated[ends]
+        outcome["done"] = ~goes_on
+        transitions = rows.exclude("visit")[starts]
+        transitions.update(rows["visit"].select("env", "seat", "game")[starts])
+        return cast(TensorDictBase, transitions.set("next", outcome))
+
+    def _by_seat(self, batch: TensorDictBase) -> TensorDictBase:
+        """The waiting rows and the new ones, by env, then seat, then time."""
+        if "visit" not in batch:
+            raise InputError("SeatTransitions needs the rows of a SelfPlayEnv.")
+        rows = batch.exclude("next", "collector").reshape(-1)
+        rows["visit", "env"] = torch.arange(len(rows), device=rows.device) // batch.shape[-1]
+        if self._waiting is not None:
+            rows = TensorDict.cat([self._waiting, rows])
+        seats = rows["visit", "seat"]
+        order = (rows["visit", "env"] * (seats.max() + 1) + seats).argsort(stable=True)
+        return cast(TensorDictBase, rows[order])
+
+
+def make_collector(env: EnvBase, policy: Any = None, **settings: Any) -> Collector:
+    """TorchRL's `Collector`, with `SeatTransitions` if `env` is for self-play."""
+    if policy is None:
+        # TorchRL's own random policy ignores the mask.
+        policy, settings["trust_policy"] = env.rand_action, True
+    if "visit" in env.observation_spec:
+        if "postproc" in settings:
+            raise InputError(
+                "Self-play needs SeatTransitions as its postproc. Call yours after it."
+            )
+        settings["postproc"] = SeatTransitions()
+    settings.setdefault("auto_register_policy_transforms", False)
+    return Collector(env, policy, **settings)
+
+
+def masked_actor(network: torch.nn.Module) -> ProbabilisticActor:
+    """An actor that samples legal actions, from a network that maps observations to logits."""
+    return ProbabilisticActor(
+        SafeModule(network, in_keys=["observation"], out_keys=["logits"]),
+        in_keys={"logits": "logits", "mask": "action_mask"},
+        distribution_class=MaskedCategorical,
+        return_log_prob=True,
+    )
+
+
+def as_policy(actor: torch.nn.Module, game: str, key: str = "logits", **settings: Any) -> Policy:
+    """An actor as a policy for `evaluate`. It scores actions under `key`, such as `action_value`.
+
+    `settings` are `encoder`, `mode` and `seed`.
+    """
+
+    def score(observations: Observation, masks: Array) -> Array:
+        device = next(actor.parameters()).device
+        shown = TensorDict({"observation": observations, "action_mask": masks}, len(masks), device)
+        with torch.no_grad():
+            return np.asarray(actor(shown)[key].cpu())
+
+    return ScoringPolicy(score, game, "torchrl", **settings)
