@@ -37,33 +37,51 @@ class FunctionPolicy(Policy):
     @property
     def settings(self) -> dict[str, Any]:
         encoder = self.encoder if isinstance(self.encoder, str) else type(self.encoder).__name__
-        return {"mode": self._mode, "batched": self._batched, "encoder": encoder}
+        named = self._function if hasattr(self._function, "__name__") else type(self._function)
+        return {
+            "function": f"{getattr(named, '__module__', None)}:{named.__name__}",
+            "mode": self._mode,
+            "batched": self._batched,
+            "encoder": encoder,
+        }
 
     def choose(self, turns: Turns) -> Array:
-        answers = self._answers(turns)
-        return answers if answers.ndim == 1 else pick(answers, turns, self._mode)
+        actions, weights = self._answers(turns)
+        return np.where(weights.any(axis=1), pick(weights, turns, self._mode), actions)
 
     def weigh(self, turns: Turns) -> Opinion:
-        answers = self._answers(turns)
-        if answers.ndim == 1:
-            return Opinion.certain(answers, turns)
-        return Opinion(answers / answers.sum(axis=1, keepdims=True))
+        actions, weights = self._answers(turns)
+        totals = weights.sum(axis=1, keepdims=True)
+        certain = Opinion.certain(actions, turns).probabilities
+        return Opinion(np.divide(weights, totals, out=certain, where=totals > 0))
 
-    def _answers(self, turns: Turns) -> Array:
+    def _answers(self, turns: Turns) -> tuple[Array, Array]:
+        """Each decision's weights or, where those are all zero, its action."""
         observations, masks = turns.observation, turns.action_mask
+        actions, weights = np.zeros(len(turns), np.int64), np.zeros(masks.shape)
         if self._batched:
-            answers = np.asarray(self._function(observations, masks))
+            self._enter(self._function(observations, masks), slice(None), actions, weights)
         else:
-            rows = range(len(turns))
-            answers = np.array([self._function(select(observations, n), masks[n]) for n in rows])
-        if answers.shape == masks.shape[:1] and answers.dtype.kind in "iu":
-            return answers
-        if answers.shape == masks.shape and answers.dtype.kind in "biuf":
-            answers = answers.astype(np.float64)
-            if np.isfinite(answers).all() and (answers >= 0).all() and answers.any(axis=1).all():
-                return answers
-        shown = answers if self._batched else answers[0]
-        raise InputError(
-            f"{self.name} must return a whole number or {masks.shape[1]} probabilities for each "
-            f"decision, not {brief(np.asarray(shown).tolist())}."
-        )
+            for row in range(len(turns)):
+                answer = self._function(select(observations, row), masks[row])
+                self._enter(answer, row, actions, weights)
+        return actions, weights
+
+    def _enter(self, answer: object, rows: int | slice, actions: Array, weights: Array) -> None:
+        try:
+            given = np.asarray(answer)
+        except ValueError:
+            given = np.asarray(None)
+        if given.dtype.kind in "iu" and given.shape == actions[rows].shape:
+            actions[rows] = given
+        elif given.dtype.kind in "biuf" and given.shape == weights[rows].shape and _are_odds(given):
+            weights[rows] = given
+        else:
+            raise InputError(
+                f"{self.name} must return a whole number or {weights.shape[1]} probabilities for "
+                f"each decision, not {brief(answer)}."
+            )
+
+
+def _are_odds(weights: Array) -> bool:
+    return bool(np.isfinite(weights).all() and (weights >= 0).all() and weights.any(axis=-1).all())

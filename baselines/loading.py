@@ -1,5 +1,6 @@
 """Turning a name, a file or a function into a policy."""
 
+import copy
 import inspect
 import os
 import pkgutil
@@ -14,7 +15,7 @@ from matrio_env.baselines.policy import Policy
 from matrio_env.baselines.scripted import SCRIPTS, Scripted
 from matrio_env.baselines.search import Search
 from matrio_env.baselines.weights import Weights
-from matrio_env.core.errors import InputError, brief, unknown
+from matrio_env.core.errors import InputError, brief, located, unknown
 from matrio_env.core.options import read_assignment
 from matrio_env.games import find_game
 
@@ -22,6 +23,7 @@ PolicyLike = str | os.PathLike[str] | Policy | Callable[..., Any]
 BUILT_IN = (*SCRIPTS, "search", "pretrained")
 _LAST_SETTING = re.compile(r"(.+),(\s*\w+\s*=[^,]*)", re.DOTALL)
 _ATTRIBUTE = re.compile(r"[\w.]+:[\w.]+")
+_SCRIPT_ATTRIBUTE = re.compile(r".*\.py:[\w.]+")
 _LONGEST_SPEC = 4096
 
 
@@ -38,8 +40,14 @@ def load_policy(policy: PolicyLike, game: str, seed: int | None = None, **settin
         raise InputError(f"A policy's name may have {_LONGEST_SPEC} characters at most.")
     source = policy
     while not os.path.isfile(source) and (parts := _LAST_SETTING.fullmatch(source)):  # noqa: PTH113
-        source, settings = parts[1], dict([read_assignment(parts[2])]) | settings
-    return _built(_maker_named(source, game), game, seed, settings, policy)
+        key, value = read_assignment(parts[2])
+        # A name such as 1.50 or true is not a number or a flag.
+        value = parts[2].partition("=")[2].strip() if key == "name" else value
+        source, settings = parts[1], {key: value} | settings
+    try:
+        return _built(_maker_named(source, game), game, seed, settings, policy)
+    except OSError as error:
+        raise InputError(f"Cannot read the policy {brief(source)}: {error.strerror}.") from error
 
 
 def _maker_named(source: str, game: str) -> Callable[..., Policy]:
@@ -55,11 +63,15 @@ def _maker_named(source: str, game: str) -> Callable[..., Policy]:
         return partial(sb3.load, source.removeprefix("sb3:"))
     if source.endswith(".zip"):
         raise InputError(f"Loading an SB3 model runs its code. If you trust it, use sb3:{source}")
+    if _SCRIPT_ATTRIBUTE.fullmatch(source):
+        raise InputError(f"Name a module as it is imported, as in agents.mine:act, not {source}")
     if _ATTRIBUTE.fullmatch(source):
         try:
-            return _maker_of(pkgutil.resolve_name(source))
-        except Exception as error:
+            found = pkgutil.resolve_name(source)
+        except (Exception, SystemExit) as error:
             raise InputError(f"Cannot load {source}: {type(error).__name__}: {error}") from error
+        with located(source):
+            return _maker_of(found)
     if source.endswith(".safetensors") or os.sep in source or os.path.isfile(source):  # noqa: PTH113
         return partial(NetworkPolicy, Weights.load(source, find_game(game)))
     hint = unknown("policy", source, BUILT_IN)
@@ -81,16 +93,26 @@ def _built(
 ) -> Policy:
     settings = dict(settings)
     name = settings.pop("name", spec)
-    parameters = inspect.signature(make).parameters
-    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
-        accepted = sorted({"name", *parameters} - {"game", "seed"})
+    if name == "":
+        raise InputError("A policy's name cannot be empty.")
+    signature = inspect.signature(make)
+    if not any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values()):
+        accepted = sorted({"name", *signature.parameters} - {"game", "seed"})
         for key in settings:
             if key not in accepted:
                 raise unknown("policy setting", key, accepted)
     elif clashing := settings.keys() & {"game", "seed"}:
         raise InputError(f"{clashing.pop()!r} is not a policy setting.")
+    try:
+        signature.bind(game, seed, **settings)
+    except TypeError as error:
+        raise InputError(
+            f"{spec or brief(make)} cannot be made from a game, a seed and its settings: {error}."
+        ) from None
     policy = make(game, seed, **settings)
     policy._check_game(game)
-    if name is not None:
+    if name is not None and name != policy.name:
+        # It may be the caller's own object, entered under several names.
+        policy = copy.copy(policy)
         policy.name = str(name)
     return policy

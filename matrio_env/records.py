@@ -1,18 +1,18 @@
 """Game records: a seed, a position and the names of the actions, which replay exactly."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from matrio_env.aec import GameEnv
 from matrio_env.core.bits import members
 from matrio_env.core.chance import MAX_SEED
-from matrio_env.core.documents import MAX_BYTES, Format, entry
+from matrio_env.core.documents import MAX_BYTES, Format, as_json, entry
 from matrio_env.core.errors import InputError, brief, located, whole_number
 from matrio_env.core.files import PathLike, read_text
 from matrio_env.core.state import RUNNING, STATUS_NAMES
 from matrio_env.core.verbs import score
-from matrio_env.typed import read_typed_game
 from matrio_env.variant import Variant
 
 RECORD = Format("game record", 1)
@@ -49,11 +49,13 @@ class GameRecord:
 
     @classmethod
     def _from_state(
-        cls, variant: Variant, state: Any, position: dict[str, Any], played: list[int]
+        cls, variant: Variant, state: Any, position: Mapping[str, Any], played: list[int]
     ) -> "GameRecord":
         actions = [variant.game.actions[action] for action in played]
-        start = (variant.game.name, dict(variant.options), int(state.seed), position)
-        return cls(*start, actions, _result_of(state))
+        staged = {key: position[key] for key in variant.game.position_keys if key in position}
+        # As they will be read back, and sharing nothing with the env.
+        options, staged = json.loads(as_json([variant.options, staged]))
+        return cls(variant.game.name, options, int(state.seed), staged, actions, _result_of(state))
 
     def to_dict(self) -> dict[str, Any]:
         return RECORD.stamped({"env": Variant(self.game, {}).game.id, **asdict(self)})
@@ -103,7 +105,8 @@ def _result_of(state: Any) -> dict[str, Any]:
 
 def _names(players: list[str], record: GameRecord) -> list[str]:
     seats = Variant(record.game, {}).game.players
-    if len(players) not in (0, seats) or not all(isinstance(name, str) for name in players):
+    are_names = isinstance(players, list | tuple) and all(isinstance(n, str) for n in players)
+    if not are_names or len(players) not in (0, seats):
         raise InputError(f"'players' must be {seats} names, not {brief(players)}.")
     return list(players)
 
@@ -114,8 +117,13 @@ def save_record(env: Any, path: PathLike, players: list[str] | None = None) -> N
 
 def load_record(path: PathLike) -> GameRecord:
     """A saved record, or a MatriO game as a person would type it. Every move is checked."""
+    # Imported late, so that the reader is not among the sources that key compiled code.
+    from matrio_env.typed import read_typed_game
+
     text = read_text(path, MAX_BYTES)
-    if not text.lstrip().startswith("{"):
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
+    if not text.lstrip().startswith("{") and '"format_version"' not in text:
         return GameRecord.of(read_typed_game(text, str(path)))
     document = RECORD.parse(text, str(path))
     with located(str(path)):
@@ -127,5 +135,5 @@ def load_record(path: PathLike) -> GameRecord:
         current = Variant(record.game, {}).game.id
         if entry(document, "env", str) != current:
             raise InputError(f"It is a game of {brief(document['env'])}, and this is {current}.")
-        record.replay()
-        return replace(record, players=_names(entry(document, "players", list), record))
+        # Taken afresh, so that its names are spelled as the game spells them.
+        return GameRecord.of(record.replay(), entry(document, "players", list))

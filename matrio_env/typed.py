@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from matrio_env.aec import GameEnv
@@ -14,11 +15,19 @@ from matrio_env.core.game import Game, Options
 from matrio_env.core.state import RUNNING
 
 MAX_BYTES = 2**22
+MAX_GAME_CHARACTERS = 2**18
 _LONGEST_LINE = 1000
+_MOST_TITLE_LINES = 5
+_SHORTEST_TITLE = 4  # anything shorter may be a mistyped hand of one card
+_FEWEST_CARDS_IN_A_SLIP = 4
 _COMMENT = re.compile(r"#|//")
-_LABEL = re.compile(r"\s*(?:([^:]*):|\d+\s*[.)])")
+_LABEL = re.compile(r"([^:]*):|\s*((?:player|seat|hand)[ _]*\d)(?=\s)|\s*\d+\s*[.)]", re.IGNORECASE)
 _SEAT_LABEL = re.compile(r"(?:p|player|seat|hand)[ _]*(\d)", re.IGNORECASE)
-_FILLER = re.compile(r"\b(?:on|to|at)\b|[,;@>→\-–—=\[\]()\"'.]", re.IGNORECASE)  # noqa: RUF001
+_HEADING = re.compile(r"\s*(?:board|deal|game|hands|moves|round|sep)\s*\d*\s*", re.IGNORECASE)
+_FILLER = re.compile(
+    r"\b(?:on|to|at)\b|[,;@>=*_`.\[\]()\"'\-\u2010-\u2015\u2018-\u201f•→\x1a]", re.IGNORECASE
+)
+_INVISIBLE = re.compile(r"[\xad\u200b-\u200f\u2060\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -45,13 +54,16 @@ class _Reader:
 
     def is_title(self, text: str) -> bool:
         """Whether a line is prose, rather than names with a slip among them."""
-        return 2 * len(self._pattern.sub("", plain(text))) > len(plain(text))
+        whole = plain(text)
+        rest, found = self._pattern.subn("", whole)
+        is_prose = found < _FEWEST_CARDS_IN_A_SLIP or 2 * len(rest) > len(whole)
+        return bool(rest) and is_prose and len(whole) >= _SHORTEST_TITLE
 
 
 def _lines(text: str, source: str, cards: _Reader) -> Iterator[_Line]:
-    """Each line with something on it, less its comment and label. A title is left out."""
-    is_first = True
-    for number, whole in enumerate(text.split("\n"), 1):
+    """Each line with something on it, less its comment and label. Titles are left out."""
+    titles_left = _MOST_TITLE_LINES
+    for number, whole in enumerate(_INVISIBLE.sub("", text).split("\n"), 1):
         line = _COMMENT.split(whole, maxsplit=1)[0].strip()
         if len(line) > _LONGEST_LINE:
             raise InputError(
@@ -60,12 +72,13 @@ def _lines(text: str, source: str, cards: _Reader) -> Iterator[_Line]:
         for part in re.split(r"[|/]", unicodedata.normalize("NFKC", line)) if line else ():
             label = _LABEL.match(part)
             content = _FILLER.sub(" ", part[label.end() :] if label else part)
-            if not plain(content):
+            if not plain(content) or _HEADING.fullmatch(content):
                 continue
-            was_first, is_first = is_first, False
-            if was_first and cards.is_title(content):
+            if titles_left and cards.is_title(content):
+                titles_left -= 1
                 break
-            yield _Line(number, (label and label[1]) or "", content)
+            titles_left = 0
+            yield _Line(number, (label and (label[1] or label[2])) or "", content)
 
 
 def _card_reader(game: Game) -> _Reader:
@@ -77,13 +90,15 @@ def _card_reader(game: Game) -> _Reader:
 def _deal(env: GameEnv, lines: list[_Line], source: str, cards: _Reader) -> dict[str, Any]:
     """Reset `env` to the deal in `lines`, and return it as a position."""
     game = env._variant.game
-    if len(lines) < game.players:
-        where = f"{source}, line {lines[-1].number}" if lines else source
-        raise InputError(f"{where}: a deal needs {game.players} hands, not {len(lines)}.")
     hands = []
     for line in lines:
         with located(f"{source}, line {line.number}"):
             hands.append(cards.names_in(line.text))
+    if len(lines) < game.players:
+        where = f"{source}, line {lines[-1].number}" if lines else source
+        raise InputError(
+            f"{where}: a deal needs {game.players} hands, one to a line, not {len(lines)}."
+        )
     seats = [int(seat[1]) for line in lines if (seat := _SEAT_LABEL.fullmatch(line.label.strip()))]
     with located(f"{source}, lines {lines[0].number} to {lines[-1].number}"):
         if seats != sorted(set(seats)):
@@ -97,20 +112,24 @@ def load_deals(path: PathLike, game: str = "matrio", options: Options | None = N
     """A file of fixed deals, one hand to a line, as positions for `reset` or `evaluate`."""
     env = GameEnv(game, **(options or {}))
     cards, players = _card_reader(env._variant.game), env._variant.game.players
-    lines = list(_lines(read_text(path, MAX_BYTES), str(path), cards))
-    starts = range(0, max(len(lines), 1), players)
-    return [_deal(env, lines[first : first + players], str(path), cards) for first in starts]
+    lines, deals = _lines(read_text(path, MAX_BYTES), str(path), cards), list[Any]()
+    while (hands := list(islice(lines, players))) or not deals:
+        deals.append(_deal(env, hands, str(path), cards))
+    return deals
 
 
 def read_typed_game(text: str, source: str) -> GameEnv:
     """An env in which the typed MatriO game has been played."""
-    if len(text) > MAX_BYTES:
-        raise InputError(f"{source} is larger than the {MAX_BYTES:,} bytes that a game may take.")
+    if len(text) > MAX_GAME_CHARACTERS:
+        raise InputError(
+            f"{source} is larger than the {MAX_GAME_CHARACTERS:,} characters that a typed game "
+            "may take."
+        )
     env = GameEnv("matrio")
     game = env._variant.game
     cards, actions = _card_reader(game), _Reader(game.actions)
     lines = _lines(text, source, cards)
-    _deal(env, [line for _, line in zip(range(game.players), lines, strict=False)], source, cards)
+    _deal(env, list(islice(lines, game.players)), source, cards)
     for line in lines:
         with located(f"{source}, line {line.number}"):
             picks = actions.names_in(line.text)

@@ -1,5 +1,6 @@
 """Playing a run of duplicate deals: the unit of work that a match hands to a worker."""
 
+import traceback
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from matrio_env.baselines.policy import Policy
 from matrio_env.baselines.tables import Tables
 from matrio_env.batch import action_array
 from matrio_env.core import engine
+from matrio_env.core.errors import InputError
 from matrio_env.core.jit import kernel
 from matrio_env.core.record import Array
 from matrio_env.core.state import TRUNCATED
@@ -38,6 +40,7 @@ class Failure:
     reason: str
     record: GameRecord  # up to the decision at which the policy failed
     deal: int
+    traceback: str = ""
 
 
 @dataclass
@@ -94,12 +97,14 @@ class Refereed(Tables):
         if len(rows) > 1:
             actions = np.concatenate([self.ask(policy, row) for row in rows.reshape(-1, 1)])
         if len(self.failures) == noted:
-            self._note(policy, rows[0], f"raised {type(error).__name__}: {error}")
+            trace = "".join(traceback.format_exception(error, chain=False))
+            self._note(policy, rows[0], _what_raised(error), trace)
             actions[0] = _FORFEIT
         return actions
 
-    def _note(self, policy: Policy, row: int, reason: str) -> None:
-        self.failures[row] = Failure(policy.name, reason, self.record(row), row // self._per_deal)
+    def _note(self, policy: Policy, row: int, reason: str, trace: str = "") -> None:
+        deal = int(row) // self._per_deal
+        self.failures[row] = Failure(policy.name, reason, self.record(row), deal, trace)
 
     def record(self, row: int, position: Any = None) -> GameRecord:
         positions = self._work.positions
@@ -111,6 +116,13 @@ class Refereed(Tables):
         outcomes = np.empty((3, deals * self._per_deal))
         _write_outcomes(self.states, self.seats, outcomes)
         return outcomes.reshape(3, deals, self._per_deal)
+
+
+def _what_raised(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return f"failed. {error}"
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"raised {type(error).__name__} at {frame.filename}, line {frame.lineno}: {error}"
 
 
 def play(work: Work) -> Done:

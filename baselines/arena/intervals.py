@@ -60,7 +60,7 @@ class Moments:
         """For shares from 0 to 1: how many independent wins or losses would say as much."""
         if self.variance < 1e-12:
             return self.count
-        return self.count * self.mean * (1 - self.mean) / self.variance
+        return max(self.count * self.mean * (1 - self.mean) / self.variance, self.count - 1, 1)
 
     def share_interval(self) -> Interval:
         """Wilson's interval on the effective trials, which stays honest near 0 and 1."""

@@ -2,29 +2,33 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import combinations, permutations
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from matrio_env.baselines.arena.match import Match, Progress, deals_for
+from matrio_env.baselines.arena.match import Match, Progress, deals_for, play_all
 from matrio_env.baselines.arena.ratings import Rating, rate
 from matrio_env.baselines.arena.results import MatchResult
 from matrio_env.baselines.arena.workers import workers
 from matrio_env.baselines.loading import PolicyLike, load_policy
 from matrio_env.core.cache import digest
 from matrio_env.core.chance import MAX_SEED
-from matrio_env.core.documents import Format, as_csv, entry
+from matrio_env.core.documents import Format, as_csv, entry, printable
 from matrio_env.core.errors import InputError, import_extra, located, one_of, whole_number
 from matrio_env.core.files import PathLike, write_whole
 from matrio_env.core.game import Options
+from matrio_env.games import find_game
 from matrio_env.variant import Variant
 
 LEAGUE = Format("league result", 1)
 MAX_POLICIES = 64
 _SECONDS_BETWEEN_SAVES = 2
+_PLAY_PER_SAVING = 20  # a large league takes seconds to save, so it is saved less often
+Entrant = TypeVar("Entrant")
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class LeagueResult:
             return
         rows = [
             {
-                "policy": each.policy,
+                "policy": printable(each.policy),
                 "rating": each.rating,
                 "low": each.ci95[0],
                 "high": each.ci95[1],
@@ -90,11 +94,15 @@ class LeagueResult:
         saved = LEAGUE.load(file)
         with located(str(file)):
             matches = [MatchResult.from_dict(match) for match in entry(saved, "matches", list)]
-            names = entry(saved, "policies", list)
-            played = {name for match in matches for name in (match.policy, match.against)}
-            if not matches or sorted(map(str, names)) != sorted(played) or set(names) != played:
-                raise InputError("Its policies are not those of its matches.")
-            return cls(entry(saved, "game", str), entry(saved, "seed", int), names, matches)
+            game, names = entry(saved, "game", str), entry(saved, "policies", list)
+            played = [(match.game, match.policy, match.against) for match in matches]
+            if not (
+                2 <= len(names) <= MAX_POLICIES
+                and all(isinstance(name, str) and names.count(name) == 1 for name in names)
+                and played == [(game, *pair) for pair in _pairs(names, game)]
+            ):
+                raise InputError("Its matches are not those of its game and policies.")
+            return cls(game, entry(saved, "seed", int), names, matches)
 
 
 def league(
@@ -126,19 +134,22 @@ def league(
         return LeagueResult(game, seed, names, [match.result for match in matches])
 
     def keep() -> float:
+        """Save, and return the time at which to do so again."""
+        started = time.monotonic()
         if file:
             file.parent.mkdir(parents=True, exist_ok=True)
             LEAGUE.save(file, standing().to_dict(rated=False))
-        return time.monotonic()
+        spent = time.monotonic() - started
+        return started + max(_SECONDS_BETWEEN_SAVES, _PLAY_PER_SAVING * spent)
 
     if file and file.exists():
         _take_up(matches, file)
-    with workers(jobs, ray) as pool:
-        kept_at = keep()
+    with workers(jobs, ray) as pool, closing(play_all(matches, deals, pool)) as results:
+        due = keep()
         try:
-            for _ in (result for match in matches for result in match.play(deals, pool)):
-                if time.monotonic() - kept_at > _SECONDS_BETWEEN_SAVES:
-                    kept_at = keep()
+            for _ in results:
+                if time.monotonic() > due:
+                    due = keep()
                 if progress:
                     played = sum(min(match.result.deals, deals) for match in matches)
                     progress(played * seats, len(matches) * deals * seats)
@@ -150,6 +161,11 @@ def league(
     return result
 
 
+def _pairs(entrants: Sequence[Entrant], game: str) -> Iterator[tuple[Entrant, Entrant]]:
+    """With two players, one match is both sides' result."""
+    return combinations(entrants, 2) if find_game(game).players == 2 else permutations(entrants, 2)
+
+
 def _pairings(
     variant: Variant, entrants: Sequence[PolicyLike], seed: int, on_failure: str
 ) -> tuple[list[str], list[Match]]:
@@ -159,12 +175,14 @@ def _pairings(
     names = [policy.name for policy in policies]
     name, times = Counter(names).most_common(1)[0]
     if times > 1:
-        raise InputError(f"{name!r} is entered twice. Tell them apart, as in {name},name=other")
-    pairs = combinations(policies, 2) if variant.game.players == 2 else permutations(policies, 2)
+        raise InputError(
+            f"{name!r} is entered twice. Tell them apart with the setting name, as in "
+            "'random,name=other' or load_policy(policy, game, name='other')."
+        )
     # Each pairing has deals of its own, so that the matches are independent.
     return names, [
         Match(variant, [one, other], int(digest(seed, one.name, other.name)[:12], 16), on_failure)
-        for one, other in pairs
+        for one, other in _pairs(policies, variant.game.name)
     ]
 
 

@@ -1,7 +1,9 @@
 """Matches: one policy against another, in every seat of the same deals."""
 
+import os
 import tempfile
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -9,19 +11,21 @@ from typing import Any
 
 import numpy as np
 
+from matrio_env.aec import GameEnv
 from matrio_env.baselines.arena.duplicate import Done, Failure, Refereed, Work, play
-from matrio_env.baselines.arena.results import MatchResult
+from matrio_env.baselines.arena.results import MatchResult, as_saved
 from matrio_env.baselines.arena.tally import Tally
 from matrio_env.baselines.arena.workers import Workers, workers
 from matrio_env.baselines.loading import PolicyLike, load_policy
 from matrio_env.baselines.policy import Policy
-from matrio_env.baselines.scripted import Scripted
+from matrio_env.baselines.scripted import SCRIPTS, Scripted
 from matrio_env.core.cache import digest
 from matrio_env.core.chance import DEALING, MAX_SEED, derived, seed_range
-from matrio_env.core.errors import InputError, one_of, real_number, whole_number
+from matrio_env.core.errors import InputError, brief, located, one_of, real_number, whole_number
 from matrio_env.core.files import PathLike
 from matrio_env.core.game import Options
 from matrio_env.records import GameRecord
+from matrio_env.typed import load_deals
 from matrio_env.variant import Variant
 
 MAX_GAMES = 10**12
@@ -57,31 +61,31 @@ class Match:
         self._records = None if records is None else Path(records)
         self._forfeits = one_of("on_failure", on_failure, ("stop", "forfeit")) == "forfeit"
         roles = zip(("policy", "against", "compare"), policies, strict=False)
-        settings: dict[str, Any] = {role: policy.settings for role, policy in roles}
+        settings: dict[str, Any] = {role: _described(policy) for role, policy in roles}
         if len(policies) > 2:
             settings["compare_name"] = policies[2].name
         settings |= {"on_failure": on_failure, "deals": digest(positions) if positions else None}
         game, names = variant.game, (policies[0].name, policies[1].name)
         seed = whole_number("seed", seed, 0, MAX_SEED)
         self.result = MatchResult(
-            game.name, game.id, *names, variant.options, settings, seed, Tally()
+            game.name, game.id, *names, variant.options, as_saved(settings), seed, Tally()
         )
 
     def play(self, deals: int, pool: Workers) -> Generator[MatchResult, None, None]:
         """Go on from `result` until it has so many deals, yielding it as it grows."""
-        if self._records:
-            self._records.mkdir(parents=True, exist_ok=True)
-        is_compiled = all(isinstance(policy, Scripted) for policy in self._policies)
-        with closing(pool.map(play, self._work(deals), frees_gil=is_compiled)) as results:
-            for done in results:
-                first = self.result.deals
-                self._save_records(done, first)
-                self.result = replace(self.result, _sums=self.result._sums + done.tally)
-                if done.failure:
-                    raise self._error(done.failure, first + done.failure.deal)
-                yield self.result
+        return play_all([self], deals, pool)
+
+    def _enter(self, done: Done) -> MatchResult:
+        first = self.result.deals
+        self._save_records(done, first)
+        self.result = replace(self.result, _sums=self.result._sums + done.tally)
+        if done.failure:
+            raise self._error(done.failure, first + done.failure.deal)
+        return self.result
 
     def _work(self, deals: int) -> Iterator[Work]:
+        if self._records:
+            self._records.mkdir(parents=True, exist_ok=True)
         # The size of a run depends on the policies alone, so workers cannot change a result.
         size = min(policy.deals_at_once for policy in self._policies)
         base = int(derived(np.uint64(self.result.seed), DEALING))
@@ -108,7 +112,33 @@ class Match:
             f"{len(failure.record.actions)} actions. That position is saved in {path}"
         )
         error.result, error.record, error.record_path = self.result, failure.record, path
+        if failure.traceback:
+            error.add_note(failure.traceback)
         return error
+
+
+def _described(policy: Policy) -> dict[str, Any]:
+    """What a policy is, whatever name it goes by."""
+    kind = SCRIPTS[policy.script] if isinstance(policy, Scripted) else type(policy).__name__
+    return {"kind": kind, **policy.settings}
+
+
+def play_all(
+    matches: Sequence[Match], deals: int, pool: Workers
+) -> Generator[MatchResult, None, None]:
+    """Bring each match up to so many deals. They share one queue, so short ones fill the pool."""
+    owners = deque[Match]()
+
+    def work() -> Iterator[Work]:
+        for match in matches:
+            for run in match._work(deals):
+                owners.append(match)
+                yield run
+
+    is_compiled = all(isinstance(each, Scripted) for match in matches for each in match._policies)
+    with closing(pool.map(play, work(), frees_gil=is_compiled)) as results:
+        for done in results:
+            yield owners.popleft()._enter(done)
 
 
 def deals_for(games: int, variant: Variant) -> int:
@@ -125,7 +155,7 @@ def evaluate(
     compare: PolicyLike | None = None,
     seed: int = 0,
     options: Options | None = None,
-    deals: Sequence[Any] | None = None,
+    deals: Sequence[Any] | PathLike | None = None,
     jobs: int = 1,
     ray: str | None = None,
     on_failure: str = "stop",
@@ -137,21 +167,23 @@ def evaluate(
 
     `games` is rounded up to whole deals. With `precision`, play stops once the interval is that
     wide, and `games` is only a limit. `compare` plays the same deals too, for a paired difference.
-    `deals` are fixed positions, each played once. `records` is a folder to save every game in.
-    `on_result` is handed the result so far, again and again.
+    `deals` are fixed positions, or a file of them, each played once. `records` is a folder to save
+    every game in. `on_result` is handed the result so far, again and again.
     """
     variant = Variant(game, options or {})
     width = None if precision is None else real_number("precision", precision, 1e-5, 1)
     wanted = deals_for(
         games if games is not None else MAX_GAMES if width else DEFAULT_GAMES, variant
     )
-    if deals is not None:
-        if not deals or (games is not None and wanted > len(deals)):
-            raise InputError(f"{len(deals)} fixed deals are too few for {wanted} deals of play.")
-        wanted = len(deals) if games is None else wanted
+    positions = None if deals is None else _checked_positions(deals, variant)
+    if positions:
+        if games is not None and wanted > len(positions):
+            most = len(positions) * variant.game.players
+            raise InputError(f"The fixed deals make {most} games, which is fewer than {games}.")
+        wanted = len(positions) if games is None else wanted
     entrants = [policy, against, *([] if compare is None else [compare])]
     policies = [load_policy(entrant, game, 0) for entrant in entrants]
-    match = Match(variant, policies, seed, on_failure, deals, records)
+    match = Match(variant, policies, seed, on_failure, positions, records)
     with workers(jobs, ray) as pool, closing(match.play(wanted, pool)) as results:
         for result in results:
             expected = min(wanted, _deals_needed(result, width)) if width else wanted
@@ -162,6 +194,22 @@ def evaluate(
             if result.deals >= expected:
                 break
     return match.result
+
+
+def _checked_positions(deals: Sequence[Any] | PathLike, variant: Variant) -> list[Any]:
+    game, keys = variant.game, variant.game.position_keys
+    if isinstance(deals, str | os.PathLike):
+        return load_deals(deals, game.name, variant.options)
+    if not isinstance(deals, Sequence) or not deals:
+        raise InputError(f"deals must be a file, or a list of positions, not {brief(deals)}.")
+    env = GameEnv(game.name, **variant.options)
+    for number, position in enumerate(deals):
+        with located(f"deals[{number}]"):
+            # reset() ignores unknown keys, so a misspelt one would be a random deal.
+            if not isinstance(position, Mapping) or not position.keys() & keys:
+                raise InputError(f"A position is a dict with some of: {', '.join(keys)}.")
+            env.reset(0, position)
+    return list(deals)
 
 
 def _deals_needed(result: MatchResult, width: float) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 
@@ -56,6 +57,6 @@ def rating_plot(ratings: Sequence[Rating]) -> Figure:
 
 
 def save(figure: Figure, path: Path) -> None:
-    with replacing(path) as file, warnings.catch_warnings():
+    with replacing(path) as file, warnings.catch_warnings(), rc_context({"svg.fonttype": "none"}):
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(file, format=path.suffix[1:])

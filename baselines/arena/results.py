@@ -9,8 +9,8 @@ from typing import Any
 from matrio_env._version import VERSION
 from matrio_env.baselines.arena.intervals import Interval, Moments
 from matrio_env.baselines.arena.tally import Tally
-from matrio_env.core.documents import Format, as_csv, entry
-from matrio_env.core.errors import located
+from matrio_env.core.documents import Format, as_csv, as_json, entry, printable
+from matrio_env.core.errors import InputError, brief, located
 from matrio_env.core.files import PathLike, write_whole
 from matrio_env.games import find_game
 
@@ -25,6 +25,15 @@ _FIGURES = (
     *("mean_score", "score_ci95", "by_seat", "knockouts", "truncations", "forfeits"),
     *("opponent_forfeits", "decisions_per_game", "ms_per_decision", "variance_saved", "comparison"),
 )
+
+
+def as_saved(settings: dict[str, Any]) -> dict[str, Any]:
+    """`settings` as they will be read back from a file."""
+    try:
+        saved: dict[str, Any] = json.loads(as_json(settings))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The settings {brief(settings)} do not fit in JSON: {error}") from None
+    return saved
 
 
 @dataclass(frozen=True)
@@ -159,9 +168,12 @@ class MatchResult:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "MatchResult":
-        setup = {name: entry(saved, name, kind) for name, kind in _SETUP.items()}
+        setup = as_saved({name: entry(saved, name, kind) for name, kind in _SETUP.items()})
         players = find_game(setup["game"]).players
-        return cls(**setup, _sums=Tally.from_dict(entry(saved, "sums", dict), players))
+        sums = Tally.from_dict(entry(saved, "sums", dict), players)
+        if sums.leads.count:
+            entry(setup["settings"], "compare_name", str)
+        return cls(**setup, _sums=sums)
 
     def to_row(self) -> dict[str, Any]:
         """One flat line, for a table."""
@@ -173,8 +185,10 @@ class MatchResult:
         for name, value in figures.items():
             if name.endswith("ci95"):
                 row[f"{name}_low"], row[f"{name}_high"] = value or (None, None)
+            elif isinstance(value, dict):
+                row[name] = json.dumps(value)
             else:
-                row[name] = json.dumps(value) if isinstance(value, dict) else value
+                row[name] = printable(value) if isinstance(value, str) else value
         return row
 
     def save(self, path: PathLike) -> None:

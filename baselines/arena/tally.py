@@ -29,7 +29,8 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         sums = {name: value + getattr(other, name) for name, value in vars(self).items()}
         pairs = zip(self.by_seat, other.by_seat, strict=False)
-        return Tally(**sums | {"by_seat": [a + b for a, b in pairs] or sums["by_seat"]})
+        sums["by_seat"] = [a + b for a, b in pairs] or sums["by_seat"]
+        return Tally(**sums)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -44,12 +45,19 @@ class Tally:
                 values[each.name] = entry(saved, each.name, each.type)
                 real_number(each.name, values[each.name], 0, 1e18)
         tally = cls(**values, by_seat=[_moments(seat) for seat in entry(saved, "by_seat", list)])
-        deals, shares = tally.wins.count, [tally.wins, tally.compared_wins, *tally.by_seat]
-        if [seat.count for seat in tally.by_seat] != [deals] * (players if deals else 0) or not all(
-            0 <= share.total <= share.count for share in shares
-        ):
+        if not tally._is_possible(players):
             raise InputError("Its sums contradict each other.")
         return tally
+
+    def _is_possible(self, players: int) -> bool:
+        deals, shares = self.wins.count, [self.wins, self.compared_wins, *self.by_seat]
+        return (
+            len(self.by_seat) == (players if deals else 0)
+            and all(each.count == deals for each in (self.rewards, self.scores, *self.by_seat))
+            and self.leads.count == self.compared_wins.count in (0, deals)
+            and abs(self.leads.total) <= self.leads.count
+            and all(0 <= share.total <= share.count >= share.squares for share in shares)
+        )
 
 
 def _moments(saved: object) -> Moments:

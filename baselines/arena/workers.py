@@ -1,16 +1,21 @@
 """Running work here, on local cores or on a Ray cluster. Results always come back in order."""
 
+import pickle
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeVar
 
 from matrio_env.core.errors import InputError, import_extra, whole_number
 
 MAX_JOBS = 1024
-Task, Result = TypeVar("Task"), TypeVar("Result")
+_TASKS_AHEAD_PER_JOB = 32
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -27,12 +32,15 @@ class Workers:
         elif self.jobs == 1:
             yield from map(function, tasks)
         else:
-            yield from self._on_cores(function, tasks, "threading" if frees_gil else "loky")
+            # joblib runs ahead of a slow reader without limit, so it gets a stretch at a time.
+            waiting = iter(tasks)
+            while stretch := list(islice(waiting, _TASKS_AHEAD_PER_JOB * self.jobs)):
+                yield from self._on_cores(function, stretch, "threading" if frees_gil else "loky")
 
     def _on_cores(
         self, function: Callable[[Task], Result], tasks: Iterable[Task], backend: str
     ) -> Iterator[Result]:
-        from joblib import Parallel, delayed
+        from joblib import Parallel, delayed  # type: ignore[import-untyped]
 
         parallel = Parallel(
             self.jobs, backend, return_as="generator", batch_size=1, max_nbytes=None
@@ -41,6 +49,10 @@ class Workers:
         try:
             for result in results:  # noqa: UP028  (`yield from` would close it, with the warning)
                 yield result
+        except pickle.PicklingError as error:
+            raise _unsendable(error) from error
+        except BrokenExecutor as error:
+            raise InputError(f"A worker died, or could not load a policy: {error}") from error
         finally:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", r"\d+ tasks")
@@ -49,11 +61,11 @@ class Workers:
     def _on_ray(
         self, function: Callable[[Task], Result], tasks: Iterable[Task]
     ) -> Iterator[Result]:
-        remote, pending = self.ray.remote(function), deque[Any]()
+        remote, pending = self.ray.remote(_run_packed), deque[Any]()
         window = 2 * max(int(self.ray.cluster_resources().get("CPU", 1)), 1)
         try:
             for task in tasks:
-                pending.append(remote.remote(task))
+                pending.append(remote.remote(self._packed(function, task)))
                 if len(pending) >= window:
                     yield self.ray.get(pending.popleft())
             while pending:
@@ -61,6 +73,22 @@ class Workers:
         finally:
             for reference in pending:
                 self.ray.cancel(reference)
+
+    def _packed(self, function: Callable[[Task], Result], task: Task) -> Any:
+        """As bytes, since Ray would hand the task's arrays over read-only."""
+        try:
+            return self.ray.cloudpickle.dumps((function, task))
+        except (pickle.PicklingError, TypeError) as error:
+            raise _unsendable(error) from error
+
+
+def _run_packed(packed: bytes) -> Any:
+    function, task = pickle.loads(packed)
+    return function(task)
+
+
+def _unsendable(error: Exception) -> InputError:
+    return InputError(f"A policy cannot be pickled for other processes. Use one job. ({error})")
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from matrio_env.cli import common
+from matrio_env.core.documents import printable
 from matrio_env.core.files import check_writable
 
 if TYPE_CHECKING:
@@ -46,9 +47,10 @@ def evaluate(
     as_json: common.AsJson = False,
 ) -> None:
     """Play a policy in every seat of the same deals, and report its win rate."""
-    from matrio_env import baselines, load_deals
+    from matrio_env import baselines
 
-    options, latest = common.game_options(option), []
+    options = common.game_options(option)
+    latest: list[MatchResult] = []
     if out:
         check_writable(out)
 
@@ -66,7 +68,7 @@ def evaluate(
                 compare=compare,
                 seed=seed,
                 options=options,
-                deals=load_deals(deals, game, options) if deals else None,
+                deals=deals,
                 jobs=jobs,
                 ray=ray,
                 on_failure=on_failure,
@@ -81,6 +83,11 @@ def evaluate(
         # A run that is stopped still reports the deals that it finished.
         if latest and latest[0].deals:
             _report_match(latest[0], out, as_json=as_json)
+    low, high = latest[0].comparison.difference_ci95 if latest[0].comparison else latest[0].ci95
+    if precision and high - low > precision:
+        common.console(stderr=True).print(
+            f"The games ran out with the interval {high - low:.3g} wide, not {precision:g}."
+        )
 
 
 def _with_interval(value: float, interval: Sequence[float] | None, style: str) -> list[str]:
@@ -111,6 +118,9 @@ def _report_match(result: "MatchResult", out: Path | None, *, as_json: bool) -> 
         "forfeits: own, others'": [f"{result.forfeits}, {result.opponent_forfeits}"],
         "time per pick": [f"{result.ms_per_decision:.3g} ms"],
     }
+    for role, name in (("policy", "policy"), ("against", "opponent"), ("compare", "compared")):
+        if mode := result.settings.get(role, {}).get("mode"):
+            rows[f"{name} picks by"] = [str(mode)]
     title = f"{result.policy} against {result.against}: {result.games} games of {result.game}"
     common.print_table(
         title, ["", "", "95% interval"], [[name, *row] for name, row in rows.items()]
@@ -188,4 +198,4 @@ def record(
     played = record_game(game, policy, against or policy, seat=seat, seed=seed, options=options)
     played.save(out)
     ending = status_line(played.replay().view())
-    common.console().print(f"{len(played.actions)} actions; {ending}. Saved in {out}")
+    common.console().print(printable(f"{len(played.actions)} actions; {ending}. Saved in {out}"))
