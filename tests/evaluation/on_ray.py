@@ -1,0 +1,55 @@
+"""Matches on a Ray cluster. `test_scale` runs this through `tests.ray_loopback`."""
+
+import os
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import ray
+
+from matrio_env import InputError
+from matrio_env.baselines import MatchResult, PolicyError, evaluate, league, load_policy
+from matrio_env.cli import main
+from tests.evaluation import policies
+from tests.ray_loopback import on_loopback
+from tests.support import dealt
+
+
+def check(address, folder):
+    out = folder / "match.json"
+    arguments = ["matrio", "heuristic", "--games=3000", f"--out={out}", f"--ray={address}"]
+    assert main(["evaluate", *arguments]) == 0
+    assert MatchResult.load(out) == evaluate("matrio", "heuristic", games=3000)
+
+    def sign(observation, mask):
+        (folder / f"worker{os.getpid()}").touch()
+        return mask * 1.0
+
+    result = evaluate("matrio", sign, games=400, ray=address)
+    assert len(list(folder.glob("worker*"))) >= 2
+    assert not (folder / f"worker{os.getpid()}").exists()
+    assert result == evaluate("matrio", sign, games=400)
+
+    # A policy that has played holds arrays, which its workers must be able to write.
+    search = load_policy("search,simulations=4", "letter_grid")
+    search.act(dealt("letter_grid"))
+    result = evaluate("letter_grid", search, games=8, ray=address)
+    assert result == evaluate("letter_grid", search, games=8)
+
+    with pytest.raises(PolicyError, match="'illegal' played illegally"):
+        evaluate("matrio", policies.illegal, ray=address, records=folder)
+    with pytest.raises(InputError, match="either jobs or ray"):
+        evaluate("matrio", "random", jobs=2, ray=address)
+
+    if find_spec("choix"):
+        entrants = ["heuristic", "random", "first"]
+        assert league("matrio", entrants, ray=address) == league("matrio", entrants)
+
+
+if __name__ == "__main__":
+    assert on_loopback()
+    assert ray.is_initialized()
+    with tempfile.TemporaryDirectory() as scratch:
+        check(ray.get_runtime_context().gcs_address, Path(scratch))
+    print("Ray agrees")
