@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import sys
+import time
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -38,8 +39,10 @@ class Renderer:
 
     def __init__(self, mode: str | None) -> None:
         self.mode = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
-        self._cell: Any = None
-        self._clock: Any = None
+        self._output: Any = None
+        self._cell = 0
+        self._has_window = False
+        self._next_frame = 0.0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Renderer, (self.mode,)
@@ -59,27 +62,34 @@ class Renderer:
             print(game.as_text(view), end="\n\n")
         return None
 
+    def _wait_for_next_frame(self) -> None:
+        time.sleep(max(self._next_frame - time.monotonic(), 0))
+        self._next_frame = time.monotonic() + 1 / RENDER_FPS
+
     def _show_inline(self, picture: "Picture") -> None:
-        if self._cell is None:
-            self._cell = sys.modules["IPython"].display.display(picture, display_id=True)
+        """Each cell gets one picture, which moves."""
+        cell = sys.modules["IPython"].get_ipython().execution_count
+        self._wait_for_next_frame()
+        if self._output is None or cell != self._cell:
+            display = importlib.import_module("IPython.display").display
+            self._output, self._cell = display(picture, display_id=True), cell
         else:
-            self._cell.update(picture)
+            self._output.update(picture)
 
     def _show_in_window(self, title: str, picture: "Picture") -> None:
         import pygame
 
         image = picture.to_image()
-        if self._clock is None or not pygame.display.get_init():
-            pygame.display.init()
-            pygame.display.set_caption(title)
-            self._clock = pygame.time.Clock()
+        pygame.display.init()
+        pygame.display.set_caption(title)
         window = pygame.display.get_surface() or pygame.display.set_mode(image.size)
+        self._has_window = True
         window.blit(pygame.image.frombytes(image.tobytes(), image.size, "RGB"), (0, 0))
+        self._wait_for_next_frame()
         pygame.event.pump()
         pygame.display.flip()
-        self._clock.tick(RENDER_FPS)
 
     def close(self) -> None:
-        if self._clock is not None:
+        if self._has_window:
             sys.modules["pygame"].display.quit()
-        self._cell = self._clock = None
+        self._output, self._has_window = None, False

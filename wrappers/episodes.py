@@ -1,5 +1,6 @@
 """One learner's episodes at each of many tables: the engine of the single-seat envs."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,7 +19,6 @@ from matrio_env.core.errors import (
     ResetNeededError,
     as_integer,
     brief,
-    one_of,
     true_or_false,
     whole_number,
 )
@@ -28,12 +28,13 @@ from matrio_env.core.options import ON_ILLEGAL
 from matrio_env.core.record import Array
 from matrio_env.core.state import FINISHED, TRUNCATED
 from matrio_env.encoders import Encoder, Encoding, Observation
+from matrio_env.records import GameRecord
+from matrio_env.rendering import Renderer
 from matrio_env.variant import MAX_ENVS, Variant
 from matrio_env.wrappers.moves import NO_PICK, Moves
 from matrio_env.wrappers.opponents import Lineup, Opponents
 from matrio_env.wrappers.shaping import Shaping
 
-RENDER_MODES = ("ansi",)
 MAX_MISSED_IN_A_ROW = 1000
 _NO_LIMIT = 2**62
 _OWN_OPTIONS = (
@@ -87,14 +88,16 @@ class Episodes:
         # To gymnasium.make, -1 means no limit.
         limit = _NO_LIMIT if max_episode_steps in (None, -1) else max_episode_steps
         self._step_limit = whole_number("max_episode_steps", limit, 1, _NO_LIMIT)
-        if render_mode is not None:
-            one_of("render_mode", render_mode, RENDER_MODES)
+        self.renderer = Renderer(render_mode)
         self.render_mode = render_mode
         self.names = self._moves.names if self._moves else rules.actions
         self.observation_space = self._encoding.space
         self.action_space = spaces.Discrete(len(self.names))
 
-        self._tables = Tables(self._variant, self.size, [], skip_forced=skip_forced)
+        self._tables = Tables(
+            self._variant, self.size, [], skip_forced=skip_forced, keeps_moves=self.size == 1
+        )
+        self._position: Options = {}
         self.set_opponents(opponents)
         self.rows = np.arange(self.size)
         self.terminated, self.truncated = np.zeros((2, self.size), np.bool_)
@@ -129,10 +132,13 @@ class Episodes:
         self._deal(np.array([row for row in seeds if row not in fresh], np.int64), position)
         self._seeded = True
         self._begin(np.array(list(seeds), np.int64), position)
+        self._show()
 
     def restart(self, rows: Array) -> None:
         self._deal(rows, {})
         self._begin(rows, {})
+        if len(rows) and rows[0] == 0:
+            self._show()
 
     def step(self, actions: Array) -> Array:
         """Every row's reward. A row whose episode is over ignores its action, and restarts."""
@@ -152,6 +158,7 @@ class Episodes:
         rewards: Array = self._standing["payoff"].copy()
         if self._shaping.weight:
             rewards[rows] += (self._shaping.gamma * self._potentials - before)[rows]
+        self._show()
         return rewards
 
     def action_for(self, action: object) -> Array:
@@ -182,8 +189,20 @@ class Episodes:
         self.require_games()
         return self._variant.game.view(self._tables.states[row], int(self._learners[row]))
 
-    def render(self, row: int) -> str:
-        return self._variant.game.as_text(self.view(row))
+    def render(self, row: int) -> Any:
+        """The learner's view. In `human` mode there is one screen, which the first table has."""
+        if row and self.render_mode == "human":
+            return None
+        return self.renderer.render(self._variant.game, self.view(row))
+
+    def _show(self) -> None:
+        if self.render_mode == "human":
+            self.render(0)
+
+    def record(self) -> GameRecord:
+        """A lone env's game so far."""
+        self.require_games()
+        return self._tables.record(0, self._position)
 
     def require_games(self) -> None:
         if not self._ready:
@@ -211,7 +230,10 @@ class Episodes:
         self._learners[rows] = self._seats[0] + (self._learners[rows] + 1) % len(self._seats)
         self._lineup.seat(tables, rows, self._learners, self._dice)
         tables.deal(rows, seeds)
+        if len(rows):
+            self._position = copy.deepcopy(position) if position else {}
         if position:
+            tables.decisions[rows] = 0
             for row in rows:
                 tables.states[row] = self._staged(position, int(tables.states[row].seed))
             tables.take_up(rows)

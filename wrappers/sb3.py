@@ -11,6 +11,7 @@ from matrio_env.core.chance import checked_seed
 from matrio_env.core.errors import InputError, import_extra
 from matrio_env.core.record import Array
 from matrio_env.encoders import Observation, select
+from matrio_env.rendering import RENDER_FPS, RENDER_MODES
 from matrio_env.wrappers.episodes import Episodes, seeds_from
 from matrio_env.wrappers.opponents import Opponents
 
@@ -44,6 +45,8 @@ class SingleSeatVecEnv(vec_env.VecEnv):
         self._episodes = episodes = Episodes(game, num_envs, **options)
         self.render_mode = episodes.render_mode
         super().__init__(episodes.size, episodes.observation_space, episodes.action_space)
+        metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}
+        self.metadata = metadata
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         """Seed the next reset. SB3's own method would draw on NumPy's global generator."""
@@ -109,8 +112,13 @@ class SingleSeatVecEnv(vec_env.VecEnv):
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
+    def get_images(self) -> list[Array | None]:
+        if self.render_mode != "rgb_array":
+            raise InputError('Pass render_mode="rgb_array" to get images.')
+        return self.env_method("render")
+
     def close(self) -> None:
-        """There is nothing to release."""
+        self._episodes.renderer.close()
 
     def _shared_options(self) -> dict[str, Any]:
         if any(options != self._options[0] for options in self._options):

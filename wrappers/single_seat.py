@@ -1,6 +1,5 @@
 """The Gymnasium env in which a learner plays one seat."""
 
-import warnings
 from typing import Any
 
 import gymnasium
@@ -9,14 +8,16 @@ from matrio_env.core.errors import ResetNeededError, as_integer, whole_number
 from matrio_env.core.game import View
 from matrio_env.core.record import Array
 from matrio_env.encoders import Observation, select
-from matrio_env.wrappers.episodes import RENDER_MODES, Episodes
+from matrio_env.records import GameRecord
+from matrio_env.rendering import RENDER_FPS, RENDER_MODES
+from matrio_env.wrappers.episodes import Episodes
 from matrio_env.wrappers.opponents import Opponents
 
 
 class SingleSeatEnv(gymnasium.Env[Observation, Any]):
     """One seat of a game, with opponents in the others. `options` are those of `Episodes`."""
 
-    metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 2}  # noqa: RUF012
+    metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
 
     def __init__(self, game: str, opponents: Opponents = "random", **options: Any) -> None:
         self._episodes = Episodes(game, 1, opponents=opponents, **options)
@@ -62,10 +63,13 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         return self._episodes.names.parse(name)
 
     def render(self) -> Any:
-        if self.render_mode is None:
-            warnings.warn("Pass render_mode to make() before calling render().", stacklevel=2)
-            return None
         return self._episodes.render(0)
+
+    def close(self) -> None:
+        self._episodes.renderer.close()
+
+    def _record(self) -> GameRecord:
+        return self._episodes.record()
 
     def _observation(self) -> Observation:
         return select(self._episodes.observe(self._episodes.rows), 0)

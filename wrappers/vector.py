@@ -13,7 +13,8 @@ from matrio_env.batch import action_array
 from matrio_env.core.errors import InputError, as_integer, brief, one_of
 from matrio_env.core.record import Array
 from matrio_env.encoders import Observation, select
-from matrio_env.wrappers.episodes import RENDER_MODES, Episodes, seeds_from
+from matrio_env.rendering import RENDER_FPS, RENDER_MODES
+from matrio_env.wrappers.episodes import Episodes, seeds_from
 from matrio_env.wrappers.opponents import Opponents
 
 _MODES = (AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value)
@@ -35,7 +36,7 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
         self.metadata = {
             "autoreset_mode": self.autoreset_mode,
             "render_modes": list(RENDER_MODES),
-            "render_fps": 2,
+            "render_fps": RENDER_FPS,
         }
         self.num_envs = self._episodes.size
         self.render_mode = self._episodes.render_mode
@@ -78,7 +79,11 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
         if self.render_mode is None:
             warnings.warn("Pass render_mode to make_vec() before calling render().", stacklevel=2)
             return None
-        return tuple(map(self._episodes.render, range(self.num_envs)))
+        frames = tuple(map(self._episodes.render, range(self.num_envs)))
+        return None if self.render_mode == "human" else frames
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._episodes.renderer.close()
 
     def _chosen_by(self, options: object) -> Array:
         if not isinstance(options, Mapping) or "reset_mask" not in options:

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from matrio_env.cli import common
+from matrio_env.core.documents import printable
 from matrio_env.core.errors import import_extra
 from matrio_env.core.files import check_writable
 
@@ -31,7 +32,8 @@ def replay(
 
     record = load_record(file)
     out = out or file.with_suffix(".html")
-    save_replay(record, out, policy, seat)
+    with common.progress_bar("Drawing") as progress:
+        save_replay(record, out, policy, seat, progress)
     common.console().print(f"Saved {out}", soft_wrap=True)
 
 
@@ -67,8 +69,9 @@ def play(
 
     def save() -> str:
         sitting.record().save(path)
-        print(f"The game is saved in {path}", flush=True)
-        return f"The game is saved in {path}"
+        news = f"The game is saved in {path}"
+        print(printable(news), flush=True)
+        return news
 
     def announce(address: str) -> None:
         print(f"Play at {address} and press Ctrl-C here to stop.", flush=True)
@@ -84,5 +87,5 @@ def play(
             play_in_terminal(sitting)
     finally:
         # The page saves a finished game at once. One left unfinished is kept only if asked for.
-        if not web if sitting.is_over else out:
+        if (sitting.is_over and not web) or (out and not sitting.is_over):
             save()

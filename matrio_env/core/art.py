@@ -55,25 +55,33 @@ def card(name: str | None, at: Box, *, marked: bool = False) -> Layer:
     )
 
 
-def slots(area: Box, count: int, width: float, height: float) -> list[Box]:
+@functools.lru_cache(1024)
+def slots(area: Box, count: int, width: float, height: float) -> tuple[Box, ...]:
     """Places for `count` cards in rows, of that size if they fit in `area`, and else smaller."""
     while int(area.width // (width + 3)) * int(area.height // (height + 3)) < count:
         width, height = width * 0.95, height * 0.95
     across = int(area.width // (width + 3))
     places = (divmod(index, across) for index in range(count))
-    return [
+    return tuple(
         Box(area.x + column * (width + 3), area.y + row * (height + 3), width, height)
         for row, column in places
-    ]
+    )
+
+
+@functools.lru_cache(1024)
+def _cards(
+    names: tuple[str | None, ...], places: tuple[Box, ...], marked: tuple[str, ...]
+) -> Layer:
+    pairs = zip(names, places, strict=True)
+    return tuple(part for name, at in pairs for part in card(name, at, marked=name in marked))
 
 
 def hand(
-    scene: Scene, names: Sequence[str | None], places: Sequence[Box], marked: Sequence[str] = ()
+    scene: Scene, names: Sequence[str | None], places: tuple[Box, ...], marked: Sequence[str] = ()
 ) -> None:
     """Draw cards as one layer. Each that is face up can be clicked."""
-    pairs = list(zip(names, places, strict=True))
-    scene.add(*(part for name, at in pairs for part in card(name, at, marked=name in marked)))
-    scene.targets += [(name, at) for name, at in pairs if name]
+    scene.layers.append(_cards(tuple(names), places, tuple(marked)))
+    scene.targets += [(name, at) for name, at in zip(names, places, strict=True) if name]
 
 
 def panel(view: View, seat: int, area: Box, title: str, figure: str) -> Layer:

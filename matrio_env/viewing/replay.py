@@ -3,8 +3,9 @@
 import base64
 import gzip
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import resources
+from itertools import groupby
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -17,15 +18,17 @@ from matrio_env.core.art import COLOURS
 from matrio_env.core.errors import InputError, one_of, whole_number
 from matrio_env.core.files import PathLike, check_writable, replacing, write_whole
 from matrio_env.core.game import Game, View
+from matrio_env.core.scene import Scene
 from matrio_env.core.verbs import score
 from matrio_env.games import find_game
-from matrio_env.pictures import Picture, layer_svg, scene_of, svg_of
+from matrio_env.pictures import Picture, layer_svg, palette_for, scene_of, svg_of
 from matrio_env.records import GameRecord
 from matrio_env.viewing.advice import advice
 from matrio_env.viewing.story import tell
 
 MAX_GIF_FRAMES = 300
 _GIF_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 600, 3000
+Progress = Callable[[int, int], None]  # (done, total)
 
 
 def page_part(name: str) -> str:
@@ -33,7 +36,11 @@ def page_part(name: str) -> str:
 
 
 def save_replay(
-    record: GameRecord, path: PathLike, policy: PolicyLike | None = None, seat: int | None = None
+    record: GameRecord,
+    path: PathLike,
+    policy: PolicyLike | None = None,
+    seat: int | None = None,
+    progress: Progress = lambda done, total: None,
 ) -> None:
     """Write a .html page or a .gif, seen from `seat` or by a spectator.
 
@@ -44,24 +51,31 @@ def save_replay(
     seat = None if seat is None else whole_number("seat", seat, 0, game.players - 1)
     check_writable(path)
     if kind != ".gif":
-        write_whole(path, _page(record, game, policy, seat))
+        write_whole(path, _page(record, game, policy, seat, progress))
         return
     if policy is not None:
         raise InputError("A GIF cannot show a policy's opinions. Write a .html page.")
-    frames = list(_gif_frames(record, game, seat))
+    frames = list(_gif_frames(record, game, seat, progress))
     durations = [_GIF_MILLISECONDS] * (len(frames) - 1) + [_LAST_FRAME_MILLISECONDS]
     with replacing(path) as file:
         frames[0].save(file, "gif", append_images=frames[1:], duration=durations, loop=0)
 
 
-def _gif_frames(record: GameRecord, game: Game, seat: int | None) -> Iterator[Image.Image]:
-    """Every position, or in a long game an even spread of them."""
-    last = len(record.actions) + bool(record.result["forfeited"])
-    shown = set(np.linspace(0, last, MAX_GIF_FRAMES).round().tolist())
-    for step, env in enumerate(record.steps()):
-        if step in shown:
-            image = Picture(scene_of(game, game.view(env._states[0], seat))).to_image()
-            yield image.quantize(128, Image.Quantize.FASTOCTREE)
+def _gif_frames(
+    record: GameRecord, game: Game, seat: int | None, progress: Progress
+) -> Iterator[Image.Image]:
+    """Every position that the viewer can tell from the last, or an even spread of them."""
+    scenes = (scene_of(game, game.view(env._states[0], seat)) for env in record.steps())
+    positions = [layers for layers, _ in groupby(scene.layers for scene in scenes)]
+    shown = (
+        np.linspace(0, len(positions) - 1, min(len(positions), MAX_GIF_FRAMES)).round().astype(int)
+    )
+    pictures = [Picture(Scene(positions[step])) for step in shown]
+    # With one palette, a frame stores only what changed.
+    palette = palette_for(each.to_image() for each in pictures[:: -1 - len(pictures) // 8])
+    for done, picture in enumerate(pictures):
+        progress(done, len(pictures))
+        yield picture.to_image().quantize(palette=palette, dither=Image.Dither.NONE)
 
 
 class _Track:
@@ -89,12 +103,15 @@ class _Track:
         self._view = view
 
 
-def _page(record: GameRecord, game: Game, policy: PolicyLike | None, seat: int | None) -> str:
+def _page(
+    record: GameRecord, game: Game, policy: PolicyLike | None, seat: int | None, progress: Progress
+) -> str:
     adviser = None if policy is None else load_policy(policy, game.name, 0)
     pieces: dict[str, int] = {}
     tracks = [_Track(game, viewer, pieces) for viewer in (None, *range(game.players))]
     scores, opinions = [], []
     for step, env in enumerate(record.steps()):
+        progress(step, len(record.actions))
         state = env._states[0]
         for track in tracks:
             track.add(state, "".join(record.actions[step - 1 : step]))

@@ -1,8 +1,10 @@
 """Playing in the browser. The server knows the game; the page gets only the person's pictures."""
 
 import asyncio
+import os
 import socket
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
@@ -66,11 +68,17 @@ class _Table:
     def __init__(self, sitting: Sitting, on_finish: Callable[[], str]) -> None:
         self._sitting, self._on_finish = sitting, on_finish
         self._turn = 0  # a move must name it, so a stale or repeated click plays nothing
-        self._news = on_finish() if sitting.is_over else ""
+        self._news = self._finish()
+
+    def _finish(self) -> str:
+        try:
+            return self._on_finish() if self._sitting.is_over else ""
+        except OSError as error:
+            return f"The game could not be saved: {error.strerror}. Download the record instead."
 
     def _state(self, events: list[Event]) -> dict[str, Any]:
         sitting, game = self._sitting, self._sitting.game
-        scene, legal = scene_of(game, sitting.view), sitting.legal_names()
+        scene = scene_of(game, sitting.view)
         return {
             "title": game.title,
             "rules": game.how_to_play,
@@ -82,8 +90,9 @@ class _Table:
             ],
             "picture": Picture(scene).to_svg(),
             "log": sitting.log,
-            "legal": legal,
-            "targets": [[name, *at[:4]] for name, at in scene.targets if name in legal],
+            "legal": sitting.legal_names(),
+            "targets": [[name, *at[:4]] for name, at in scene.targets],
+            "swaps": sitting.swaps(),
             "over": sitting.is_over,
             "news": self._news,
         }
@@ -95,11 +104,9 @@ class _Table:
         asked = parse_json(body, "The request")
         if entry(asked, "turn", int) != self._turn:
             return _refusal("That click was for an earlier position.", 409)
-        picks = iter([self._sitting.game.actions.parse(entry(asked, "action", str))])
-        events = self._sitting.play(lambda env: next(picks, None))
+        events = self._sitting.pick(entry(asked, "action", str))
         self._turn += 1
-        if self._sitting.is_over:
-            self._news = self._on_finish()
+        self._news = self._finish()
         return _json(self._state(events))
 
     def hint(self, body: str) -> Response:
@@ -140,12 +147,21 @@ def web_app(sitting: Sitting, on_finish: Callable[[], str]) -> Starlette:
     return Starlette(routes=routes, middleware=[Middleware(_Guard)])
 
 
-def serve(app: Starlette, port: int, on_ready: Callable[[str], None]) -> None:
-    """Serve on loopback until interrupted. With port 0, the system chooses one."""
+def listen(port: int) -> socket.socket:
+    """On loopback. With port 0, the system chooses one."""
     try:
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
-        raise InputError(f"Cannot listen on port {port}: {error.strerror}.") from None
-    with listener:
+        raise InputError(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}."
+        ) from None
+    # Otherwise each answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve(app: Starlette, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve until Ctrl-C, which is the way to stop and no failure."""
+    with listen(port) as listener, suppress(KeyboardInterrupt):
         on_ready(f"http://{LOOPBACK}:{listener.getsockname()[1]}/")
         uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])

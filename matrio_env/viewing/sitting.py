@@ -1,7 +1,8 @@
 """One person's game against policies. The terminal and the browser both play through this."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,16 @@ class Event:
 
     words: str
     view: View
+
+
+@contextmanager
+def _blaming(policy: Policy) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # The error's own text may list an opponent's cards.
+        failure = f"The policy {policy.name!r} failed with {type(error).__name__}."
+        raise InputError(f"{failure} Run `matrio evaluate` on it for details.") from error
 
 
 class Sitting:
@@ -69,9 +80,26 @@ class Sitting:
     def legal_names(self) -> list[str]:
         return [self._env.action_name(action) for action in self._env.legal_actions()]
 
+    def swaps(self) -> list[str]:
+        """With half a move made, such as a card picked, the first halves that could replace it."""
+        halves, actions = self.game.whole_move, self.game.actions
+        legal = self._env.legal_actions()
+        if not (halves and self._earlier and legal and actions.block_of(legal[0]) == halves[1]):
+            return []
+        return [actions[action] for action in self._earlier[-1][0].legal_actions()]
+
+    def pick(self, name: str) -> list[Event]:
+        """Take one pick, or one of `swaps`. Nobody has seen the pick that it replaces."""
+        action = self.game.actions.parse(name)
+        if self.game.actions[action] in self.swaps():
+            self.undo()
+        picks = iter([action])
+        return self.play(lambda env: next(picks, None))
+
     def hint(self) -> dict[str, Any]:
         self._require_turn(self._env)
-        return advice(self._adviser, self._env)
+        with _blaming(self._adviser):
+            return advice(self._adviser, self._env)
 
     def play(self, next_action: Callable[[GameEnv], int | None]) -> list[Event]:
         """Take picks until `next_action` gives None, then let the others move.
@@ -81,6 +109,9 @@ class Sitting:
         env, events = copy.deepcopy(self._env), []
         while (action := next_action(env)) is not None:
             self._require_turn(env)
+            if action not in env.legal_actions():
+                reason = self.game.why_illegal(env._states[0], action)
+                raise IllegalActionError(f"{env.action_name(action)} is not allowed: {reason}.")
             events += self._step(env, action)
         events += self._let_others_move(env)
         self._earlier.append((self._env, len(self.log)))
@@ -117,13 +148,6 @@ class Sitting:
     def _let_others_move(self, env: GameEnv) -> list[Event]:
         events = []
         while (mover := self._view_of(env)["to_move"]) not in (None, self.seat):
-            events += self._step_of(self._opponents[mover], env)
+            with _blaming(self._opponents[mover]):
+                events += self._step(env, self._opponents[mover].act(env))
         return events
-
-    def _step_of(self, policy: Policy, env: GameEnv) -> list[Event]:
-        try:
-            return self._step(env, policy.act(env))
-        except Exception as error:
-            # The error's own text may list the opponent's cards.
-            failure = f"The policy {policy.name!r} failed with {type(error).__name__}."
-            raise InputError(f"{failure} Run `matrio evaluate` on it for details.") from error

@@ -6,7 +6,7 @@ import textwrap
 from matrio_env.aec import GameEnv
 from matrio_env.core.actions import plain
 from matrio_env.core.documents import printable
-from matrio_env.core.errors import InputError
+from matrio_env.core.errors import InputError, brief
 from matrio_env.viewing.sitting import Sitting
 
 _HELP = """Type one pick or several on a line, as `moves` lists them. Case and spacing are free, and
@@ -15,20 +15,23 @@ the last word of a name is enough: `b2` for `from b2`.
   rules  how to play              board  show the table      quit  stop here"""
 _MOST_WORDS_IN_A_NAME = 3
 _MOVES_SHOWN = 24
+_WORD = re.compile(r"[^\s,;]+")
 
 
 class _TypedLine:
     """Hands out a line's picks one by one, each read in the position that it is made in."""
 
     def __init__(self, line: str) -> None:
-        self._words = re.findall(r"[^\s,;]+", line)
+        self._words = _WORD.findall(line)
 
     def __call__(self, env: GameEnv) -> int | None:
         words, actions = self._words, env._variant.game.actions
         if not words:
             return None
         for size in range(min(_MOST_WORDS_IN_A_NAME, len(words)), 0, -1):
-            if (action := actions.find("".join(words[:size]))) is not None:
+            name = " ".join(words[:size])
+            # `move 3 1` is two picks, not `move 31`.
+            if not re.search(r"\d \d", name) and (action := actions.find(name)) is not None:
                 del words[:size]
                 return action
         word = words.pop(0)
@@ -36,13 +39,16 @@ class _TypedLine:
             if actions.find(word[:cut]) is not None and actions.find(word[cut:]) is not None:
                 words.insert(0, word[cut:])
                 return actions.parse(word[:cut])
+        last_words = (plain(name.split()[-1]).lstrip("+") for name in actions.names)
         ending = [
-            n for n, name in enumerate(actions.names) if plain(name.split()[-1]) == plain(word)
+            action for action, last in enumerate(last_words) if last == plain(word).lstrip("+")
         ]
         # An illegal pick of the kind that is wanted is passed on, to be refused with its reason.
         wanted = {actions.block_of(action) for action in env.legal_actions()}
         fitting = [action for action in ending if actions.block_of(action) in wanted]
-        return fitting[0] if len(fitting) == 1 else actions.parse(word)
+        if len(fitting) != 1:
+            raise InputError(f"{brief(word)} is not a pick here. Type moves, or help.")
+        return fitting[0]
 
 
 def _hint(sitting: Sitting) -> str:
@@ -60,8 +66,8 @@ def _table(sitting: Sitting) -> str:
 
 
 def _answer(sitting: Sitting, line: str) -> str:
-    match line.lower():
-        case "help" | "?" | "":
+    match line.lower() if _WORD.search(line) else "help":
+        case "help" | "?":
             return _HELP
         case "rules":
             return "\n".join(textwrap.fill(f"- {rule}", 100) for rule in sitting.game.how_to_play)
@@ -87,6 +93,9 @@ def play_in_terminal(sitting: Sitting) -> None:
             line = input("> ").strip()
         except EOFError:
             return
+        except UnicodeDecodeError:
+            print("That line was not text. Try again.")
+            continue
         if line.lower() in ("quit", "exit"):
             return
         try:

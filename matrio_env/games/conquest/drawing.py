@@ -38,6 +38,8 @@ _SQUARE_ACTIONS = {
     "escape": "escape",
     "mission": "sacrifice",
 }
+_PLAYER_ACTIONS = {"owner": "owner", "overthrow": "target", "insight": "target"}
+_CORNERS = ((1, -1), (-1, 1), (1, 1), (-1, -1))
 # For each face of a die, its pips among nine places.
 _PIPS = ("4", "26", "246", "0268", "02468", "023568")
 
@@ -65,7 +67,8 @@ def _marks(view: View) -> Iterator[Shape]:
         yield _BOXES[square]._replace(fill=art.HIGHLIGHT)
     for square in view["fought"]:
         x, y = _BOXES[square][:2]
-        yield Icon("star", x + 9, y + 9, 14, art.RED)
+        if not view["fight"] or square != view["fight"]["square"]:
+            yield Icon("star", x + 9, y + 9, 14, art.RED)
     if view["fight"]:
         yield _BOXES[view["fight"]["square"]]._replace(edge=art.RED, weight=3)
     if move and move["to"]:
@@ -73,39 +76,48 @@ def _marks(view: View) -> Iterator[Shape]:
         heading = math.atan2(y - to_y, x - to_x)
 
         def back(length: float, turn: float = 0) -> Point:
-            return to_x + length * math.cos(heading + turn), to_y + length * math.sin(
-                heading + turn
-            )
+            angle = heading + turn
+            return to_x + length * math.cos(angle), to_y + length * math.sin(angle)
 
         yield Line((back(math.dist((x, y), (to_x, to_y)) - 18), back(28)), INK, 2.5)
         yield Line((back(39, 0.2), back(28), back(39, -0.2)), INK, 2.5)
 
 
-def _stacks(view: View, rank: str) -> Iterator[Shape]:
-    for square in (file + rank for file in "abcdefgh"):
-        sides = [(seat, own[square]) for seat, own in enumerate(view["agents"]) if square in own]
-        x, y = _middle(square)
-        if len(sides) == 1:
-            seat, agents = sides[0]
-            yield from art.marker(seat, x, y, 30 + 2 * min(agents, 10), str(agents))
-            continue
-        for (seat, agents), (right, down) in zip(
-            sides, ((1, -1), (-1, 1), (1, 1), (-1, -1)), strict=False
-        ):
-            yield from art.marker(seat, x + 15 * right, y + 15 * down, 30, str(agents))
+@functools.lru_cache(4096)
+def _stack(square: str, sides: tuple[tuple[int, int], ...]) -> Layer:
+    """`sides` are (seat, agents)."""
+    x, y = _middle(square)
+    if len(sides) == 1:
+        seat, agents = sides[0]
+        return art.marker(seat, x, y, 30 + 2 * min(agents, 10), str(agents))
+    return tuple(
+        part
+        for (seat, agents), (right, down) in zip(sides, _CORNERS, strict=False)
+        for part in art.marker(seat, x + 15 * right, y + 15 * down, 30, str(agents))
+    )
 
 
-def _phases(view: View) -> Iterator[Shape]:
-    yield Label(f"round {view['round']} of {view['max_cycles']}", 562, 29, 15, FAINT, "end")
+def _stacks(scene: Scene, view: View) -> None:
+    """A layer for each rank."""
+    sides: dict[str, list[tuple[int, int]]] = {}
+    for seat, own in enumerate(view["agents"]):
+        for square, agents in own.items():
+            sides.setdefault(square, []).append((seat, agents))
+    ranks: dict[str, Layer] = dict.fromkeys("12345678", ())
+    for square, there in sides.items():
+        ranks[square[1]] += _stack(square, tuple(there))
+    scene.layers += ranks.values()
+
+
+@functools.cache
+def _phases(now: str | None, seat: int) -> Layer:
+    shapes: list[Shape] = []
     for index, phase in enumerate(_PHASES):
-        at, is_now = Box(_SIDE + 92.5 * index, 14, 88, 27, radius=13), phase == view["phase"]
-        seat = view["active"]
-        yield (
-            at._replace(fill=art.TINTS[seat], edge=art.COLOURS[seat], weight=2)
-            if is_now
-            else (at._replace(edge=RULE))
-        )
-        yield Label(phase.capitalize(), at.x + 44, 27.5, 14, INK if is_now else FAINT)
+        at = Box(_SIDE + 92.5 * index, 14, 88, 27, edge=RULE, radius=13)
+        if phase == now:
+            at = at._replace(fill=art.TINTS[seat], edge=art.COLOURS[seat], weight=2)
+        shapes += at, Label(phase.capitalize(), at.x + 44, 27.5, 14, INK if phase == now else FAINT)
+    return tuple(shapes)
 
 
 def _die(length: int | None, x: float, y: float, fill: str) -> Iterator[Shape]:
@@ -126,6 +138,9 @@ def _dice_or_fight(view: View) -> Iterator[Shape]:
             yield from art.marker(seat, _SIDE + 23 + 84 * index, 93, 20)
             yield Label(str(sixes), _SIDE + 41 + 84 * index, 93, 21, INK, "start", True)
         return
+    if view["fought"] and view["phase"] != "transport":
+        yield Icon("star", _SIDE + 20, 93, 14, art.RED)
+        yield Label("marks the latest fights", _SIDE + 34, 93, 13, FAINT, "start")
     planned = f"; the Architect plans {' and '.join(map(str, view['plans']))}" * bool(view["plans"])
     tinted = ", Manipulation tinted" * bool(view["manipulations"])
     yield Label(f"Rolls{tinted}{planned}", _SIDE + 12, 66, 13, FAINT, "start")
@@ -144,6 +159,9 @@ def _players(scene: Scene, view: View) -> None:
         names = known + [None] * (view["hand_sizes"][seat] - len(known))
         places = art.slots(Box(area.x + 10, area.y + 32, 352, 52), len(names), 36, 47)
         art.hand(scene, names, places, view["set"]["cards"] if view["set"] else ())
+        if verb := _PLAYER_ACTIONS.get(view["stage"]):
+            seats_on = (seat - view["to_move"]) % PLAYERS
+            scene.targets += [(f"{verb} +{seats_on}", area)] * (seats_on > 0 or verb == "owner")
 
 
 def _piles(scene: Scene, view: View) -> None:
@@ -157,7 +175,14 @@ def _piles(scene: Scene, view: View) -> None:
         y = 494 + 54 * index
         scene.add(
             Label(title, _SIDE + 2, y + 15, 14, INK, "start"),
-            Label(note or f"{len(cards)} cards", _SIDE + 2, y + 33, 13, FAINT, "start"),
+            Label(
+                note or f"{len(cards)} card{'s' * (len(cards) != 1)}",
+                _SIDE + 2,
+                y + 33,
+                13,
+                FAINT,
+                "start",
+            ),
         )
         places = art.slots(Box(_SIDE + 88, y, 280, 52), len(cards[:7]), 36, 47)
         art.hand(scene, cards[:7], places)
@@ -169,9 +194,9 @@ def _piles(scene: Scene, view: View) -> None:
 def draw(view: View) -> Scene:
     scene = Scene([_board()])
     scene.add(*_marks(view))
-    for rank in "12345678":
-        scene.add(*_stacks(view, rank))
-    scene.add(*_phases(view))
+    _stacks(scene, view)
+    scene.add(Label(f"round {view['round']} of {view['max_cycles']}", 562, 29, 15, FAINT, "end"))
+    scene.add(*_phases(view["phase"], view["active"]))
     scene.add(*_dice_or_fight(view))
     _players(scene, view)
     _piles(scene, view)

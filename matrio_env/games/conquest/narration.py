@@ -15,7 +15,7 @@ HOW_TO_PLAY = (
     "flush puts a rival out.",
     "The Architect chooses his rolls. Smith trades a card for an agent, or a pair for three cards. "
     "The Merovingian has two more rolls, for anyone's agents, and looks at hands. Zion's losers "
-    "may escape, and it draws two cards to keep one.",
+    "may escape; it draws two cards to keep one, and may sacrifice an agent for a card.",
 )
 
 # By stage, or by stage and the action's first word. {0} is the action's last word.
@@ -89,14 +89,27 @@ def _deed(before: View, action: str, after: View) -> str:
     return f"takes {before['discards'][0]}" if verb == "take" else _set(before, action, after)
 
 
+def _rolls(before: View, after: View) -> list[str]:
+    """The dice that open a transport phase."""
+    if after["phase"] != "transport" or before["phase"] == "transport":
+        return []
+    thrown = ", ".join(str(length) for length in after["rolls"] if length)
+    extra = ", ".join(map(str, after["manipulations"]))
+    return [f"Rolls: {thrown}{f'; for Manipulation {extra}' * bool(extra)}."] * bool(thrown)
+
+
+def _fights(before: View, after: View) -> list[str]:
+    """A fight between empty hands asks nobody, so these words are all that shows of it."""
+    if before["phase"] not in ("transport", "combat"):
+        return []
+    squares = [square for square in after["fought"] if square not in before["fought"]]
+    changes = enumerate(zip(before["totals"], after["totals"], strict=True))
+    return [f"Fight on {', '.join(squares)}."] * bool(squares) + [
+        f"player_{seat} loses {_agents(was - now)}." for seat, (was, now) in changes if now < was
+    ]
+
+
 def narrate(before: View, action: str, after: View) -> str:
     deed = _deed(before, action, after)
-    sentences = [f"player_{before['to_move']} {deed}."] if deed else []
-    if before["phase"] in ("transport", "combat"):
-        changes = enumerate(zip(before["totals"], after["totals"], strict=True))
-        sentences += [
-            f"player_{seat} loses {_agents(was - now)}."
-            for seat, (was, now) in changes
-            if now < was
-        ]
-    return " ".join(sentences)
+    sentences = [f"player_{before['to_move']} {deed}."] * bool(deed)
+    return " ".join(sentences + _fights(before, after) + _rolls(before, after))

@@ -6,7 +6,7 @@ from matrio_env.core import art
 from matrio_env.core.game import View
 from matrio_env.core.scene import FAINT, INK, RULE, WHITE, Box, Label, Layer, Scene, Shape
 from matrio_env.games.letter_grid.notation import TASKS, edge_letters, result_line
-from matrio_env.games.letter_grid.pieces import PLAYERS, SQUARE_PLACES
+from matrio_env.games.letter_grid.pieces import CARDS, PLAYERS, POINTS, SQUARE_PLACES
 
 _LEFT, _TOP, _STEP = 92, 134, 142
 
@@ -39,7 +39,10 @@ def _square(at: Box, placed: View | None, letter: str | None, last_turn: int) ->
     shapes: list[Shape] = [at._replace(fill=art.WELL, edge=INK if letter else RULE, radius=8)]
     if letter:
         shapes[0] = at._replace(fill="#e2dfd5", edge=INK, weight=2, radius=8)
-        shapes.append(Label(f"counts as {letter}", at.x + at.width / 2, at.y + 123, 13))
+        words = f"counts as {letter}"
+        if placed:
+            words = f"{letter}: scores {POINTS[CARDS.parse(placed['card']), 'ABC'.index(letter)]}"
+        shapes.append(Label(words, at.x + at.width / 2, at.y + 123, 13))
     if placed:
         face, seat = Box(at.x + 29, at.y + 12, 78, 98), placed["seat"]
         is_last = placed["turn"] == last_turn
@@ -58,11 +61,11 @@ def _player(scene: Scene, view: View, seat: int) -> None:
     in_hand = art.slots(Box(area.x + 11, area.y + 58, 362, 80), len(held), 57, 74)
     beside = art.slots(Box(area.x + 11, area.y + 164, 362, 130), len(others), 48, 62)
     picked = held.index(view["picked"]) if view["picked"] and view["to_move"] == seat else None
-    heading = "Rest of the inventory" if is_open else "Known to be among its"
-    size = "" if is_open else f" {view['inventory_sizes'][seat]} cards"
+    size = view["inventory_sizes"][seat]
+    heading = "Rest of the inventory" if is_open else f"Seen so far, of {size} cards"
     shapes: list[Shape] = [
         Label("Deck", area.x + 12, area.y + 45, 13, FAINT, "start"),
-        Label(heading + size, area.x + 12, area.y + 151, 13, FAINT, "start"),
+        Label(heading, area.x + 12, area.y + 151, 13, FAINT, "start"),
     ]
     for index, (name, at) in enumerate(zip(held, in_hand, strict=True)):
         shapes += _card(name, at, marked=index == picked)
@@ -78,23 +81,30 @@ def _player(scene: Scene, view: View, seat: int) -> None:
 
 
 def draw(view: View) -> Scene:
+    # While new decks are chosen, the last round stays on the table, or nobody would see it end.
+    is_between = view["phase"] == "deck" and view["earlier_rounds"]
+    played = view["earlier_rounds"][-1] if is_between else view
+    notes = [f"How round {view['round'] - 1} ended"] if is_between else []
+    notes += [f"From player_{played['challenger']}'s side"] * (view["seat"] is None)
     scene = Scene()
     scene.add(
         Label("Letter Grid", 24, 36, 28, INK, "start", True),
         Label(f"round {view['round']} of {view['rounds']}", 540, 38, 15, FAINT, "end"),
+        Label(". ".join(notes), 24, 67, 14, FAINT, "start"),
     )
-    columns, rows = edge_letters(view, view["seat"])
-    scene.add(*_edges(view, columns, rows))
-    last_turn = sum(placed is not None for row in view["board"] for placed in row)
+    columns, rows = edge_letters(played, view["seat"])
+    scene.add(*_edges(played, columns, rows))
+    last_turn = sum(placed is not None for row in played["board"] for placed in row)
     for row, column in SQUARE_PLACES:
         at = Box(_LEFT + _STEP * column, _TOP + _STEP * row, _STEP - 6, _STEP - 6)
         letter = rows[row] if rows[row] == columns[column] != "?" else None
-        scene.add(*_square(at, view["board"][row][column], letter, last_turn))
+        scene.add(*_square(at, played["board"][row][column], letter, last_turn))
         scene.targets.append((f"r{row + 1}c{column + 1}", at))
     for seat in range(PLAYERS):
         _player(scene, view, seat)
     earlier = [f"Last round: {result_line(each['result'])}" for each in view["earlier_rounds"][-1:]]
     news = result_line(view["result"]) if view["result"] else "".join(earlier)
     scene.add(Label(news, 24, 596, 15, FAINT, "start"))
-    scene.add(art.caption(view, TASKS.get(view["phase"], "")))
+    is_told = view["seat"] in (None, view["to_move"])
+    scene.add(art.caption(view, TASKS.get(view["phase"], "") * is_told))
     return scene

@@ -182,7 +182,9 @@ def narrate(before: View, action: str, after: View) -> str:
         return f"{mover} adds {action if is_shown else 'a card'} to the deck."
     if before["phase"] == "labels":
         lines = "columns" if before["to_move"] == before["challenger"] else "rows"
-        return f"{mover} labels the {lines}{f' {action}' * is_shown}."
+        # A spectator faces the rows from the other side.
+        letters = edge_letters(after, before["seat"])[lines == "rows"]
+        return f"{mover} labels the {lines}{f' {letters}' * is_shown}."
     if before["phase"] == "card":
         return f"{mover} picks {action}." if is_shown else ""
     played = after if after["round"] == before["round"] else after["earlier_rounds"][-1]
@@ -191,6 +193,11 @@ def narrate(before: View, action: str, after: View) -> str:
         for row, column in SQUARE_PLACES
         if played["board"][row][column] != before["board"][row][column]
     )
-    result = f" {result_line(played['result'])}." if played["result"] else ""
+    result = ""
+    if played["result"]:
+        columns, rows = edge_letters(played, before["seat"])
+        result = (
+            f" The columns were {columns} and the rows {rows}: {result_line(played['result'])}."
+        )
     card = played["board"][row][column]["card"]
     return f"{mover} puts {card} on r{row + 1}c{column + 1}.{result}"

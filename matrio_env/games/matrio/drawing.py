@@ -1,11 +1,12 @@
 """MatriO as a picture: the row matrix on the left, the column matrix above, and their product."""
 
 import functools
+from collections.abc import Iterator
 
 from matrio_env.core import art
 from matrio_env.core.game import View
-from matrio_env.core.scene import FAINT, INK, RULE, Box, Icon, Label, Layer, Scene, Shape
-from matrio_env.games.matrio.pieces import PLAYERS, SUITS, TRAY_PLACES, TRAYS
+from matrio_env.core.scene import FAINT, INK, RULE, Box, Icon, Label, Layer, Line, Scene, Shape
+from matrio_env.games.matrio.pieces import CARDS, PLAYERS, SUITS, TRAY_PLACES, TRAYS, VALUE
 
 _LEFT, _TOP, _STEP_X, _STEP_Y, _GAP = 52, 38, 70, 76, 26
 
@@ -21,9 +22,9 @@ _TRAY_BOXES = {name: _place(*place) for name, place in zip(TRAYS.names, TRAY_PLA
 @functools.cache
 def _table() -> Layer:
     shapes: list[Shape] = [
-        Label("MatriO", 44, 70, 34, INK, "start", True),
-        Label("Each cell is its row times its column,", 44, 112, 15, FAINT, "start"),
-        Label("suit by suit. Red cards are negative.", 44, 134, 15, FAINT, "start"),
+        Label("MatriO", 44, 50, 34, INK, "start", True),
+        Label("Each cell is its row times its column,", 44, 90, 15, FAINT, "start"),
+        Label("suit by suit. Red cards are negative.", 44, 111, 15, FAINT, "start"),
     ]
     for (top, left), (bottom, right) in (((4, 0), (6, 3)), ((0, 4), (3, 6)), ((4, 4), (6, 6))):
         first, last = _place(top, left, 70), _place(bottom, right, 70)
@@ -39,11 +40,40 @@ def _table() -> Layer:
     return tuple(shapes)
 
 
-def _tray(name: str, top: str | None, *, is_last: bool) -> Layer:
+def _tray(name: str, top: str | None, last_move: View | None) -> Layer:
     at = _TRAY_BOXES[name]
-    if top:
-        return art.card(top, at, marked=is_last)
-    return at._replace(fill=art.WELL), Icon(name[-1], at.x + 28, at.y + 35, 20, RULE)
+    if not top:
+        return at._replace(fill=art.WELL), Icon(name[-1], at.x + 28, at.y + 35, 20, RULE)
+    if last_move and last_move["tray"] == name:
+        return art.card(top, at, marked=True) + art.marker(
+            last_move["seat"], at.x + 9, at.y + 61, 10
+        )
+    return art.card(top, at)
+
+
+def _worked_sum(view: View) -> Iterator[Shape]:
+    """The dot product of the largest cell that the last card is part of."""
+    line = view["last_move"]["tray"][:2] if view["last_move"] else None
+    cells = [
+        (abs(score), f"r{row}", f"c{column}", score)
+        for row, scores in enumerate(view["cells"], 1)
+        for column, score in enumerate(scores, 1)
+        if score is not None and line in (f"r{row}", f"c{column}")
+    ]
+    if not cells:
+        return
+    _, row_name, column_name, total = max(cells)
+    yield Label(row_name, 112, 160, 14, FAINT, "end")
+    yield Label(column_name, 172, 160, 14, FAINT, "end")
+    for index, suit in enumerate(SUITS):
+        tops = (view["trays"][name + suit] for name in (row_name, column_name))
+        left, right = (int(VALUE[CARDS.parse(top)]) for top in tops)
+        y = 184 + 23 * index
+        yield Icon(suit, 60, y, 13, art.suit_colour(suit))
+        for text, x in ((left, 112), ("x", 137), (right, 172), ("=", 198), (left * right, 244)):
+            yield Label(str(text), x, y, 16, FAINT if isinstance(text, str) else INK, "end")
+    yield Line(((204, 268), (246, 268)), INK, 1)
+    yield Label(str(total), 244, 283, 17, INK, "end", True)
 
 
 def _cell(row: int, column: int, owner: int | None, score: int | None) -> Layer:
@@ -59,9 +89,9 @@ def _cell(row: int, column: int, owner: int | None, score: int | None) -> Layer:
 
 def draw(view: View) -> Scene:
     scene = Scene([_table()], list(_TRAY_BOXES.items()))
-    last = (view["last_move"] or {}).get("tray")
+    scene.add(*_worked_sum(view))
     for name, top in view["trays"].items():
-        scene.add(*_tray(name, top, is_last=name == last))
+        scene.add(*_tray(name, top, view["last_move"]))
     for row, column in (divmod(cell, 3) for cell in range(9)):
         scene.add(*_cell(row, column, view["owners"][row][column], view["cells"][row][column]))
     for seat in range(PLAYERS):

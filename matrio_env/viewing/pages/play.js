@@ -1,5 +1,5 @@
 const FRAME_MILLISECONDS = 550;
-let state, skipping;
+let state, skipping, resume;
 
 function say(text, isError = false) {
   Object.assign(byId("message"), { textContent: text, className: isError ? "error" : "" });
@@ -19,8 +19,9 @@ async function ask(path, body) {
 function showPosition(picture, linesKnown) {
   byId("board").innerHTML = picture;
   const log = byId("log");
-  while (log.children.length > linesKnown) log.lastChild.remove();
-  log.querySelector(".now")?.classList.remove("now");
+  // The last line may have been taken back, with a picked card.
+  const kept = Math.max(Math.min(log.children.length, linesKnown) - 1, 0);
+  while (log.children.length > kept) log.lastChild.remove();
   for (const line of state.log.slice(log.children.length, linesKnown)) log.append(element("li", line));
   log.lastChild?.classList.add("now");
   log.scrollTop = log.scrollHeight;
@@ -42,13 +43,22 @@ function clickable(made, action) {
   return made;
 }
 
+// Anything may be clicked, and the server says why it will not do. Legal choices lie on top.
 function offerChoices() {
-  for (const [action, x, y, width, height] of state.targets) {
-    const shape = { x, y, width, height, rx: 5, class: "target", tabindex: 0, role: "button" };
-    const target = clickable(svgElement("rect", { ...shape, "aria-label": action }), action);
-    target.onkeydown = (event) => event.key === "Enter" && !event.repeat && play(action);
-    byId("board").firstChild.append(target);
+  const board = byId("board").firstChild;
+  const legal = [];
+  for (const [action, x, y, width, height] of state.over ? [] : state.targets) {
+    const isLegal = state.legal.includes(action);
+    const kind = isLegal ? "target" : state.swaps.includes(action) ? "swap" : "barred";
+    const spot = clickable(svgElement("rect", { x, y, width, height, rx: 5, class: kind }), action);
+    if (kind !== "barred") {
+      Object.assign(spot, { tabIndex: 0, role: "button", ariaLabel: action });
+      spot.onkeydown = (event) => event.key === "Enter" && !event.repeat && play(action);
+    }
+    if (isLegal) legal.push(spot);
+    else board.append(spot);
   }
+  board.append(...legal);
   const rest = state.legal.filter((action) => !state.targets.some(([name]) => name === action));
   byId("choices").replaceChildren(...rest.map((action) => clickable(element("button", action), action)));
 }
@@ -59,7 +69,7 @@ async function show(next) {
   const { frames, log } = state;
   for (let at = 0; at < frames.length - 1 && !skipping; at++) {
     showPosition(frames[at], log.length - frames.length + at + 1);
-    await new Promise((resume) => setTimeout(resume, FRAME_MILLISECONDS));
+    await new Promise((done) => setTimeout((resume = done), FRAME_MILLISECONDS));
   }
   showPosition(state.picture, log.length);
   offerChoices();
@@ -85,7 +95,7 @@ async function hint() {
   say("Thinking…");
   const { actions, value } = await ask("hint", {});
   if (turn !== state.turn) return;
-  for (const choice of document.querySelectorAll("[data-action]")) {
+  for (const choice of document.querySelectorAll(".target, #choices button")) {
     choice.classList.toggle("hinted", choice.dataset.action === actions[0][0]);
   }
   const chances = actions.map(([name, chance]) => (chance < 1 ? `${name} (${percent(chance)})` : name));
@@ -94,7 +104,10 @@ async function hint() {
 
 const complain = (error) => say(error.message, true);
 byId("hint").onclick = () => hint().catch(complain);
-byId("skip").onclick = () => (skipping = true);
+byId("skip").onclick = () => {
+  skipping = true;
+  resume?.();
+};
 ask("state").then((first) => {
   document.title = first.title;
   showPlayers(first.players, first.colours);

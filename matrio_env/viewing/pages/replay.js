@@ -84,6 +84,7 @@ function goTo(wanted) {
   showBoard(track);
   showOpinion();
   showWords(track);
+  byId("players").querySelectorAll("b").forEach((figure, seat) => (figure.textContent = film.scores[step][seat]));
   byId("scrub").value = step;
   byId("viewer").selectedIndex = film.track;
   byId("step").textContent = `${step} / ${last}`;
@@ -91,8 +92,19 @@ function goTo(wanted) {
   if (step === last && timer) toggleRunning();
 }
 
+// A pick that the viewer could not see is no step for them.
+function stepBy(direction) {
+  const { changes, words } = film.tracks[film.track];
+  const isUnseen = (at) => at > 0 && at < last && !changes[at].length && !film.pieces[words[at]];
+  let at = step;
+  while (direction < 0 && isUnseen(at)) at--;
+  do at += direction; while (isUnseen(at));
+  goTo(at);
+}
+
 function toggleRunning() {
-  timer = timer ? clearInterval(timer) : setInterval(() => goTo(step + 1), 500);
+  if (!timer && step === last) goTo(0);
+  timer = timer ? clearInterval(timer) : setInterval(() => stepBy(1), 500);
   byId("run").textContent = timer ? "Pause" : "Play";
 }
 
@@ -104,7 +116,7 @@ function watch(track) {
 function listen() {
   const jump = Math.max(Math.round(last / 20), 5);
   const keys = {
-    ArrowLeft: () => goTo(step - 1), ArrowRight: () => goTo(step + 1),
+    ArrowLeft: () => stepBy(-1), ArrowRight: () => stepBy(1),
     PageUp: () => goTo(step - jump), PageDown: () => goTo(step + jump),
     Home: () => goTo(0), End: () => goTo(last), " ": toggleRunning,
     v: () => watch(film.track + 1), V: () => watch(film.track + 1),
@@ -135,6 +147,7 @@ unpack(byId("film").textContent).then((unpacked) => {
   byId("viewer").append(...viewers.map((name) => element("option", name)));
   byId("advice").hidden = film.policy === null;
   showPlayers(film.players, film.colours);
+  for (const item of byId("players").children) item.append(element("b"));
   drawChart();
   listen();
   goTo(0);

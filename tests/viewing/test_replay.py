@@ -1,0 +1,101 @@
+"""`matrio replay`: the page's contents and size, and the GIF."""
+
+import base64
+import gzip
+import json
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from matrio_env.cli import main
+from matrio_env.pictures import svg_of
+from matrio_env.records import GameRecord
+from matrio_env.viewing import replay, save_replay
+from tests.support import dealt, every_game, take
+from tests.viewing.support import MARKUP, recorded
+
+
+def film_in(path):
+    packed = re.search(r'id="film"[^>]*>([^<]*)<', path.read_text(encoding="utf-8"))[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
+
+
+@every_game
+def test_the_page_holds_every_viewers_picture_at_every_step(game, tmp_path):
+    record = recorded(game)
+    record.save(tmp_path / "game.json")
+    assert main(["replay", str(tmp_path / "game.json"), "--policy", "heuristic"]) == 0
+    film = film_in(tmp_path / "game.html")
+    layers = [{} for _ in film["tracks"]]
+    for step, env in enumerate(record.steps()):
+        viewers = zip((None, *env.possible_agents), film["tracks"], layers, strict=True)
+        for agent, track, shown in viewers:
+            changes = track["changes"][step]
+            shown.update(zip(changes[::2], changes[1::2], strict=True))
+            picture = svg_of("".join(film["pieces"][piece] for piece in shown.values()))
+            assert picture == env.picture(agent).to_svg()
+    assert all(film["pieces"][words] for words in film["tracks"][0]["words"])
+    assert film["scores"][-1] == record.result["scores"]
+    assert [opinion["played"] for opinion in film["opinions"]] == record.actions
+
+
+@pytest.mark.slow
+def test_a_long_conquest_game_stays_small(tmp_path):
+    record = recorded("conquest", style="random", max_cycles=100)
+    assert len(record.actions) > 5000
+    save_replay(record, tmp_path / "long.html")
+    assert (tmp_path / "long.html").stat().st_size < 1_500_000
+
+
+def test_a_forfeit_is_the_last_step_and_names_are_not_markup(tmp_path):
+    env = dealt("letter_grid", on_illegal="forfeit")
+    take(env, "r1c1")
+    save_replay(GameRecord.of(env, [MARKUP, "b"]), tmp_path / "game.html", "heuristic")
+    film = film_in(tmp_path / "game.html")
+    words = [film["pieces"][each] for each in film["tracks"][0]["words"]]
+    assert words == ["The deal.", "player_0 forfeits; player_1 wins."]
+    assert "onerror" not in (tmp_path / "game.html").read_text(encoding="utf-8")
+
+
+def test_a_players_gif_has_no_frame_and_no_pause_for_a_hidden_pick(tmp_path):
+    record = recorded("letter_grid")
+    record.save(tmp_path / "game.json")
+    out = tmp_path / "game.gif"
+    assert main(["replay", str(tmp_path / "game.json"), "--out", str(out), "--seat", "1"]) == 0
+    env = record.replay()
+    hidden = sum(placed["seat"] == 0 for row in env.view()["board"] for placed in row)
+    with Image.open(out) as gif:
+        assert gif.n_frames == 1 + len(record.actions) - hidden
+        for frame in range(gif.n_frames - 1):
+            gif.seek(frame)
+            assert gif.info["duration"] == 600
+        gif.seek(gif.n_frames - 1)
+        last = np.array(gif.convert("RGB"), int)
+    assert np.abs(last - env.picture("player_1").to_array()).mean() < 0.5
+
+
+def test_a_long_games_gif_is_thinned(tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "MAX_GIF_FRAMES", 4)
+    save_replay(recorded("conquest"), tmp_path / "game.gif")
+    with Image.open(tmp_path / "game.gif") as gif:
+        assert gif.n_frames == 4
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        (["--out", "game.mp4"], "Unknown replay format"),
+        (["--out", "game.gif", "--policy", "random"], "A GIF cannot show"),
+        (["--out", "missing/game.html"], "Cannot write"),
+        (["--seat", "2"], "seat must be"),
+        (["--policy", "clever"], "Unknown policy"),
+    ],
+)
+def test_a_bad_flag_gets_its_reason_and_no_file(flags, reason, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    recorded("letter_grid").save("game.json")
+    assert main(["replay", "game.json", *flags]) == 2
+    assert reason in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["game.json"]
