@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from matrio_env.baselines.policy import MODES, Opinion, Policy, Turns, pick
+from matrio_env.core.cache import digest
 from matrio_env.core.errors import InputError, brief, import_extra, one_of
 from matrio_env.core.record import Array
 from matrio_env.encoders import Encoder
@@ -51,7 +52,8 @@ class ModelPolicy(Policy):
     @property
     def settings(self) -> dict[str, Any]:
         encoder = self.encoder if isinstance(self.encoder, str) else type(self.encoder).__name__
-        return {"mode": self._mode, "encoder": encoder}
+        weights = [part.cpu().numpy().tobytes() for part in self._network.parameters()]
+        return {"mode": self._mode, "encoder": encoder, "weights": digest(weights)}
 
     def weigh(self, turns: Turns) -> Opinion:
         """The values are the critic's, so they include any shaping and discount of training."""

@@ -249,11 +249,14 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
 
     def render(self, agent: str | None = None) -> Any:
         """The table in this env's `render_mode`, as `agent` or else `render_agent` sees it."""
-        return self._renderer.render(self._variant.game, self.view(agent or self._render_agent))
+        return self._renderer.render(self._variant.game, self._shown_view(agent))
 
     def picture(self, agent: str | None = None) -> "Picture":
         """The same as a picture, in any render mode. With neither agent, it shows everything."""
-        return picture_of(self._variant.game, self.view(agent or self._render_agent))
+        return picture_of(self._variant.game, self._shown_view(agent))
+
+    def _shown_view(self, agent: str | None) -> View:
+        return self.view(self._render_agent if agent is None else agent)
 
     def _repr_svg_(self) -> str | None:
         return self.picture().to_svg() if self._dealt else None

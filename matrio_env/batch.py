@@ -246,6 +246,7 @@ def _step_all(
     forfeit: Array,
 ) -> None:
     rewards[start:stop].fill(0)
+    out[start:stop].fill(False)
     for env in range(start, stop):
         state = states[env]
         out_before = state.out
@@ -256,8 +257,9 @@ def _step_all(
             engine.advance(state, actions[env])
         terminated[env] = state.status == FINISHED
         truncated[env] = state.status == TRUNCATED
-        for seat in range(state.players):
-            out[env, seat] = has(state.out, seat)
+        if state.out:
+            for seat in range(state.players):
+                out[env, seat] = has(state.out, seat)
         if state.status != RUNNING or state.out != out_before:
             for seat in range(state.players):
                 if not has(out_before, seat):

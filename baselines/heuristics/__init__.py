@@ -7,7 +7,7 @@ from matrio_env.baselines.heuristics.verbs import heuristic_action, potential
 SEARCH_SETTINGS: dict[str, dict[str, float]] = {
     "matrio": {"simulations": 1000},
     "letter_grid": {"simulations": 10000},
-    "conquest": {"simulations": 300, "horizon": 60, "caution": 1.5},
+    "conquest": {"simulations": 800, "horizon": 45, "caution": 0.6},
 }
 
 __all__ = ["SEARCH_SETTINGS", "conquest", "heuristic_action", "letter_grid", "matrio", "potential"]

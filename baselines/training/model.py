@@ -17,7 +17,7 @@ class Model(nn.ModuleDict):
         generator = torch.Generator().manual_seed(seed)
         for name, (outputs, inputs) in layer_shapes(features, trunk, scorer).items():
             # Skipping torch's own start leaves the user's global generator alone.
-            layer = nn.utils.skip_init(nn.Linear, inputs, outputs)
+            layer = nn.utils.skip_init(nn.Linear, inputs, outputs)  # type: ignore[no-untyped-call]
             nn.init.orthogonal_(layer.weight, 0.05 if outputs == 1 else 1.0, generator)
             nn.init.zeros_(layer.bias)
             self[name] = layer

@@ -106,7 +106,7 @@ def update(run: Run, batch: Batch, rng: np.random.Generator, *, imitates: bool) 
             loss = policy_loss + config.value_weight * value_loss - entropy_weight * entropy
 
             run.optimizer.zero_grad()
-            loss.backward()
+            torch.autograd.backward(loss)
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, error_if_nonfinite=True)
             run.optimizer.step()
             clip_share = (ratio != clipped).float().mean()

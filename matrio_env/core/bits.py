@@ -1,5 +1,6 @@
 """Sets of up to 64 small numbers (cards, trays, squares, seats), each held in one integer."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ from numba.core import cgutils, types
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, models, register_model
 
-from matrio_env.core.jit import Function, jit, primitive
+from matrio_env.core.jit import Function, primitive
 
 BitSet = int
 _ALL_BITS = 2**64 - 1
@@ -90,17 +91,30 @@ _instruction(_Members(), cgutils.alloca_once_value)(members)
 lower_builtin("iternext", _Members)(iternext_impl(RefType.UNTRACKED)(_next_member))
 
 
-@jit
 def nth(bits: BitSet, index: int) -> int:
-    """The member with `index` smaller members, found by halving so that no branch is guessed."""
-    position = 0
-    for step in range(6):
-        width = 32 >> step
-        below = count((bits >> position) & (only(width) - 1))
-        beyond = index >= below
-        position += width * beyond
-        index -= below * beyond
+    """The member with `index` smaller members."""
+    return next(itertools.islice(members(bits), index, None))
+
+
+def _lower_nth(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    (bits, index), word = args, ir.IntType(64)
+    if "+bmi2" in context.codegen().magic_tuple()[2]:
+        kind = ir.FunctionType(word, [word, word])
+        deposit = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64")
+        return builder.cttz(
+            builder.call(deposit, [_shifted_one(builder, index), bits]), cgutils.false_bit
+        )
+    # Without that instruction, halve the set six times, so that no branch is guessed.
+    position = word(0)
+    for width in (32, 16, 8, 4, 2, 1):
+        below = builder.ctpop(builder.and_(builder.lshr(bits, position), word(2**width - 1)))
+        beyond = builder.icmp_signed(">=", index, below)
+        position = builder.add(position, builder.select(beyond, word(width), word(0)))
+        index = builder.sub(index, builder.select(beyond, below, word(0)))
     return position
+
+
+primitive(nth, lambda context, bits, index: types.int64(types.int64, types.int64), _lower_nth)
 
 
 def set_of(numbers: Iterable[int]) -> BitSet:

@@ -7,6 +7,7 @@ from matrio_env.core.chance import DEALING, NEXT_GAME, RESAMPLING, derived
 from matrio_env.core.jit import jit
 from matrio_env.core.record import Array, wipe
 from matrio_env.core.state import RUNNING, TRUNCATED, GameState, finish, still_in
+from matrio_env.core.vectors import write_bytes
 from matrio_env.core.verbs import deal, offer, play, resample, score
 
 
@@ -95,8 +96,15 @@ def _margin(state: GameState, seat: int) -> float:
 @jit
 def write_mask(state: GameState, mask: Array) -> None:
     """The mover's legal actions, as ones among zeros."""
-    for action in range(len(mask)):
-        mask[action] = 0
-    for word in range(len(state.legal)):
-        for bit in members(state.legal[word]):
-            mask[64 * word + bit] = 1
+    if len(mask) < 64:
+        for action in range(len(mask)):
+            mask[action] = has(state.legal[0], action)
+        return
+    for word in range(len(mask) >> 6):
+        write_bytes(mask, 64 * word, state.legal[word])
+    # The last 64 actions, some of them for the second time.
+    extra = len(mask) & 63
+    if extra:
+        last = len(state.legal) - 1
+        earlier = (state.legal[last - 1] >> extra) & ~np.left_shift(-1, 64 - extra)
+        write_bytes(mask, len(mask) - 64, earlier | np.left_shift(state.legal[last], 64 - extra))

@@ -78,7 +78,7 @@ def jit(function: Function) -> Function:
     """Compile `function` into its compiled callers. Called from Python, it runs as Python."""
     if not COMPILED:
         return function
-    return cast(Function, _Inner(function, {"no_cpython_wrapper": True}))
+    return cast(Function, _Inner(function, {"no_cpython_wrapper": True, "forceinline": True}))
 
 
 def kernel(function: Function) -> Function:

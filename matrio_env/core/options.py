@@ -5,7 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from matrio_env.core.errors import InputError, brief, one_of, true_or_false, whole_number
+from matrio_env.core.errors import (
+    InputError,
+    brief,
+    one_of,
+    true_or_false,
+    whole_number,
+)
 
 
 @dataclass(frozen=True)

@@ -84,18 +84,25 @@ def _lower_wipe(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-def laid_out(row: Array, dtype: np.dtype[Any]) -> Any:
-    """The start of `row`, zeroed, as a record of named blocks. `row` must be contiguous."""
+def laid_out(row: Array, dtype: np.dtype[Any], zeroed_from: int = 0) -> Any:
+    """The start of a contiguous float32 `row`, zeroed, as a record of named blocks.
+
+    A caller that always writes the values before `zeroed_from` saves time by saying so.
+    """
     start = row[: dtype.itemsize // row.itemsize]
-    start[:] = 0
+    start[zeroed_from:] = 0
     return start.view(dtype)[0]
 
 
 def _lower_laid_out(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    cgutils.memset(builder, data, cgutils.intp_t(signature.return_type.size), 0)
+    first = args[2] if len(args) > 2 else cgutils.intp_t(0)
+    size = builder.sub(first.type(signature.return_type.size), builder.mul(first, first.type(4)))
+    cgutils.memset(builder, builder.gep(data, [first]), size, 0)
     return builder.bitcast(data, context.get_value_type(signature.return_type))
 
 
 primitive(wipe, lambda context, record: types.none(record), _lower_wipe)
-primitive(laid_out, lambda context, row, dtype: dtype.dtype(row, dtype), _lower_laid_out)
+primitive(
+    laid_out, lambda context, row, dtype, *first: dtype.dtype(row, dtype, *first), _lower_laid_out
+)

@@ -3,7 +3,13 @@
 from matrio_env.core.bits import BitSet, count, has, only
 from matrio_env.core.jit import jit
 from matrio_env.core.state import NOBODY
-from matrio_env.games.conquest.pieces import LINES, PLAYERS
+from matrio_env.games.conquest.pieces import (
+    A_FILE,
+    FALLING_DIAGONAL,
+    FIRST_RANK,
+    PLAYERS,
+    RISING_DIAGONAL,
+)
 from matrio_env.games.conquest.state import State
 
 
@@ -13,7 +19,7 @@ def add_agents(state: State, seat: int, square: int, number: int) -> None:
     state.agents[seat, square] += number
     state.totals[seat] += number
     state.occupied[seat] &= ~only(square)
-    state.occupied[seat] |= only(square) if state.agents[seat, square] else 0
+    state.occupied[seat] |= only(square) * (state.agents[seat, square] > 0)
 
 
 @jit
@@ -43,11 +49,13 @@ def contested(state: State) -> BitSet:
 
 @jit
 def full_lines(state: State, seat: int) -> int:
-    lines = 0
-    if count(state.occupied[seat]) >= 8:
-        for line in range(len(LINES)):
-            lines += LINES[line] & ~state.occupied[seat] == 0
-    return lines
+    ranks = files = squares = state.occupied[seat]
+    # Fold each rank onto the a-file, and each file onto the first rank.
+    for shift in (1, 2, 4):
+        ranks &= ranks >> shift
+        files &= files >> 8 * shift
+    lines = count(ranks & A_FILE) + count(files & FIRST_RANK)
+    return lines + int(not RISING_DIAGONAL & ~squares) + int(not FALLING_DIAGONAL & ~squares)
 
 
 @jit

@@ -16,7 +16,14 @@ from matrio_env.games.conquest.pieces import (
     PLAYERS,
     ZION,
 )
-from matrio_env.games.conquest.state import ESCAPE, FIGHT, LOSSES, MISSION, NEXT_FIGHT, State
+from matrio_env.games.conquest.state import (
+    ESCAPE,
+    FIGHT,
+    LOSSES,
+    MISSION,
+    NEXT_FIGHT,
+    State,
+)
 
 
 @jit

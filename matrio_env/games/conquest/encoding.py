@@ -10,7 +10,7 @@ from matrio_env.core.jit import jit
 from matrio_env.core.layout import Block, Layout
 from matrio_env.core.record import Array, laid_out
 from matrio_env.core.state import NOBODY, RUNNING
-from matrio_env.core.vectors import write_members, write_scaled
+from matrio_env.core.vectors import flags, lanes, write
 from matrio_env.games.conquest.board import full_lines, held_by_rivals
 from matrio_env.games.conquest.cards import known_to
 from matrio_env.games.conquest.mission import picked_for_set
@@ -56,8 +56,6 @@ def _per_square(name: str, planes: tuple[int, ...], meaning: str, high: float = 
 
 OBSERVATION = Layout(
     _per_square("agents", (PLAYERS,), "Each player's agents / 8.", _MOST),
-    _per_square("source", (), "Where the half-made move starts."),
-    _per_square("focus", (), "Where it ends, or the square being fought over."),
     _per_square("reach", (), "Where your rolls could take your agents, or the stack picked."),
     _per_square(
         "odds",
@@ -68,9 +66,11 @@ OBSERVATION = Layout(
     Block("hand", (CARD_COUNT,), "Your cards."),
     Block("in_play", (CARD_COUNT,), "Your picks for a set, or Zion's drawn cards that you know."),
     Block("known", (PLAYERS - 1, CARD_COUNT), "The cards that you know each rival to hold."),
+    Block("held_over", (CARD_COUNT,), "In a hand at the last reshuffle, and not shown since."),
+    _per_square("source", (), "Where the half-made move starts."),
+    _per_square("focus", (), "Where it ends, or the square being fought over."),
     Block("pile", (CARD_COUNT,), "1 / each discard's place from the top."),
     Block("deck", (CARD_COUNT,), "1 / the place from the top of each deck card that you know."),
-    Block("held_over", (CARD_COUNT,), "In a hand at the last reshuffle, and not shown since."),
     Block("stage", (DECISION_COUNT,), "What is being decided."),
     Block("to_move", (PLAYERS,), "Who decides."),
     Block("active", (PLAYERS,), "Whose turn it is."),
@@ -101,17 +101,18 @@ OBSERVATION = Layout(
     Block("progress", (1,), "Rounds played / `max_cycles`."),
 )
 _OBSERVATION = OBSERVATION.dtype
+_ALWAYS_WRITTEN = OBSERVATION.slices["source"].start
 
 
 @verbs.observe.define(State)
 def observe(state: State, seat: int, row: Array) -> None:
-    out = laid_out(row, _OBSERVATION)
+    out = laid_out(row, _OBSERVATION, _ALWAYS_WRITTEN)
     _write_players(state, seat, out)
     _write_cards(state, seat, out)
     out.progress[0] = state.cycles / state.max_cycles
     if state.status == RUNNING:
         _write_turn(state, seat, out)
-        _write_odds(state, seat, out)
+    _write_odds(state, seat, out)
 
 
 @jit
@@ -122,8 +123,7 @@ def _write_players(state: State, seat: int, out: Any) -> None:
         out.looked_at[(state.looked_at - seat) % PLAYERS] = 1
     for offset in range(PLAYERS):
         other = (seat + offset) % PLAYERS
-        for square in range(SQUARE_COUNT):
-            out.agents[offset, square] = state.agents[other, square] * np.float32(PER_AGENT)
+        write(out.agents, lanes(state.agents, other) * PER_AGENT, offset)
         if state.factions[other] != UNPICKED:
             out.factions[offset, state.factions[other]] = 1
         out.out[offset] = has(state.out, other)
@@ -139,16 +139,22 @@ def _write_players(state: State, seat: int, out: Any) -> None:
 @jit
 def _write_cards(state: State, seat: int, out: Any) -> None:
     hand, known = state.hands[seat], known_to(state, seat)
-    write_members(out.hand, hand)
-    write_members(out.held_over, state.held_over)
+    write(out.hand, flags(out.hand, hand))
+    write(out.held_over, flags(out.held_over, state.held_over))
     picked = picked_for_set(state) if seat == state.active else 0
-    write_members(out.in_play, picked | state.hands[OFFERED] & known)
+    write(out.in_play, flags(out.in_play, picked | state.hands[OFFERED] & known))
     for offset in range(1, PLAYERS):
-        for card in members(state.hands[(seat + offset) % PLAYERS] & known):
-            out.known[offset - 1, card] = 1
-    for depth in range(state.pile_size):
-        out.pile[state.pile[state.pile_size - 1 - depth]] = _NEARNESS[depth]
-    for depth in range(state.deck_size):
+        write(
+            out.known, flags(out.known, state.hands[(seat + offset) % PLAYERS] & known), offset - 1
+        )
+    # Unsigned indices spare Numba's check for negative ones, which is half of this loop.
+    top: Any = np.uint64(max(state.pile_size - 1, 0))
+    for depth in range(np.uint64(state.pile_size)):
+        out.pile[np.uint8(state.pile[top - depth])] = _NEARNESS[depth]
+    unplaced = count(known) - state.pile_size
+    for holder in range(PLAYERS + 1):
+        unplaced -= count(known & state.hands[holder])
+    for depth in range(state.deck_size if unplaced else 0):
         card = state.deck[state.deck_size - 1 - depth]
         out.deck[card] = _NEARNESS[depth] * has(known, card)
     out.pile_sizes[0] = state.deck_size / CARD_COUNT
@@ -166,8 +172,8 @@ def _write_turn(state: State, seat: int, out: Any) -> None:
     out.stage[state.stage] = 1
     out.to_move[(state.player - seat) % PLAYERS] = 1
     out.active[(state.active - seat) % PLAYERS] = 1
-    write_scaled(out.rolls, state.rolls, 1.0)
-    write_scaled(out.manipulations, state.manipulations, 1.0)
+    write(out.rolls, lanes(state.rolls))
+    write(out.manipulations, lanes(state.manipulations))
     for base in range(2):
         if state.plans[base]:
             out.plans[state.plans[base] - 1] += 1
@@ -195,20 +201,26 @@ def _write_turn(state: State, seat: int, out: Any) -> None:
 def _write_odds(state: State, seat: int, out: Any) -> None:
     own, rivals = state.occupied[seat], held_by_rivals(state, seat)
     movers = lengths = reached = 0
-    if seat == state.active and state.stage == SOURCE:
+    is_moving = seat == state.active and state.status == RUNNING
+    if is_moving and state.stage == SOURCE:
         movers, lengths = own, lengths_for(state, seat)
-    elif seat == state.active and state.stage == DESTINATION:
+    elif is_moving and state.stage == DESTINATION:
         lengths = lengths_for(state, state.owner)
         reached = reach(state.source, lengths)
         movers = only(state.source) if state.owner == seat else 0
+    stacks = 0
     for square in members(movers):
         reached |= reach(square, lengths)
-    write_members(out.reach, reached)
-    for square in members(rivals & (own | (reached if movers else 0))):
-        joining = 0
-        for source in members(reach(square, lengths) & movers):
-            joining = max(joining, state.agents[seat, source])
-        force = state.agents[seat, square] + joining
+        stacks |= only(square) * (state.agents[seat, square] > 1)
+    write(out.reach, flags(out.reach, reached))
+    # For a moment, `odds` holds the largest stack that can join each square.
+    joinable = rivals & reached if movers else 0
+    write(out.odds, flags(out.odds, joinable))
+    for source in members(stacks):
+        for square in members(reach(source, lengths) & rivals):
+            out.odds[square] = max(out.odds[square], np.float32(state.agents[seat, source]))
+    for square in members(rivals & own | joinable):
+        force = state.agents[seat, square] + int(out.odds[square])
         out.odds[square] = WIN_CHANCE[force, largest_rival(state, seat, square)]
 
 

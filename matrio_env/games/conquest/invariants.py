@@ -6,7 +6,13 @@ from matrio_env.core.jit import jit
 from matrio_env.core.state import RUNNING
 from matrio_env.games.conquest.board import contested
 from matrio_env.games.conquest.mission import hand_limit
-from matrio_env.games.conquest.pieces import ALL_CARDS, CARD_COUNT, PLAYERS, SQUARE_COUNT, TOKENS
+from matrio_env.games.conquest.pieces import (
+    ALL_CARDS,
+    CARD_COUNT,
+    PLAYERS,
+    SQUARE_COUNT,
+    TOKENS,
+)
 from matrio_env.games.conquest.state import (
     COMBAT_PHASE,
     DECISION_COUNT,

@@ -5,7 +5,14 @@ from matrio_env.core.game import View, status_line
 from matrio_env.core.record import Ints
 from matrio_env.core.state import NOBODY, RUNNING
 from matrio_env.games.conquest.cards import known_to
-from matrio_env.games.conquest.pieces import ALL_CARDS, CARDS, FACTIONS, NOWHERE, PLAYERS, SQUARES
+from matrio_env.games.conquest.pieces import (
+    ALL_CARDS,
+    CARDS,
+    FACTIONS,
+    NOWHERE,
+    PLAYERS,
+    SQUARES,
+)
 from matrio_env.games.conquest.state import (
     COMBAT_PHASE,
     DROP,

@@ -5,7 +5,7 @@ import numpy as np
 from matrio_env.core.bits import BitSet, count, members, only
 from matrio_env.core.jit import jit
 from matrio_env.core.record import Array
-from matrio_env.games.conquest.pieces import PLAYERS, STRAIGHTS, STRAIGHTS_WITH, TOKENS
+from matrio_env.games.conquest.pieces import PLAYERS, RANK_COUNT, STRAIGHTS, STRAIGHTS_WITH, TOKENS
 from matrio_env.games.conquest.state import State
 
 
@@ -16,11 +16,15 @@ def _win_chances() -> Array:
         sixes[agents + 1] = np.convolve(sixes[agents], [25 / 36, 10 / 36, 1 / 36])[:-2]
     fewer = np.cumsum(sixes, axis=1) - sixes
     beats = np.einsum("as,bs->ab", sixes, fewer)
-    return (beats / np.maximum(beats + beats.T, 1e-9)).astype(np.float32)
+    chances: Array = beats / np.maximum(beats + beats.T, 1e-9)
+    return chances.astype(np.float32)
 
 
 WIN_CHANCE = _win_chances()
 """By the sizes of two stacks: the chance that the first wins, if no card is played."""
+
+_ONE_SUIT = 2**RANK_COUNT - 1
+_NEAREST_IN_SUIT = np.bitwise_count(np.arange(_ONE_SUIT + 1)[:, None] & np.array(STRAIGHTS)).max(1)
 
 
 @jit
@@ -44,6 +48,6 @@ def straight_with(hand: BitSet, card: int) -> int:
 def nearest_straight(hand: BitSet) -> int:
     """The most cards of one straight flush in `hand`."""
     most = 0
-    for index in range(len(STRAIGHTS)):
-        most = max(most, count(STRAIGHTS[index] & hand))
+    for suit in range(4):
+        most = max(most, int(_NEAREST_IN_SUIT[hand >> RANK_COUNT * suit & _ONE_SUIT]))
     return most

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from matrio_env.core.actions import ActionBlock, Actions, Names
 from matrio_env.core.bits import set_of
 from matrio_env.core.record import table
@@ -17,14 +19,8 @@ SQUARE_COUNT = len(SQUARES)
 NOWHERE = -1
 SQUARE_PLACES = tuple((7 - square // 8, square % 8) for square in range(SQUARE_COUNT))
 CORNERS = table([SQUARES.parse(name) for name in ("a1", "a8", "h8", "h1")])
-LINES = table(
-    [
-        *(set_of(range(8 * rank, 8 * rank + 8)) for rank in range(8)),
-        *(set_of(range(file, SQUARE_COUNT, 8)) for file in range(8)),
-        set_of(range(0, 64, 9)),
-        set_of(range(7, 57, 7)),
-    ]
-)
+FIRST_RANK, A_FILE = set_of(range(8)), set_of(range(0, 64, 8))
+RISING_DIAGONAL, FALLING_DIAGONAL = set_of(range(0, 64, 9)), set_of(range(7, 57, 7))
 
 LONGEST_ROLL = 6
 _LENGTHS = range(1, LONGEST_ROLL + 1)
@@ -41,8 +37,15 @@ def _at_distance(square: int, length: int) -> int:
     )
 
 
-# By square and length: where a straight move ends. By length: the squares that have such a move.
+# By square and length: where a straight move ends.
 AT_DISTANCE = table([[_at_distance(square, n) for n in range(7)] for square in range(SQUARE_COUNT)])
+# By square and a set of lengths (halved, as no roll is 0): where one of those moves ends.
+REACH = table(
+    np.bitwise_or.reduce(
+        np.array(AT_DISTANCE)[:, None, 1:] * (np.arange(64)[:, None] >> np.arange(6) & 1), axis=2
+    )
+)
+# By length: the squares that have such a move.
 CAN_START = table(
     [set_of(square for square in range(SQUARE_COUNT) if AT_DISTANCE[square, n]) for n in range(7)]
 )

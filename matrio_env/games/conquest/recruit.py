@@ -5,7 +5,13 @@ from matrio_env.core.jit import jit
 from matrio_env.core.state import allow
 from matrio_env.games.conquest.board import add_agents
 from matrio_env.games.conquest.cards import discard
-from matrio_env.games.conquest.pieces import FIRST_CARD, FIRST_RECRUIT, PASS, SMITH, TOKENS
+from matrio_env.games.conquest.pieces import (
+    FIRST_CARD,
+    FIRST_RECRUIT,
+    PASS,
+    SMITH,
+    TOKENS,
+)
 from matrio_env.games.conquest.state import RECRUIT, REINFORCE, REPLICATE, ROLL, State
 
 

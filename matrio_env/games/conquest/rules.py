@@ -7,7 +7,14 @@ which depends on public facts alone; if it does not, it moves play on by one ste
 from matrio_env.core import verbs
 from matrio_env.core.jit import jit
 from matrio_env.core.state import RUNNING
-from matrio_env.games.conquest import combat, mission, recruit, setup, transport, turn_end
+from matrio_env.games.conquest import (
+    combat,
+    mission,
+    recruit,
+    setup,
+    transport,
+    turn_end,
+)
 from matrio_env.games.conquest.state import (
     COMBAT_PHASE,
     END_PHASE,

@@ -17,7 +17,6 @@ from matrio_env.games.conquest.board import (
 from matrio_env.games.conquest.cards import put_under_deck
 from matrio_env.games.conquest.pieces import (
     ARCHITECT,
-    AT_DISTANCE,
     CAN_START,
     FIRST_CARD,
     FIRST_DROP,
@@ -31,6 +30,7 @@ from matrio_env.games.conquest.pieces import (
     NOWHERE,
     PASS,
     PLAYERS,
+    REACH,
     TOKENS,
 )
 from matrio_env.games.conquest.state import (
@@ -86,10 +86,7 @@ def lengths_for(state: State, owner: int) -> BitSet:
 
 @jit
 def reach(square: int, lengths: BitSet) -> BitSet:
-    squares = 0
-    for length in members(lengths):
-        squares |= AT_DISTANCE[square, length]
-    return squares
+    return REACH[square, lengths >> 1]
 
 
 @jit

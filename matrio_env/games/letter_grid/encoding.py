@@ -1,13 +1,17 @@
 """What a Letter Grid player observes, in that player's own frame."""
 
+from typing import Any
+
+import numpy as np
+
 from matrio_env.core import verbs
-from matrio_env.core.bits import count, has, members
+from matrio_env.core.bits import count, members
 from matrio_env.core.game import Options
 from matrio_env.core.jit import jit
 from matrio_env.core.layout import Block, Layout
 from matrio_env.core.record import Array, laid_out
 from matrio_env.core.state import RUNNING
-from matrio_env.core.vectors import write_scaled
+from matrio_env.core.vectors import flags, lanes, write
 from matrio_env.games.letter_grid.knowledge import rounds_scored, victor_of
 from matrio_env.games.letter_grid.pieces import (
     BEARS,
@@ -16,12 +20,12 @@ from matrio_env.games.letter_grid.pieces import (
     FRAME,
     KIND_COUNT,
     LABELLING_COUNT,
+    LINE_OF,
     MAX_INVENTORY,
     MAX_ROUNDS,
     NUMBER,
     PATTERNS,
     PLAYERS,
-    POINTS,
     SQUARE_COUNT,
     SQUARE_PLACES,
 )
@@ -29,14 +33,12 @@ from matrio_env.games.letter_grid.rules import (
     PICK_SQUARE,
     UNLABELLED,
     State,
-    empty_squares,
-    letter_for,
+    in_own_frame,
     placer_of,
     role_of,
 )
 
 PER_NUMBER = 1 / 9
-PER_POINT = 1 / 18
 _MOST_CARDS = MAX_INVENTORY + MAX_ROUNDS
 
 
@@ -46,8 +48,8 @@ def _per_square(name: str, planes: tuple[int, ...], meaning: str, low: float = 0
 
 OBSERVATION = Layout(
     Block("reserve", (KIND_COUNT,), "Your copies of each card outside the deck.", 0, _MOST_CARDS),
-    Block("hand", (KIND_COUNT,), "Your unplayed copies of each card in the deck.", 0, DECK_SIZE),
     Block("their_cards", (KIND_COUNT,), "Copies that you know the other to own.", 0, _MOST_CARDS),
+    Block("hand", (KIND_COUNT,), "Your unplayed copies of each card in the deck.", 0, DECK_SIZE),
     Block("picked", (KIND_COUNT,), "The card that you have picked and must now place."),
     Block("picked_face", (4,), "Its number / 9, and whether it bears A, B and C."),
     _per_square("labels", (3,), "The squares on your A, B and C lines."),
@@ -77,6 +79,7 @@ _ROUND = Layout(
     Block("stake", (KIND_COUNT,), "The card that changed hands."),
 )
 _OBSERVATION = OBSERVATION.dtype
+_ALWAYS_WRITTEN = OBSERVATION.slices["hand"].start
 _ROUND_BLOCKS = tuple((_ROUND.slices[block.name].start, block.size) for block in _ROUND.blocks)
 _DECK, _LABELS, _STARTER, _FACES, _SQUARES, _WINNER, _STAKE = range(len(_ROUND_BLOCKS))
 
@@ -93,12 +96,12 @@ def history(options: Options) -> Layout:
 
 @verbs.observe.define(State)
 def observe(state: State, seat: int, row: Array) -> None:
-    out = laid_out(row, _OBSERVATION)
+    out = laid_out(row, _OBSERVATION, _ALWAYS_WRITTEN)
     other, role = 1 - seat, role_of(seat, state.this_round)
-    write_scaled(out.reserve, state.reserve[seat], 1.0)  # type: ignore[arg-type]
-    write_scaled(out.their_cards, state.shown[other], 1.0)  # type: ignore[arg-type]
-    for place in range(DECK_SIZE):
-        out.hand[state.decks[state.this_round, seat, place]] += has(state.unplayed[seat], place)
+    write(out.reserve, lanes(state.reserve, seat))
+    write(out.their_cards, lanes(state.shown, other))
+    for place in members(state.unplayed[seat]):
+        out.hand[state.decks[state.this_round, seat, place]] += np.float32(1)
     for offset in range(PLAYERS):
         out.hand_sizes[offset] = count(state.unplayed[seat ^ offset]) * (1 / DECK_SIZE)
         out.inventory_sizes[offset] = state.sizes[seat ^ offset] * 0.1
@@ -114,30 +117,39 @@ def observe(state: State, seat: int, row: Array) -> None:
     if state.labels[state.this_round, seat] == UNLABELLED:
         return
 
-    for square in range(SQUARE_COUNT):
-        out.labels[letter_for(state, seat, square), FRAME[role, square]] = 1
-    if state.labels[state.this_round, other] == UNLABELLED:
-        return
+    labelling = state.labels[state.this_round, seat]
+    for letter in range(3):
+        write(out.labels, flags(out.labels, LINE_OF[role, labelling, letter]), letter)
+    if state.labels[state.this_round, other] != UNLABELLED:
+        _write_board(state, seat, role, labelling, out)
+
+
+@jit
+def _write_board(state: State, seat: int, role: int, labelling: int, out: Any) -> None:
     out.starter[placer_of(state, state.this_round, 0) ^ seat] = 1
-    for offset in range(PLAYERS):
-        for square in members(state.squares[seat ^ offset]):
-            card, seen_at = state.board[square], FRAME[role, square]
-            out.owners[offset, seen_at] = 1
-            out.faces[0, seen_at] = NUMBER[card] * PER_NUMBER
-            for letter in range(3):
-                out.faces[1 + letter, seen_at] = BEARS[card, letter]
-            points = POINTS[card, letter_for(state, seat, square)]
-            out.worth[seen_at] = (1 - 2 * offset) * points * PER_POINT
+    own = flags(out.owners, in_own_frame(state, seat, state.squares[seat]))
+    theirs = flags(out.owners, in_own_frame(state, seat, state.squares[1 - seat]))
+    numbers, doubled = lanes(state.numbers, seat), 0
+    write(out.owners, own, 0)
+    write(out.owners, theirs, 1)
+    write(out.faces, numbers / 9, 0)
+    for letter in range(3):
+        write(out.faces, flags(out.faces, state.bearing[seat, letter]), 1 + letter)
+        doubled |= state.bearing[seat, letter] & LINE_OF[role, labelling, letter]
+    write(out.worth, (own - theirs) * numbers * (1 + flags(out.worth, doubled)) / 18)
     for pattern in range(LABELLING_COUNT):
-        for line in range(3):
-            out.leads[pattern] += out.worth[PATTERNS[pattern, line]]
+        top, middle, bottom = PATTERNS[pattern, 0], PATTERNS[pattern, 1], PATTERNS[pattern, 2]
+        out.leads[pattern] = out.worth[top] + out.worth[middle] + out.worth[bottom]
 
     if state.phase == PICK_SQUARE and state.player == seat and state.status == RUNNING:
         out.picked[state.picked] = 1
-        _write_face(out.picked_face, state.picked)
-        for square in members(empty_squares(state)):
-            points = POINTS[state.picked, letter_for(state, seat, square)]
-            out.gains[FRAME[role, square]] = points * PER_POINT
+        out.picked_face[0] = NUMBER[state.picked] * PER_NUMBER
+        doubling = 0
+        for letter in range(3):
+            out.picked_face[1 + letter] = BEARS[state.picked, letter]
+            doubling |= LINE_OF[role, labelling, letter] * BEARS[state.picked, letter]
+        points = NUMBER[state.picked] * (1 + flags(out.gains, doubling))
+        write(out.gains, (1 - own - theirs) * points / 18)
 
 
 @jit

@@ -12,7 +12,7 @@ SQUARE_COUNT = 9
 ALL_SQUARES = set_of(range(SQUARE_COUNT))
 NO_CARD = -1
 # Every round stays in the state for the history encoder, and a state must stay under 2 KB.
-MAX_ROUNDS = 50
+MAX_ROUNDS = 40
 MAX_INVENTORY = 64
 
 _LETTER_SETS = ("A", "B", "C", "AB", "AC", "BC", "ABC")
@@ -42,6 +42,16 @@ LETTER_OF = table(
     [
         [[order[column] for _, column in SQUARE_PLACES] for order in LETTER_AT.tolist()],
         [[order[2 - row] for row, _ in SQUARE_PLACES] for order in LETTER_AT.tolist()],
+    ]
+)
+# By role, labelling and letter: the line that the player gave it, in the player's own frame.
+LINE_OF = table(
+    [
+        [
+            [line << step * order.index(letter) for letter in range(3)]
+            for order in LETTER_AT.tolist()
+        ]
+        for line, step in ((0o111, 1), (0o007, 3))
     ]
 )
 

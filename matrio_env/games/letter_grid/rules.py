@@ -3,7 +3,7 @@
 import numpy as np
 
 from matrio_env.core import verbs
-from matrio_env.core.bits import BitSet, count, has, members, only
+from matrio_env.core.bits import BitSet, count, has, lowest, only
 from matrio_env.core.chance import below
 from matrio_env.core.jit import jit
 from matrio_env.core.record import Ints, field
@@ -11,6 +11,7 @@ from matrio_env.core.state import NOBODY, GameState, action_set, allow, finish
 from matrio_env.games.letter_grid.pieces import (
     ACTIONS,
     ALL_SQUARES,
+    BEARS,
     CHALLENGED,
     CHALLENGER,
     DECK_SIZE,
@@ -57,6 +58,9 @@ class State(GameState):
     placed: int = field(np.int8)
     squares: Ints = field(np.int16, PLAYERS)  # a set for each player
     board: Ints = field(np.int8, SQUARE_COUNT)
+    # The board again, in each player's frame: the numbers, and the squares bearing each letter.
+    numbers: Ints = field(np.int8, PLAYERS, SQUARE_COUNT)
+    bearing: Ints = field(np.int16, PLAYERS, 3)
 
     # By round. In the two sets, a round is a member if the answer is player_1.
     starters: BitSet = field(np.int64)
@@ -91,15 +95,14 @@ def stock(state: State, seat: int, card: int, copies: int) -> None:
     """Add to a player's reserve, or take from it."""
     state.reserve[seat, card] += copies
     state.in_reserve[seat] &= ~only(card)
-    state.in_reserve[seat] |= only(card) if state.reserve[seat, card] else 0
+    state.in_reserve[seat] |= only(card) * (state.reserve[seat, card] > 0)
 
 
 @jit
 def cards_in_hand(state: State, seat: int) -> BitSet:
     cards = 0
     for place in range(DECK_SIZE):
-        is_held = has(state.unplayed[seat], place)
-        cards |= only(state.decks[state.this_round, seat, place]) if is_held else 0
+        cards |= only(state.decks[state.this_round, seat, place]) * has(state.unplayed[seat], place)
     return cards
 
 
@@ -134,6 +137,10 @@ def _begin_round(state: State) -> None:
     for seat in range(PLAYERS):
         state.chosen[seat] = state.unplayed[seat] = state.squares[seat] = 0
         state.labels[state.this_round, seat] = UNLABELLED
+        for letter in range(3):
+            state.bearing[seat, letter] = 0
+        for square in range(SQUARE_COUNT):
+            state.numbers[seat, square] = 0
 
 
 @verbs.offer.define(State)
@@ -150,10 +157,9 @@ def offer(state: State) -> None:
 
 @jit
 def in_own_frame(state: State, seat: int, squares: BitSet) -> BitSet:
-    if role_of(seat, state.this_round) == CHALLENGER:
-        return squares
     top, middle, bottom = squares & 0o007, squares & 0o070, squares & 0o700
-    return top << 6 | middle | bottom >> 6
+    flip = 6 * (role_of(seat, state.this_round) == CHALLENGED)
+    return top << flip | middle | bottom >> flip
 
 
 @verbs.play.define(State)
@@ -203,10 +209,10 @@ def set_starter(state: State, seat: int) -> None:
 
 @jit
 def take_from_hand(state: State, seat: int, card: int) -> None:
-    for place in members(state.unplayed[seat]):
-        if state.decks[state.this_round, seat, place] == card:
-            state.unplayed[seat] &= ~only(place)
-            return
+    copies = 0
+    for place in range(DECK_SIZE):
+        copies |= only(place) * (state.decks[state.this_round, seat, place] == card)
+    state.unplayed[seat] &= ~only(lowest(copies & state.unplayed[seat]))
 
 
 @jit
@@ -216,6 +222,11 @@ def _place(state: State, square: int) -> None:
     state.picked = NO_CARD
     state.board[square] = card
     state.squares[seat] |= only(square)
+    for viewer in range(PLAYERS):
+        seen_at = FRAME[role_of(viewer, state.this_round), square]
+        state.numbers[viewer, seen_at] = NUMBER[card]
+        for letter in range(3):
+            state.bearing[viewer, letter] |= BEARS[card, letter] << seen_at
     state.placed_cards[state.this_round, state.placed] = card
     state.placed_squares[state.this_round, state.placed] = square
     state.placed += 1

@@ -23,7 +23,13 @@ from matrio_env.games.letter_grid.pieces import (
     PLAYERS,
     SQUARE_COUNT,
 )
-from matrio_env.games.letter_grid.rules import CHOOSE_DECK, PICK_CARD, State, set_starter, stock
+from matrio_env.games.letter_grid.rules import (
+    CHOOSE_DECK,
+    PICK_CARD,
+    State,
+    set_starter,
+    stock,
+)
 
 POSITION_KEYS = ("inventories", "decks", "labels", "starter", "board", "picked", "round")
 

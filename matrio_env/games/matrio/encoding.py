@@ -5,7 +5,7 @@ from matrio_env.core.bits import count, has, members
 from matrio_env.core.layout import Block, Layout
 from matrio_env.core.record import Array, laid_out
 from matrio_env.core.state import NOBODY, RUNNING
-from matrio_env.core.vectors import write_members, write_scaled
+from matrio_env.core.vectors import flags, lanes, write
 from matrio_env.games.matrio.pieces import (
     CARD_COUNT,
     CELL_COUNT,
@@ -22,6 +22,7 @@ from matrio_env.games.matrio.rules import (
     State,
     cells_completed,
     claim_value,
+    claiming_trays,
     hand_of,
     open_trays,
 )
@@ -33,8 +34,6 @@ _CELL_BOUND = 4.3  # 13 × 10 + 3 × 10 × 10 points
 OBSERVATION = Layout(
     Block("hand", (CARD_COUNT,), "Your cards, the picked one included."),
     Block("seen", (CARD_COUNT,), "The cards played so far, covered or not."),
-    Block("picked", (CARD_COUNT,), "The card that you have picked and must now place."),
-    Block("picked_value", (1,), "Its value / 10.", -1, 1.3),
     Block("filled", (TRAY_COUNT,), "The trays that hold a card.", places=TRAY_PLACES),
     Block("tray_values", (TRAY_COUNT,), "Each top card's value / 10.", -1, 1.3, TRAY_PLACES),
     Block("owners", (PLAYERS, CELL_COUNT), "Each player's cells.", places=CELL_PLACES),
@@ -49,6 +48,8 @@ OBSERVATION = Layout(
     Block("totals", (PLAYERS,), "Each player's total / 100.", -9 * _CELL_BOUND, 9 * _CELL_BOUND),
     Block("hand_sizes", (PLAYERS,), "Each player's number of cards / 13."),
     Block("out", (PLAYERS,), "Who is out."),
+    Block("picked", (CARD_COUNT,), "The card that you have picked and must now place."),
+    Block("picked_value", (1,), "Its value / 10.", -1, 1.3),
     Block("to_move", (PLAYERS,), "Whose turn it is."),
     Block("starter", (PLAYERS,), "Who started, and so was dealt the 2 of clubs."),
     Block("phase", (2,), "Whether the mover is to pick a card, or a tray."),
@@ -74,20 +75,21 @@ HISTORY = Layout(
     Block("discarded", (CARD_COUNT,), "The cards that you discarded on being knocked out."),
 )
 _OBSERVATION, _HISTORY = OBSERVATION.dtype, HISTORY.dtype
+_ALWAYS_WRITTEN = OBSERVATION.slices["picked"].start
 
 
 @verbs.observe.define(State)
 def observe(state: State, seat: int, row: Array) -> None:
-    out = laid_out(row, _OBSERVATION)
-    write_members(out.hand, hand_of(state, seat))
-    write_members(out.seen, state.seen)
-    write_members(out.filled, state.filled)
-    write_scaled(out.tray_values, state.values, PER_VALUE)
-    write_scaled(out.cells, state.cells, PER_POINT)
-    for cell in range(CELL_COUNT):
-        out.owners[(state.owners[cell] - seat) % PLAYERS, cell] = has(state.claimed, cell)
+    out = laid_out(row, _OBSERVATION, _ALWAYS_WRITTEN)
+    write(out.hand, flags(out.hand, hand_of(state, seat)))
+    write(out.seen, flags(out.seen, state.seen))
+    write(out.filled, flags(out.filled, state.filled))
+    # In float32, 13 × 0.1 is just over 1.3, and so out of its block's bounds. 13 / 10 is not.
+    write(out.tray_values, lanes(state.values) / 10)
+    write(out.cells, lanes(state.cells) * PER_POINT)
     for offset in range(PLAYERS):
         other = (seat + offset) % PLAYERS
+        write(out.owners, flags(out.owners, state.cells_of[other]), offset)
         out.totals[offset] = state.totals[other] * PER_POINT
         out.hand_sizes[offset] = count(hand_of(state, other)) * (1 / HAND_SIZE)
         out.out[offset] = has(state.out, other)
@@ -104,18 +106,17 @@ def observe(state: State, seat: int, row: Array) -> None:
     out.picked[state.picked] = 1
     out.picked_value[0] = value * PER_VALUE
     trays = open_trays(state, state.picked)
-    if state.claimed:
-        for tray in members(trays & state.filled):
-            rise = (value - state.values[tray]) * PER_POINT
-            for offset in range(PLAYERS):
-                out.gains[offset, tray] = rise * state.leverage[(seat + offset) % PLAYERS, tray]
-    for tray in members(trays & ~state.filled):
+    rises = (value - lanes(state.values)) * flags(out.gains, trays & state.filled)
+    for offset in range(PLAYERS):
+        # Adding 0 turns -0 into 0, so that equal observations have equal bytes.
+        gains = rises * lanes(state.leverage, (seat + offset) % PLAYERS) * PER_POINT + 0
+        write(out.gains, gains, offset)
+    for tray in members(trays & claiming_trays(state)):
         completed = cells_completed(state, tray)
-        if completed:
-            base, per_point = claim_value(state, tray)
-            out.gains[0, tray] = (base + per_point * value) * PER_POINT
-            for crossing in range(3):
-                out.claims[crossing, tray] = has(completed, CROSSING_CELL[tray, crossing])
+        base, per_point = claim_value(state, tray)
+        out.gains[0, tray] = (base + per_point * value) * PER_POINT
+        for crossing in range(3):
+            out.claims[crossing, tray] = has(completed, CROSSING_CELL[tray, crossing])
 
 
 @verbs.recall.define(State)
@@ -127,4 +128,4 @@ def recall(state: State, seat: int, row: Array) -> None:
         out.played_by[(state.move_seats[move] - seat) % PLAYERS, card] = 1
         out.played_on[state.move_trays[move], card] = 1
     if has(state.out, seat):
-        write_members(out.discarded, state.hands[seat])
+        write(out.discarded, flags(out.discarded, state.hands[seat]))

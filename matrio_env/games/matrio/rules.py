@@ -48,6 +48,7 @@ class State(GameState):
     values: Ints = field(np.int8, TRAY_COUNT)  # 0 for an empty tray
     claimed: BitSet = field(np.int16)
     owners: Ints = field(np.int8, CELL_COUNT)
+    cells_of: Ints = field(np.int16, PLAYERS)  # a set for each player
     cells: Ints = field(np.int16, CELL_COUNT)
     totals: Ints = field(np.int16, PLAYERS)
     # What each player's total gains when a tray's value rises by 1.
@@ -122,15 +123,22 @@ def play(state: State, action: int) -> None:
 
 
 @jit
+def claiming_trays(state: State) -> BitSet:
+    """The empty trays that are the last of their line, and cross a full line."""
+    trays = 0
+    for cell in range(CELL_COUNT):
+        gaps = TRAYS_OF_CELL[cell] & ~state.filled
+        trays |= gaps * (count(gaps) == 1)
+    return trays
+
+
+@jit
 def cells_completed(state: State, tray: int) -> BitSet:
     """The cells whose row and column a card on `tray` would fill for the first time."""
-    if has(state.filled, tray):
-        return 0
     completed = 0
     for crossing in range(3):
         cell = CROSSING_CELL[tray, crossing]
-        if TRAYS_OF_CELL[cell] & ~state.filled == only(tray):
-            completed |= only(cell)
+        completed |= only(cell) * (TRAYS_OF_CELL[cell] & ~state.filled == only(tray))
     return completed
 
 
@@ -163,6 +171,7 @@ def dot_product(state: State, cell: int) -> int:
 def claim(state: State, cell: int, owner: int) -> None:
     state.claimed |= only(cell)
     state.owners[cell] = owner
+    state.cells_of[owner] |= only(cell)
     state.cells[cell] = dot_product(state, cell)
     state.totals[owner] += state.cells[cell]
     for suit in range(4):
@@ -170,9 +179,8 @@ def claim(state: State, cell: int, owner: int) -> None:
         state.leverage[owner, in_row] += state.values[in_column]
         state.leverage[owner, in_column] += state.values[in_row]
     if state.claimed == ALL_CELLS:
-        state.out = only(PLAYERS) - 1
-        for each in range(CELL_COUNT):
-            state.out &= ~only(state.owners[each])
+        for seat in range(PLAYERS):
+            state.out |= 0 if state.cells_of[seat] else only(seat)
 
 
 @jit

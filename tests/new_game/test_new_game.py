@@ -1,0 +1,63 @@
+"""A game that the package has never heard of gets every door, with no change to any of them."""
+
+import pytest
+from pettingzoo.test import api_test
+
+import matrio_env
+from matrio_env import InputError, games
+from matrio_env.baselines import evaluate, load_policy
+from matrio_env.viewing import save_replay
+from matrio_env.wrappers import SingleSeatEnv
+from tests.support import dealt, frozen, play_to_the_end
+
+
+@pytest.fixture(autouse=True)
+def registered(monkeypatch):
+    monkeypatch.setattr(games, "_ENTRY_POINTS", dict(games._ENTRY_POINTS))
+    matrio_env.register_game("tricks", "tests.new_game.tricks:GAME")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_it_is_an_aec_env_that_hides_the_other_hand():
+    api_test(matrio_env.make("tricks"))
+    env = dealt("tricks")
+    twins = [env.resample_hidden("player_0", seed) for seed in range(5)]
+    assert all(frozen(twin.last()) == frozen(env.last()) for twin in twins)
+    assert any(twin.view() != env.view() for twin in twins)
+
+
+def test_it_has_a_batch():
+    batch = matrio_env.make_batch("tricks", 8, seed=0)
+    batch.reset()
+    steps = [batch.step(batch.random_actions()) for _ in range(6)]
+    assert steps[-1].terminated.all()
+    assert (abs(steps[-1].rewards) == 1).all()
+
+
+def test_search_beats_random_play_in_the_arena():
+    result = evaluate("tricks", "search,simulations=60", "random", games=600)
+    assert result.ci95[0] > 0.5
+
+
+def test_it_has_a_single_seat_env_records_and_a_replay(tmp_path):
+    assert SingleSeatEnv("tricks").reset(seed=0)[1]["action_mask"].sum() == 3
+    env = play_to_the_end(dealt("tricks"))
+    matrio_env.save_record(env, tmp_path / "game.json")
+    record = matrio_env.load_record(tmp_path / "game.json")
+    assert record.replay().view() == env.view()
+    save_replay(record, tmp_path / "game.html")
+    assert (tmp_path / "game.html").read_text().startswith("<!doctype html>")
+
+
+def test_it_can_be_trained_on_its_flat_observation(tmp_path):
+    pytest.importorskip("torch")
+    from matrio_env.baselines.training import train
+
+    weights = train("tricks", tmp_path, steps=60_000, opponents={"random": 1}, trunk=32, scorer=32)
+    assert evaluate("tricks", weights, "random", games=4000).ci95[0] > 0.5
+
+
+@pytest.mark.parametrize("policy", ["heuristic", "pretrained"])
+def test_what_it_lacks_is_refused_by_name(policy):
+    with pytest.raises(InputError, match=f"tricks has no {policy}"):
+        load_policy(policy, "tricks")

@@ -1,0 +1,143 @@
+"""What clusters do: crowded cold starts, read-only disks, damage, upgrades and forks."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import matrio_env
+from matrio_env.games import find_game
+from tests.support import ROOT, every_game, run_python
+
+NOTICE = "is compiling"
+DEAL = """
+import matrio_env
+env = matrio_env.make("matrio")
+env.reset(seed=0)
+print(float(env.last()[0]["observation"].sum()))
+"""
+
+
+@pytest.fixture
+def install(tmp_path):
+    """A copy of the package that nothing has compiled."""
+    shutil.copytree(
+        ROOT / "matrio_env", tmp_path / "matrio_env", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    return tmp_path
+
+
+def start(install, script=DEAL, **environment):
+    kept = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(
+        [sys.executable, "-c", script], cwd=install, env=kept | environment, **streams
+    )
+
+
+def outcome(process):
+    """What it printed, and whether it said that it was compiling."""
+    printed, errors = process.communicate()
+    assert process.returncode == 0, errors
+    return printed, NOTICE in errors
+
+
+@pytest.mark.slow
+def test_the_cache_survives_a_crowd_damage_and_an_upgrade(install):
+    crowd = [outcome(process) for process in [start(install) for _ in range(4)]]
+    (right,) = {printed for printed, _ in crowd}
+    assert any(compiled for _, compiled in crowd)
+    assert outcome(start(install)) == (right, False)
+
+    files = sorted(install.rglob("*.nbc"))
+    assert not [file for file in files if {"conquest", "letter_grid"} & set(file.parts)]
+    for index, file in enumerate(files):
+        content = file.read_bytes()
+        flipped = content[:-99] + bytes([content[-99] ^ 1]) + content[-98:]
+        file.write_bytes((b"", content[:200], flipped, files[0].read_bytes())[index % 4])
+    assert outcome(start(install)) == (right, True)
+    assert outcome(start(install)) == (right, False)
+
+    # Only a constant changes, in a file with no compiled function of its own.
+    pieces = install / "matrio_env/games/matrio/pieces.py"
+    pieces.write_text(pieces.read_text().replace("HAND_SIZE = 13", "HAND_SIZE = 12 "))
+    upgraded, compiled = outcome(start(install))
+    assert compiled
+    assert upgraded != right
+
+
+@pytest.mark.slow
+def test_code_compiled_across_an_upgrade_is_not_taken_for_the_new_version(install):
+    upgrade = """
+import matrio_env, matrio_env.games.matrio.game, pathlib
+pieces = pathlib.Path("matrio_env/games/matrio/pieces.py")
+pieces.write_text(pieces.read_text().replace("HAND_SIZE = 13", "HAND_SIZE = 12 "))
+"""
+    assert outcome(start(install, upgrade + DEAL))[0] != outcome(start(install))[0]
+
+
+@pytest.mark.slow
+def test_it_runs_where_nothing_can_be_written_and_there_is_no_home(install):
+    # Root ignores permissions, but nobody can write below a plain file.
+    for folder in [path.parent for path in install.rglob("__init__.py")]:
+        (folder / "__pycache__").touch()
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), f"{os.devnull}/home")
+    assert outcome(start(install, **nowhere)) == (run_python("-c", DEAL).stdout, True)
+    assert not list(install.rglob("*.nbc"))
+
+
+def rewards_with_threads():
+    batch = matrio_env.make_batch("letter_grid", 16, seed=0, threads=2)
+    batch.reset()
+    return [batch.step(batch.random_actions()).rewards.tolist() for _ in range(32)][-1]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_workers_use_threads_after_their_parent_has(method):
+    expected = rewards_with_threads()
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert pool.apply_async(rewards_with_threads).get(timeout=300) == expected
+
+
+def test_importing_and_asking_for_help_load_no_compiler():
+    script = (
+        "import sys, matrio_env.cli; matrio_env.cli.main(['--help']); print('numba' in sys.modules)"
+    )
+    assert run_python("-c", script).stdout.endswith("False\n")
+
+
+def test_the_users_torch_numba_and_environment_settings_are_left_alone():
+    pytest.importorskip("torch")
+    script = """
+import os, numba, numpy, torch
+torch.set_num_threads(3)
+def settings():
+    numbas = {name: repr(value) for name, value in vars(numba.config).items() if name.isupper()}
+    generators = numpy.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+    return torch.get_num_threads(), numbas, generators, {n for n in os.environ if "NUM" in n}
+before = settings()
+from tests.test_clusters import rewards_with_threads
+from matrio_env.baselines import evaluate
+rewards_with_threads()
+evaluate("letter_grid", "search,simulations=9,threads=2", "pretrained", games=2)
+assert settings() == before
+assert numba.njit(lambda: numpy.zeros(3))().sum() == 0
+"""
+    finished = run_python("-c", script)
+    assert finished.returncode == 0, finished.stderr
+
+
+@every_game
+def test_a_state_takes_under_2_kb(game):
+    assert find_game(game).state.dtype.itemsize < 2000
+
+
+@pytest.mark.slow
+def test_a_short_soak_finds_no_violation():
+    finished = run_python("benchmarks/soak.py", "--steps=2000000", "--checked-share=0")
+    assert finished.returncode == 0, finished.stderr
+    assert finished.stdout.count("2,000,000 steps") == len(matrio_env.game_names())
