@@ -140,7 +140,8 @@ def test_a_policy_plays_with_its_models_encoder():
     envs = make_vec_env("letter_grid", 2, encoder="dict")
     model = learner(envs, policy="MultiInputPolicy").learn(32)
     policy = ModelPolicy(model, "letter_grid", encoder="dict")
-    assert policy.settings == {"mode": "sample", "encoder": "dict"}
+    assert policy.settings.items() > {"mode": "sample", "encoder": "dict"}.items()
+    assert len(policy.settings["weights"]) == 16
     assert evaluate("letter_grid", policy, games=8).games == 8
     with pytest.raises(InputError, match="Pass the encoder"):
         ModelPolicy(model, "letter_grid").act(dealt("letter_grid"))
