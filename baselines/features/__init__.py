@@ -4,12 +4,23 @@ from matrio_env.baselines.features import conquest, letter_grid, matrio
 from matrio_env.baselines.features.verbs import Features, list_candidates, summarise
 from matrio_env.core.game import Game
 
-__all__ = ["Features", "features_of", "list_candidates", "summarise"]
+__all__ = ["TRAINING_SETTINGS", "Features", "features_of", "list_candidates", "summarise"]
 
 _DECLARED = {
     "matrio": matrio.FEATURES,
     "letter_grid": letter_grid.FEATURES,
     "conquest": conquest.FEATURES,
+}
+
+# Where a game needs other defaults to be learned from scratch.
+TRAINING_SETTINGS: dict[str, dict[str, float]] = {
+    "conquest": {
+        "imitation_steps": 300_000,
+        "shaping": 1.0,
+        "gae_lambda": 0.93,
+        "learning_rate": 1.5e-3,
+        "entropy_start": 0.005,
+    },
 }
 
 

@@ -15,6 +15,9 @@ from matrio_env.core.errors import InputError, whole_number
 from matrio_env.core.files import PathLike
 from matrio_env.games import find_game
 
+# Gentle steps, since the start is already strong.
+_FROM_PRETRAINED = {"start_from": "pretrained", "learning_rate": 7e-4, "entropy_start": 0.002}
+
 
 @dataclass(frozen=True)
 class Exploitation:
@@ -51,8 +54,8 @@ def exploit(
         raise InputError("The setting 'opponents' does not apply: the only opponent is the policy.")
     whole_number("games", games, 1, 10**9)
     frozen = load_policy(policy, game)
-    if has_pretrained(game) and not resume:
-        settings = {"start_from": "pretrained", **settings}
+    if has_pretrained(game) and not resume and settings.get("start_from") != "":
+        settings = _FROM_PRETRAINED | settings
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch)
         run = Run.open(find_game(game), folder, settings, "", resume=resume)

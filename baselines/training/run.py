@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from matrio_env.baselines.features import features_of
+from matrio_env.baselines.features import TRAINING_SETTINGS, features_of
 from matrio_env.baselines.network import NetworkPolicy, pretrained_file
 from matrio_env.baselines.training.config import TrainConfig, checked_config
 from matrio_env.baselines.training.model import Model
@@ -27,6 +27,12 @@ def _device(name: str) -> torch.device:
         raise InputError(f"The setting 'device' is {name!r}, which fails here: {reason}") from None
 
 
+def _refuse_changes(fixed: dict[str, Any], settings: dict[str, Any]) -> None:
+    for key, value in fixed.items():
+        if settings.get(key, value) != value:
+            raise InputError(f"The setting {key!r} cannot change: the saved weights have {value}.")
+
+
 class Run:
     def __init__(self, game: Game, config: TrainConfig, command: str) -> None:
         self.game, self.config, self.command = game, config, command
@@ -45,21 +51,26 @@ class Run:
     def open(
         cls, game: Game, folder: Path, settings: dict[str, Any], command: str, *, resume: bool
     ) -> "Run":
+        if settings.get("steps") and "minutes" in settings:
+            raise InputError("Give the setting 'minutes' or 'steps', not both.")
         if resume:
-            return cls._resume(game, folder, settings)
+            return cls._resume(
+                game, folder, {"steps": 0} | settings if "minutes" in settings else settings
+            )
         if (folder / CHECKPOINT).exists():
             raise InputError(f"{folder} already holds a run. Resume it, or choose another folder.")
-        return cls._begin(game, checked_config(settings), command)
-
-    @classmethod
-    def _begin(cls, game: Game, config: TrainConfig, command: str) -> "Run":
+        suited = TRAINING_SETTINGS.get(game.name, {})
+        config = checked_config(suited | settings)
         if not config.start_from:
             return cls(game, config, command)
         is_shipped = config.start_from == "pretrained"
         start = Weights.load(pretrained_file(game.name) if is_shipped else config.start_from, game)
         scorer, trunk = start.tensors["context.weight"].shape
         inherited = {"trunk": trunk, "scorer": scorer, "shaping": start.shaping}
-        run = cls(game, config.model_copy(update=inherited), command)
+        _refuse_changes(inherited, settings)
+        run = cls(
+            game, checked_config(suited | {"imitation_steps": 0} | inherited | settings), command
+        )
         run.model.take_on(start.tensors)
         for past in run.past:
             past.weights = start
@@ -114,9 +125,7 @@ class Run:
     @classmethod
     def _restored(cls, game: Game, saved: Weights, changes: dict[str, Any]) -> "Run":
         about = saved.about
-        for key in _FIXED_ON_RESUME:
-            if changes.get(key, about["config"][key]) != about["config"][key]:
-                raise InputError(f"The setting {key!r} cannot change when a run is resumed.")
+        _refuse_changes({key: about["config"][key] for key in _FIXED_ON_RESUME}, changes)
         run = cls(game, checked_config(about["config"] | changes), about["command"])
         run.model.take_on(saved.tensors)
         run.iterations, run.steps = about["iterations"] + 0, about["steps"] + 0

@@ -29,7 +29,7 @@ from matrio_env.baselines.weights import Weights
 from matrio_env.cli import main
 from matrio_env.games import find_game
 from matrio_env.variant import Variant
-from tests.support import every_game
+from tests.support import ROOT, every_game
 
 TINY = {"envs": 32, "batch_size": 1024, "minibatch_size": 256, "trunk": 8, "scorer": 16}
 TINY |= {"eval_games": 8, "snapshot_every": 2, "past_selves": 2}
@@ -164,6 +164,8 @@ def test_flags_override_the_toml_file_and_the_saved_command_repeats_the_run(tmp_
         (["--opponents", "nobody"], "Unknown policy 'nobody'"),
         (["--option", "round=2"], "Did you mean 'rounds'"),
         (["--device", "abacus"], "'device' is 'abacus'"),
+        (["--steps", "5", "--minutes", "1"], "'minutes' or 'steps', not both"),
+        (["--start-from", "pretrained", "--trunk", "3"], "'trunk' cannot change"),
         (["--clip"], "Expected --SETTING VALUE"),
     ],
 )
@@ -246,6 +248,12 @@ def test_gathered_returns_are_payoffs_or_bootstrapped_values(game, options, outc
     assert {round(each, 3) for each in outcomes} <= set(targets)
     # A survivor of a truncation is paid 0, but its target is the value of where it stood.
     assert set(targets) <= {-0.333, 0.111, 0.333, 1, 0.123}
+
+
+def test_the_docs_list_every_setting_with_its_default():
+    page = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
+    for name, field in training.TrainConfig.model_fields.items():
+        assert f"| `{name}` | `{json.dumps(field.default)}` | {field.description} |" in page
 
 
 def test_exploit_reports_a_lower_bound_with_its_interval(capsys):
