@@ -21,10 +21,10 @@ def print_pairings(game: str) -> None:
     print("|---|---|---|---|---|---|---|")
     for policy, against in PAIRINGS:
         result = evaluate(game, policy, against, games=GAMES[game])
-        low, high = result.ci95
+        low, high = (100 * bound for bound in result.ci95)
         seats = ", ".join(f"{seat.win_rate:.1%}" for seat in result.by_seat)
         print(
-            f"| `{policy}` | `{against}` | {result.win_rate:.1%} ({100 * low:.1f} to {100 * high:.1f})"
+            f"| `{policy}` | `{against}` | {result.win_rate:.1%} ({low:.1f} to {high:.1f})"
             f" | {seats} | {result.decisions_per_game:,.0f} | {result.knockouts / result.games:.1%}"
             f" | {result.truncations / result.games:.1%} |",
             flush=True,
