@@ -19,7 +19,8 @@ from matrio_env.games import find_game
 class ModelPolicy(Policy):
     """Plays a copy of an actor-critic model's network, which further training leaves as it is.
 
-    `encoder` is the one that the model was trained with.
+    `encoder` is the one that the model was trained with. If the model's env is under a
+    `VecNormalize`, its statistics are copied too.
     """
 
     def __init__(
@@ -48,11 +49,13 @@ class ModelPolicy(Policy):
         self._network = copy.deepcopy(network, dict.fromkeys(map(id, left_out)))
         self._network.set_training_mode(False)
         self._network.requires_grad_(False)
+        self._scales = _scales_of(getattr(model, "get_vec_normalize_env", lambda: None)())
 
     @property
     def settings(self) -> dict[str, Any]:
         encoder = self.encoder if isinstance(self.encoder, str) else type(self.encoder).__name__
         weights = [part.cpu().numpy().tobytes() for part in self._network.parameters()]
+        weights += [np.array(part).tobytes() for scale in self._scales.values() for part in scale]
         return {"mode": self._mode, "encoder": encoder, "weights": digest(weights)}
 
     def weigh(self, turns: Turns) -> Opinion:
@@ -71,7 +74,19 @@ class ModelPolicy(Policy):
                 f"The model {self.name!r} takes observations of shape {brief(wanted)}, not "
                 f"{brief(given)}. Pass the encoder, and play with the options, that it trained on."
             )
-        return self._network.obs_to_tensor(turns.observation)[0]
+        seen = turns.observation
+        if isinstance(seen, dict):
+            seen = {key: self._scaled(part, key) for key, part in seen.items()}
+        else:
+            seen = self._scaled(seen, None)
+        return self._network.obs_to_tensor(seen)[0]
+
+    def _scaled(self, values: Array, key: str | None) -> Array:
+        if key not in self._scales:
+            return values
+        mean, deviation, limit = self._scales[key]
+        scaled: Array = np.clip((values - mean) / deviation, -limit, limit)
+        return scaled.astype(np.float32)
 
     def _probabilities(self, inputs: Any, turns: Turns) -> Array:
         logits = self._network.get_distribution(inputs).distribution.logits.cpu().numpy()
@@ -101,6 +116,17 @@ def load(
     except (ValueError, KeyError, AssertionError, OSError, zipfile.BadZipFile) as error:
         raise InputError(f"{file} is not a saved MaskablePPO model: {error}") from error
     return ModelPolicy(model, game, seed, mode, encoder, name or f"sb3:{path}")
+
+
+def _scales_of(normalizer: Any) -> dict[str | None, tuple[Array, Array, float]]:
+    """A VecNormalize's mean, deviation and limit for each key. A copy of it cannot be pickled."""
+    if normalizer is None or not normalizer.norm_obs:
+        return {}
+    moments = normalizer.obs_rms
+    return {
+        key: (part.mean.copy(), np.sqrt(part.var + normalizer.epsilon), normalizer.clip_obs)
+        for key, part in (moments if isinstance(moments, dict) else {None: moments}).items()
+    }
 
 
 def _shape(space: spaces.Space[Any]) -> object:

@@ -21,14 +21,14 @@ from matrio_env.core.errors import (
     unknown,
     whole_number,
 )
-from matrio_env.core.game import Options, View
+from matrio_env.core.game import Game, Options, View
 from matrio_env.core.jit import kernel
 from matrio_env.core.options import ON_ILLEGAL
 from matrio_env.core.record import Array
 from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED, is_legal
 from matrio_env.core.verbs import observe
 from matrio_env.encoders import Encoder, Encoding, select
-from matrio_env.rendering import RENDER_FPS, RENDER_MODES, Renderer, picture_of
+from matrio_env.rendering import Renderer, picture_of, render_metadata
 from matrio_env.variant import Variant, legal_actions
 
 if TYPE_CHECKING:
@@ -69,12 +69,7 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         self.render_mode = render_mode
 
         rules = self._variant.game
-        self.metadata = {
-            "name": rules.id,
-            "render_modes": list(RENDER_MODES),
-            "render_fps": RENDER_FPS,
-            "is_parallelizable": False,
-        }
+        self.metadata = {"name": rules.id, **render_metadata(), "is_parallelizable": False}
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self._render_agent = render_agent
@@ -117,10 +112,8 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
 
     def reset(self, seed: int | None = None, options: Options | None = None) -> None:
         """Deal a game. `options` may set a deal or a position; unknown keys are ignored."""
-        if options is not None and not isinstance(options, Mapping):
-            raise InputError(f"options must be a dict, not {brief(options)}.")
         rules = self._variant.game
-        position = {key: options[key] for key in rules.position_keys if key in (options or ())}  # type: ignore[index]
+        position = position_in(options, rules)
         # A refused position must leave the game in progress as it was.
         states = self._states.copy()
         _start(states, np.uint64(checked_seed(seed)), seed is None and self._dealt)
@@ -330,6 +323,15 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         for entries in (self.terminations, self.truncations, self.infos):
             del entries[agent]
         self.agent_selection = self.agents[0] if self.agents else agent
+
+
+def position_in(options: Options | None, game: Game) -> dict[str, Any]:
+    """The entries of `reset`'s options that set a deal or a position."""
+    if options is None:
+        return {}
+    if not isinstance(options, Mapping):
+        raise InputError(f"options must be a dict, not {brief(options)}.")
+    return {key: options[key] for key in game.position_keys if key in options}
 
 
 @kernel

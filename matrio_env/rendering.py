@@ -17,6 +17,11 @@ RENDER_MODES = ("ansi", "rgb_array", "human")
 RENDER_FPS = 2
 
 
+def render_metadata() -> dict[str, Any]:
+    """A new dict for each env, since libraries write to an env's `metadata`."""
+    return {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}
+
+
 def picture_of(game: Game, view: View) -> "Picture":
     # Most envs never draw, and need not wait for Pillow.
     from matrio_env.pictures import Picture, scene_of

@@ -83,6 +83,7 @@ class AllSeats:
     def seed(self, seed: int | None) -> None:
         """Start each env's stream of games afresh at its next deal."""
         self._seeds = seed_range(checked_seed(seed), self.num_envs)
+        self.action_space.seed(int(self._seeds[0]))
         self._unseeded = np.ones(self.num_envs, np.bool_)
 
     def deal(self, where: Array | None = None) -> Visits:
@@ -97,11 +98,11 @@ class AllSeats:
         self._dealt = True
         return self._visit()
 
-    def step(self, actions: ArrayLike) -> Visits:
-        """Take the visited seats' actions. If any is refused, no env moves."""
-        if not self._dealt or self.over.any():
+    def step(self, actions: ArrayLike, where: Array | bool = True) -> Visits:
+        """Take the visited seats' actions, `where` says so. If any is refused, no env moves."""
+        if not self._dealt or (self.over & where).any():
             raise ResetNeededError("There is no game in progress. Call reset() to start one.")
-        rows = self._rows[~self._leaving]
+        rows = self._rows[~self._leaving & where]
         chosen = action_array(actions, self.num_envs)[rows]
         if not self._forfeits and (refused := self._tables.refusal(rows, chosen)):
             raise refused[1]
@@ -110,7 +111,8 @@ class AllSeats:
             potentials = self._shaping.potentials(self._tables.states, rows, movers)
             self._potentials[rows, movers] = potentials
         self._tables.act(rows, chosen)
-        self._left[self._leaving, self._seat[self._leaving]] = True
+        leaving = self._leaving & where
+        self._left[leaving, self._seat[leaving]] = True
         return self._visit()
 
     def _visit(self) -> Visits:

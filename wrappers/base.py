@@ -31,4 +31,9 @@ class GameWrapper(BaseWrapper[str, dict[str, Any], Any]):
         return copy.deepcopy(self, {id(self._game): self._game.resample_hidden(agent, seed)})
 
     def render(self, agent: str | None = None) -> Any:
-        return self._game.render(agent)
+        # Other wrappers may be in between, and theirs takes no agent.
+        return self.env.render() if agent is None else self._game.render(agent)
+
+    def _is_done(self, agent: str) -> bool:
+        """Whether the agent has left, or has only None left to play."""
+        return self.terminations.get(agent, True) or self.truncations[agent]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.aec import GameEnv
+from matrio_env.aec import GameEnv, position_in
 from matrio_env.baselines.policy import write_masks
 from matrio_env.baselines.tables import DONE, Tables
 from matrio_env.core import engine
@@ -140,13 +140,16 @@ class Episodes:
         if len(rows) and rows[0] == 0:
             self._show()
 
-    def step(self, actions: Array) -> Array:
-        """Every row's reward. A row whose episode is over ignores its action, and restarts."""
+    def step(self, actions: Array, where: Array | bool = True) -> Array:
+        """Every row's reward. A row whose episode is over ignores its action, and restarts.
+
+        Rows that `where` leaves out stay as they are, and are paid nothing.
+        """
         self.require_games()
         is_over = self.terminated | self.truncated
-        over, rows = is_over.nonzero()[0], (~is_over).nonzero()[0]
+        over, rows = (is_over & where).nonzero()[0], (~is_over & where).nonzero()[0]
         self._act(rows, actions[rows])
-        self._steps += 1
+        self._steps += where
         before = self._potentials.copy()
         if len(over):
             # Dealt first, so that each opponent moves in the old and the new games at once.
@@ -155,7 +158,7 @@ class Episodes:
         self._take_stock(rows)
         if len(over):
             self._begin(over, {})
-        rewards: Array = self._standing["payoff"].copy()
+        rewards: Array = np.where(where, self._standing["payoff"], 0.0)
         if self._shaping.weight:
             rewards[rows] += (self._shaping.gamma * self._potentials - before)[rows]
         self._show()
@@ -185,6 +188,9 @@ class Episodes:
         standing = {name: self._standing[name].copy() for name in _STANDING.names or ()}
         return {"action_mask": self._masks.copy(), **standing}
 
+    def action_name(self, action: int) -> str:
+        return self.names[whole_number("action", action, 0, len(self.names) - 1)]
+
     def view(self, row: int) -> View:
         self.require_games()
         return self._variant.game.view(self._tables.states[row], int(self._learners[row]))
@@ -209,10 +215,7 @@ class Episodes:
             raise ResetNeededError("There is no game in progress. Call reset() to start one.")
 
     def _checked_position(self, options: Options | None) -> Options:
-        if options is not None and not isinstance(options, Mapping):
-            raise InputError(f"options must be a dict, not {brief(options)}.")
-        keys = self._variant.game.position_keys
-        position = {key: value for key, value in (options or {}).items() if key in keys}
+        position = position_in(options, self._variant.game)
         if position:
             # Tried first, since a refused position must leave the games as they were.
             self._staged(position, 0)
@@ -306,7 +309,7 @@ def _checked_seats(seat: object, players: int) -> range:
 
 def seeds_from(seed: int | Sequence[int | None] | None, size: int) -> list[int | None]:
     """A seed for each env: `seed` + i, or those of a list."""
-    if isinstance(seed, list | tuple):
+    if isinstance(seed, list | tuple | range):
         if len(seed) != size:
             raise InputError(f"Expected {size} seeds, one per env, not {len(seed)}.")
         return list(seed)

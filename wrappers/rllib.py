@@ -36,6 +36,7 @@ LEARNER = "learner"
 
 # Not minus infinity, which would make PPO's entropy and KL terms NaN.
 _ILLEGAL_LOGIT = -1e9
+_SEED_STRIDE = 2**32
 
 ByAgent = dict[Any, Any]
 Outcome = tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]
@@ -52,12 +53,23 @@ def _checked(config: Mapping[str, Any]) -> Mapping[str, Any]:
     return config
 
 
+def _runners_seed(config: Mapping[str, Any], seed: int | None) -> int | None:
+    """RLlib adds a runner's number and its env's to the seed, so runners would share games."""
+    return None if seed is None else seed + (getattr(config, "worker_index", 0) or 0) * _SEED_STRIDE
+
+
 class SingleSeatGame(MaskInObservation):
     """One seat of a game. `config` has `game`, and any options of the single-seat env."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         env = SingleSeatEnv(**_checked(config))
         super().__init__(env, ("observations", "action_mask"), np.float32)
+        self._config = config
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        return super().reset(seed=_runners_seed(self._config, seed), options=options)
 
 
 class MultiAgentGame(MultiAgentEnv):
@@ -65,6 +77,7 @@ class MultiAgentGame(MultiAgentEnv):
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
+        self._config = config
         self._seats = AllSeats(num_envs=1, **_checked(config))
         self.possible_agents = [f"player_{seat}" for seat in range(self._seats.num_players)]
         self.agents = list(self.possible_agents)
@@ -87,7 +100,7 @@ class MultiAgentGame(MultiAgentEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
         if seed is not None:
-            self._seats.seed(seed)
+            self._seats.seed(_runners_seed(self._config, seed))
         self._asked, self._have_acted, self._leavers = self._seats.deal(), set(), []
         return {_agent(self._asked): _observation(self._asked)}, {}
 
@@ -101,7 +114,8 @@ class MultiAgentGame(MultiAgentEnv):
         if over or _agent(visit) in self._have_acted:
             leavers, self._leavers = self._leavers, []
         observations = {_agent(each): _observation(each) for each in (*leavers, *shown)}
-        rewards = dict.fromkeys(observations, 0.0)
+        # A seat that is asked to LEAVE is paid once it has. Any other gets its shaping now.
+        rewards = {_agent(each): float(each.reward[0]) * (not _is_leaving(each)) for each in shown}
         rewards |= {_agent(leaver): float(leaver.reward[0]) for leaver in leavers}
         terminated = {_agent(leaver): True for leaver in leavers if leaver.terminated[0]}
         # Survivors get no flag of their own. With one, any knock-out makes RLlib terminate them.
@@ -184,6 +198,8 @@ def ppo_config(game: str, **options: Any) -> PPOConfig:
     env(env_config)
     config = PPOConfig()
     config.environment(env, env_config=env_config)
+    if options.get("gamma") is not None:
+        config.training(gamma=options["gamma"])
     config.rl_module(rl_module_spec=RLModuleSpec(module_class=MaskedPPOModule))
     if env is MultiAgentGame:
         config.multi_agent(policies={LEARNER}, policy_mapping_fn=lambda *_, **__: LEARNER)

@@ -1,6 +1,7 @@
 """Stable-Baselines3 and sb3-contrib: a native VecEnv, and trained models as policies."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from matrio_env.core.chance import checked_seed
 from matrio_env.core.errors import InputError, import_extra
 from matrio_env.core.record import Array
 from matrio_env.encoders import Observation, select
-from matrio_env.rendering import RENDER_FPS, RENDER_MODES
+from matrio_env.rendering import render_metadata
 from matrio_env.wrappers.episodes import Episodes, seeds_from
 from matrio_env.wrappers.opponents import Opponents
 
@@ -45,8 +46,7 @@ class SingleSeatVecEnv(vec_env.VecEnv):
         self._episodes = episodes = Episodes(game, num_envs, **options)
         self.render_mode = episodes.render_mode
         super().__init__(episodes.size, episodes.observation_space, episodes.action_space)
-        metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}
-        self.metadata = metadata
+        self.metadata = render_metadata()
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         """Seed the next reset. SB3's own method would draw on NumPy's global generator."""
@@ -94,16 +94,17 @@ class SingleSeatVecEnv(vec_env.VecEnv):
         rows = list(self._get_indices(indices))
         if method_name == "action_masks":
             return list(self.action_masks()[rows])
-        if method_name in ("view", "render"):
-            return [getattr(self._episodes, method_name)(row) for row in rows]
-        if method_name != "set_opponents":
-            raise AttributeError(f"These envs have no method {method_name!r}.")
-        self._require_all(rows, "opponents")
-        self.set_opponents(*method_args, **method_kwargs)
-        return [None] * len(rows)
+        if method_name == "set_opponents":
+            self._require_all(rows, "opponents")
+            self.set_opponents(*method_args, **method_kwargs)
+            return [None] * len(rows)
+        # Such as reset or step, which would act on all the envs once for each.
+        if method_name != "render" and hasattr(self, method_name):
+            raise AttributeError(f"These envs have no method {method_name!r} of their own.")
+        return [self._attr(row, method_name)(*method_args, **method_kwargs) for row in rows]
 
     def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+        return [self._attr(row, attr_name) for row in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
         self._require_all(self._get_indices(indices), attr_name)
@@ -119,6 +120,19 @@ class SingleSeatVecEnv(vec_env.VecEnv):
 
     def close(self) -> None:
         self._episodes.renderer.close()
+
+    def _attr(self, row: int, name: str) -> Any:
+        """What the single env in `row` would have under `name`."""
+        episodes = self._episodes
+        methods: dict[str, Callable[..., Any]] = {
+            "action_masks": lambda: episodes.masks()[row],
+            "action_name": episodes.action_name,
+            "parse_action": episodes.names.parse,
+            "view": partial(episodes.view, row),
+            "render": partial(episodes.render, row),
+            "get_wrapper_attr": partial(self._attr, row),
+        }
+        return methods[name] if name in methods else getattr(self, name)
 
     def _shared_options(self) -> dict[str, Any]:
         if any(options != self._options[0] for options in self._options):

@@ -48,20 +48,23 @@ class ShapedRewards(GameWrapper):
         self._open_accounts()
 
     def step(self, action: Any) -> None:
-        if not self.agents or self._is_done(self.agent_selection):
-            self.env.step(action)
-        else:
-            mover, before = self.agent_selection, self._potentials()
-            self.env.step(action)
-            self._acted_at[mover] = before[mover]
-            self._cumulative_rewards[mover] = 0.0
+        self._game._require_game()
+        mover = self.agent_selection
+        acting = {} if self._is_done(mover) else {mover: self._potentials()[mover]}
+        self.env.step(action)
+        self._acted_at |= acting
+        self._cumulative_rewards[mover] = 0.0
         self.rewards = dict(self.env.rewards)
         now, infos = self._potentials(), self._game.infos
         for agent in list(self._acted_at):
             if agent == self.agent_selection or self._is_done(agent) or infos[agent]["out"]:
-                self.rewards[agent] += self._shaping.gamma * now[agent] - self._acted_at.pop(agent)
+                # A wrapper underneath may terminate a game that the engine has not ended.
+                ahead = 0.0 if self.terminations[agent] else self._shaping.gamma * now[agent]
+                self.rewards[agent] += ahead - self._acted_at.pop(agent)
+        # Agents that had left are back if a wrapper underneath has dealt the next game.
+        totals = self._cumulative_rewards
         self._cumulative_rewards = {
-            agent: self._cumulative_rewards[agent] + self.rewards[agent] for agent in self.agents
+            agent: totals.get(agent, 0.0) + self.rewards[agent] for agent in self.agents
         }
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -73,9 +76,6 @@ class ShapedRewards(GameWrapper):
         self.rewards = dict.fromkeys(self.possible_agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.possible_agents, 0.0)
         self._acted_at: dict[str, float] = {}
-
-    def _is_done(self, agent: str) -> bool:
-        return self.terminations[agent] or self.truncations[agent]
 
     def _potentials(self) -> dict[str, float]:
         seats = np.arange(len(self.possible_agents))

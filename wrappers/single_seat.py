@@ -4,12 +4,12 @@ from typing import Any
 
 import gymnasium
 
-from matrio_env.core.errors import ResetNeededError, as_integer, whole_number
+from matrio_env.core.errors import InputError, ResetNeededError, as_integer, brief
 from matrio_env.core.game import View
 from matrio_env.core.record import Array
 from matrio_env.encoders import Observation, select
 from matrio_env.records import GameRecord
-from matrio_env.rendering import RENDER_FPS, RENDER_MODES
+from matrio_env.rendering import render_metadata
 from matrio_env.wrappers.episodes import Episodes
 from matrio_env.wrappers.opponents import Opponents
 
@@ -17,9 +17,17 @@ from matrio_env.wrappers.opponents import Opponents
 class SingleSeatEnv(gymnasium.Env[Observation, Any]):
     """One seat of a game, with opponents in the others. `options` are those of `Episodes`."""
 
-    metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
+    metadata: dict[str, Any] = render_metadata()
 
-    def __init__(self, game: str, opponents: Opponents = "random", **options: Any) -> None:
+    def __init__(
+        self, game: str, opponents: Opponents = "random", *, frameskip: int = 1, **options: Any
+    ) -> None:
+        # TorchRL's GymEnv passes this to every env that it makes.
+        if as_integer(frameskip) != 1:
+            raise InputError(
+                f"A pick cannot repeat, so frameskip must be 1, not {brief(frameskip)}."
+            )
+        self.metadata = render_metadata()
         self._episodes = Episodes(game, 1, opponents=opponents, **options)
         self.observation_space = self._episodes.observation_space
         self.action_space = self._episodes.action_space
@@ -56,8 +64,7 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         return self._episodes.view(0)
 
     def action_name(self, action: int) -> str:
-        names = self._episodes.names
-        return names[whole_number("action", action, 0, len(names) - 1)]
+        return self._episodes.action_name(action)
 
     def parse_action(self, name: str) -> int:
         return self._episodes.names.parse(name)

@@ -42,18 +42,30 @@ def _flags(*shape: int) -> TensorSpec:
     return Categorical(2, shape, dtype=torch.bool)
 
 
+class _Actions(Categorical):
+    """Equal whatever its mask. Otherwise TorchRL refuses `rand_action` under an `ActionMask`."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Categorical) and all(
+            getattr(self, part) == getattr(other, part)
+            for part in ("n", "shape", "dtype", "device")
+        )
+
+
 class _MaskedEnv(EnvBase):
     """The specs that both envs share, and random actions that are legal."""
 
-    def __init__(self, envs: int, observation_space: spaces.Space[Any], actions: int) -> None:
+    def __init__(
+        self, envs: int, observation_space: spaces.Space[Any], actions: int, **more: TensorSpec
+    ) -> None:
         super().__init__(device="cpu", batch_size=torch.Size([envs]))
-        self.observation_spec = Composite(
-            observation=_spec(observation_space, envs),
-            action_mask=_flags(envs, actions),
-            shape=(envs,),
-        )
+        shown = {
+            "observation": _spec(observation_space, envs),
+            "action_mask": _flags(envs, actions),
+        }
+        self.observation_spec = Composite(shown | more, shape=(envs,))
         self._legal = torch.ones(envs, actions, dtype=torch.bool)
-        self.action_spec = Categorical(actions, (envs,))
+        self.action_spec = _Actions(actions, (envs,))
         self.done_spec = Composite({key: _flags(envs, 1) for key in _ENDINGS}, shape=(envs,))
 
     def _shown(self, observation: Observation, mask: Array, **more: Any) -> TensorDictBase:
@@ -67,10 +79,15 @@ class _MaskedEnv(EnvBase):
         legal = rows.get("action_mask", self._legal)
         return rows.set("action", torch.multinomial(legal.float(), 1).squeeze(-1))
 
+    def _asked_to(self, key: str, tensordict: TensorDictBase | None) -> Array:
+        """The envs that `_reset` or `_step` marks, or all of them if the key is absent."""
+        where = None if tensordict is None else tensordict.get(key, None)
+        return np.ones(self.batch_size, np.bool_) if where is None else _array(where).ravel()
 
-def _asked_to_reset(tensordict: TensorDictBase | None) -> Array | None:
-    where = None if tensordict is None else tensordict.get("_reset", None)
-    return None if where is None else where.numpy().ravel()
+
+def _array(tensor: torch.Tensor) -> Array:
+    # A collector with a device moves the env there.
+    return tensor.numpy(force=True)
 
 
 class SingleSeatEnv(_MaskedEnv):
@@ -81,10 +98,9 @@ class SingleSeatEnv(_MaskedEnv):
     ) -> None:
         episodes = Episodes(game, num_envs, **options)
         envs = episodes.size
-        super().__init__(envs, episodes.observation_space, len(episodes.names))
-        self._episodes = episodes
         counts = {key: Unbounded((envs,), dtype=torch.int64) for key in _COUNTS}
-        self.observation_spec = Composite({**self.observation_spec, **counts}, shape=(envs,))
+        super().__init__(envs, episodes.observation_space, len(episodes.names), **counts)
+        self._episodes = episodes
         self.reward_spec = Unbounded((envs, 1))
         self._set_seed(seed)
 
@@ -96,16 +112,15 @@ class SingleSeatEnv(_MaskedEnv):
         self._seeds = dict(enumerate(seeds_from(seed, self._episodes.size)))
 
     def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:
-        where = _asked_to_reset(tensordict)
-        rows = self._episodes.rows if where is None else where.nonzero()[0]
+        rows = self._asked_to("_reset", tensordict).nonzero()[0]
         self._episodes.reset({row: self._seeds.pop(row, None) for row in rows.tolist()})
         return self._seen()
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
-        episodes = self._episodes
-        if (episodes.terminated | episodes.truncated).any():
+        episodes, where = self._episodes, self._asked_to("_step", tensordict)
+        if (episodes.terminated | episodes.truncated)[where].any():
             raise ResetNeededError("An episode is over. Call reset() to start another.")
-        rewards = episodes.step(action_array(tensordict["action"].numpy(), episodes.size))
+        rewards = episodes.step(action_array(_array(tensordict["action"]), episodes.size), where)
         return self._seen(
             reward=rewards.astype(np.float32)[:, None],
             terminated=episodes.terminated.copy()[:, None],
@@ -131,9 +146,6 @@ class SelfPlayEnv(_MaskedEnv):
     ) -> None:
         seats = AllSeats(game, num_envs, seed, **options)
         envs = seats.num_envs
-        super().__init__(envs, seats.observation_space, seats.num_actions)
-        self._seats = seats
-        self._games = np.zeros(envs, np.int64)
         visit = Composite(
             game=Unbounded((envs,), dtype=torch.int64),
             seat=Categorical(seats.num_players, (envs,)),
@@ -142,19 +154,21 @@ class SelfPlayEnv(_MaskedEnv):
             truncated=_flags(envs, 1),
             shape=(envs,),
         )
-        self.observation_spec = Composite({**self.observation_spec, "visit": visit}, shape=(envs,))
+        super().__init__(envs, seats.observation_space, seats.num_actions, visit=visit)
+        self._seats = seats
+        self._games = np.zeros(envs, np.int64)
         self.full_reward_spec = Composite(shape=(envs,))
 
     def _set_seed(self, seed: int | None) -> None:
         self._seats.seed(seed)
 
     def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:
-        where = _asked_to_reset(tensordict)
-        self._games = self._games + (1 if where is None else where)
+        where = self._asked_to("_reset", tensordict)
+        self._games += where
         return self._visited(self._seats.deal(where))
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
-        visits = self._seats.step(tensordict["action"].numpy())
+        visits = self._seats.step(_array(tensordict["action"]), self._asked_to("_step", tensordict))
         over = self._seats.over[:, None]
         return self._visited(visits, done=over, terminated=over.copy(), truncated=over & False)
 
@@ -185,9 +199,11 @@ class SeatTransitions:
         terminated, truncated = rows["visit", "terminated"], rows["visit", "truncated"]
         leaving = (terminated | truncated).squeeze(-1)
         episode = torch.stack([rows["visit", key] for key in ("env", "seat", "game")], dim=1)
-        followed = torch.zeros_like(leaving)
-        followed[:-1] = (episode[1:] == episode[:-1]).all(dim=1)
-        self._waiting = rows[~followed & ~leaving]
+        same = episode[1:] == episode[:-1]
+        followed, is_latest = torch.zeros_like(leaving), torch.ones_like(leaving)
+        followed[:-1], is_latest[:-1] = same.all(dim=1), ~same[:, :2].all(dim=1)
+        # A reset from outside, such as a StepCounter's, leaves picks that no outcome will reach.
+        self._waiting = rows[is_latest & ~leaving]
 
         # A seat that leaves without ever having moved keeps its reward on the row that it left by.
         starts = (followed | (leaving & ~followed.roll(1))).nonzero().squeeze(-1)

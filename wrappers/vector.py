@@ -13,7 +13,7 @@ from matrio_env.batch import action_array
 from matrio_env.core.errors import InputError, as_integer, brief, one_of
 from matrio_env.core.record import Array
 from matrio_env.encoders import Observation, select
-from matrio_env.rendering import RENDER_FPS, RENDER_MODES
+from matrio_env.rendering import render_metadata
 from matrio_env.wrappers.episodes import Episodes, seeds_from
 from matrio_env.wrappers.opponents import Opponents
 
@@ -33,11 +33,7 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
         name = getattr(autoreset_mode, "value", autoreset_mode)
         self.autoreset_mode = AutoresetMode(one_of("autoreset_mode", name, _MODES))
         self._episodes = Episodes(game, num_envs, **options)
-        self.metadata = {
-            "autoreset_mode": self.autoreset_mode,
-            "render_modes": list(RENDER_MODES),
-            "render_fps": RENDER_FPS,
-        }
+        self.metadata = {"autoreset_mode": self.autoreset_mode, **render_metadata()}
         self.num_envs = self._episodes.size
         self.render_mode = self._episodes.render_mode
         self.single_observation_space = self._episodes.observation_space

@@ -97,8 +97,7 @@ class WholeMoves(GameWrapper):
         return int((self._moves.picks == (first, second)).all(axis=1).argmax())
 
     def _is_to_move(self, agent: str) -> bool:
-        is_done = self.terminations.get(agent, True) or self.truncations[agent]
-        return agent == self.agent_selection and not is_done
+        return agent == self.agent_selection and not self._is_done(agent)
 
     def _mask(self) -> Array:
         mask: Array = self._moves.masks(self._game._states, _ONLY_ROW)[0]

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pettingzoo.test import api_test, seed_test
+from pettingzoo.utils import TerminateIllegalWrapper
 
 import matrio_env
 from tests.support import (
@@ -170,6 +171,27 @@ def test_views_are_plain_json_and_render_as_text(game, options, style):
             assert repr(json.loads(json.dumps(view, allow_nan=False))) == repr(view)
             assert view["to_move"] is None or f"player_{view['to_move']}" == env.agent_selection
             assert "player_0" in env.render(agent)
+
+
+@pytest.mark.parametrize("agent", [0, ""])
+@pytest.mark.parametrize("method", ["render", "picture"])
+def test_a_falsy_agent_is_not_taken_for_the_spectator(method, agent):
+    with pytest.raises(matrio_env.InputError, match="player_0"):
+        getattr(dealt("matrio"), method)(agent)
+
+
+@every_game
+def test_pettingzoos_own_wrapper_can_end_a_game(game):
+    env = TerminateIllegalWrapper(matrio_env.make(game), illegal_reward=-5)
+    env.reset(seed=0)
+    mover, paid = env.agent_selection, {}
+    env.step(env.last()[0]["action_mask"].argmin())
+    for agent in env.agent_iter():
+        paid[agent] = env.last()[1]
+        env.step(None)
+    assert paid == dict.fromkeys(env.possible_agents, 0) | {mover: -5}
+    env.reset(seed=0)
+    assert future(env.unwrapped, 5) == future(dealt(game), 5)
 
 
 @every_short_variant

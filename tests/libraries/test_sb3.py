@@ -15,7 +15,7 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_checker import check_env
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
 from matrio_env import InputError
 from matrio_env.baselines import evaluate
@@ -99,6 +99,22 @@ def test_the_native_env_gives_what_the_dummy_env_gives(game):
     assert endings >= 3
 
 
+def test_each_native_env_answers_as_a_dummy_env_does():
+    def answers(envs):
+        envs.seed(4)
+        envs.reset()
+        calls = [("view",), ("action_name", 3), ("parse_action", "QS")]
+        calls += [("get_wrapper_attr", "render_mode")]
+        assert all(envs.has_attr(name) for name, *_ in calls) and not envs.has_attr("missing")
+        masks = [method() for method in envs.get_attr("action_masks")]
+        return frozen([masks, [envs.env_method(*call, indices=1) for call in calls]])
+
+    native = SingleSeatVecEnv("matrio", 2)
+    assert answers(native) == answers(DummyVecEnv([lambda: single("matrio")] * 2))
+    with pytest.raises(AttributeError, match="'reset'"):
+        native.env_method("reset", indices=0)
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_subprocess_envs_train_against_a_model(model, method):
     make = functools.partial(gymnasium.make, "matrio_env:matrio_env/MatriO-v0")
@@ -134,6 +150,19 @@ def test_a_policy_survives_training_pickling_and_saving(tmp_path):
     assert frozen(ModelPolicy(model, "matrio").opinion(env)) != before
     for same in (policy, pickle.loads(pickle.dumps(policy)), load(tmp_path / "model", "matrio")):
         assert frozen(same.opinion(env)) == before
+
+
+@pytest.mark.parametrize(("encoder", "kind"), [("flat", "MlpPolicy"), ("dict", "MultiInputPolicy")])
+def test_a_policy_normalises_as_its_model_was_trained_to(encoder, kind):
+    envs = VecNormalize(make_vec_env("matrio", 2, encoder=encoder), clip_obs=2.0)
+    model, env = learner(envs, policy=kind).learn(32), dealt("matrio", encoder=encoder)
+    inputs = model.policy.obs_to_tensor(envs.normalize_obs(env.last()[0]["observation"]))[0]
+    expected = model.policy.predict_values(inputs).item()
+    policy = ModelPolicy(model, "matrio", encoder=encoder)
+    envs.reset()
+    assert ModelPolicy(model, "matrio", encoder=encoder).settings != policy.settings
+    for same in (policy, pickle.loads(pickle.dumps(policy))):
+        assert same.opinion(env).values[0] == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_policy_plays_with_its_models_encoder():

@@ -145,6 +145,15 @@ def test_the_stock_collectors_random_warm_up_is_legal():
     assert collector.collect(n_step=120, random=True, reset_before_collect=True).lens.size
 
 
+def test_a_seed_repeats_the_random_warm_up():
+    def actions():
+        collector = SelfPlayCollector(make_ppo("matrio"), SelfPlayEnv("matrio", 2, SEED))
+        collector.collect(n_step=20, random=True, reset_before_collect=True)
+        return collector.buffer.sample(0)[0].act.tolist()
+
+    assert actions() == actions()
+
+
 def test_a_seat_that_never_moved_keeps_its_reward():
     class Illegal(DiscreteActorPolicy):
         def forward(self, batch, state=None):

@@ -8,12 +8,19 @@ import pytest
 pytest.importorskip("torchrl")
 
 import torch
-from torchrl.envs import ObservationNorm, check_env_specs
+from torchrl.envs import (
+    ActionMask,
+    GymEnv,
+    ObservationNorm,
+    SerialEnv,
+    StepCounter,
+    check_env_specs,
+)
 from torchrl.modules import MLP, ValueOperator
 from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
 
-from matrio_env import IllegalActionError
+from matrio_env import IllegalActionError, InputError
 from matrio_env.baselines import evaluate
 from matrio_env.wrappers.torchrl import (
     SelfPlayEnv,
@@ -138,6 +145,46 @@ def test_an_illegal_action_raises(kind):
     rows = env.reset()
     with pytest.raises(IllegalActionError, match="in env 0"):
         env.step(rows.set("action", rows["action_mask"].int().argmin(dim=-1)))
+
+
+def first_legal(rows):
+    return rows.set("action", rows["action_mask"].int().argmax(dim=-1))
+
+
+@pytest.mark.parametrize("kind", [SelfPlayEnv, SingleSeatEnv])
+def test_a_rollout_can_wait_for_every_env(kind):
+    def rollout(envs, seed):
+        env = kind("conquest", envs, seed, max_cycles=1)
+        breaks = {"break_when_any_done": False, "break_when_all_done": True}
+        return env.rollout(500, first_legal, trust_policy=True, **breaks)
+
+    lengths = set()
+    for env, rows in enumerate(rollout(3, SEED)):
+        alone = rollout(1, SEED + env)[0]
+        assert alone["next", "done"][-1] and (rows[: len(alone)]["next"] == alone["next"]).all()
+        lengths.add(len(alone))
+    assert len(lengths) > 1
+
+
+@pytest.mark.parametrize("kind", [SelfPlayEnv, SingleSeatEnv])
+@pytest.mark.parametrize("serial", [False, True])
+def test_random_play_is_legal_under_an_action_mask(kind, serial):
+    env = SerialEnv(2, lambda: kind("matrio", 3, SEED)) if serial else kind("matrio", 3, SEED)
+    rows = env.append_transform(ActionMask()).rollout(10)
+    assert rows["action_mask"].gather(-1, rows["action"].unsqueeze(-1)).all()
+
+
+def test_picks_of_abandoned_games_do_not_pile_up():
+    env = SelfPlayEnv("matrio", 2, SEED).append_transform(StepCounter(10))
+    collector = make_collector(env, frames_per_batch=40, total_frames=80)
+    assert [len(collector.postproc._waiting) for _ in collector] == [2 * 4] * 2
+
+
+def test_torchrl_makes_the_gymnasium_env_by_its_id():
+    env = GymEnv("matrio_env/MatriO-v0", on_illegal="forfeit", categorical_action_encoding=True)
+    assert env.rollout(100)["next", "done"][-1]
+    with pytest.raises(InputError, match="frameskip must be 1"):
+        GymEnv("matrio_env/MatriO-v0", frame_skip=2)
 
 
 def test_the_policy_has_the_actors_probabilities():

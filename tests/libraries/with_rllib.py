@@ -1,8 +1,10 @@
 """The tests that test_rllib.py runs once Ray is on loopback. Pytest does not collect them alone."""
 
 import copy
+import functools
 from collections import defaultdict
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -12,13 +14,16 @@ if not on_loopback():
     pytest.skip("ray must be started through tests.ray_loopback", allow_module_level=True)
 
 from ray.rllib.core.rl_module.rl_module import RLModule
+from ray.rllib.env.env_context import EnvContext
 from ray.rllib.env.multi_agent_episode import MultiAgentEpisode
+from ray.rllib.env.vector.sync_vector_multi_agent_env import SyncVectorMultiAgentEnv
 from ray.rllib.utils.pre_checks.env import check_multiagent_environments
 from torch.nn.utils import parameters_to_vector
 
 from matrio_env import IllegalActionError, InputError
 from matrio_env.baselines import evaluate
-from matrio_env.wrappers.rllib import LEARNER, MultiAgentGame, as_policy, ppo_config
+from matrio_env.wrappers import ShapedRewards
+from matrio_env.wrappers.rllib import LEARNER, MultiAgentGame, SingleSeatGame, as_policy, ppo_config
 from tests.libraries.replay import (
     OPTIONS,
     Stored,
@@ -26,7 +31,7 @@ from tests.libraries.replay import (
     replay,
     replay_one_seat,
 )
-from tests.support import GAMES, dealt, every_game
+from tests.support import GAMES, dealt, every_game, frozen, is_done
 
 SEED = 7
 
@@ -64,7 +69,8 @@ def test_two_remote_runners_store_each_seats_own_transitions(game):
     for _ in range(3):
         assert np.isfinite(algorithm.train()["learners"][LEARNER]["total_loss"])
     runners = algorithm.env_runner_group.foreach_env_runner(
-        lambda runner: (runner._seed, runner.kept), local_env_runner=False
+        lambda runner: (runner._seed + runner.worker_index * 2**32, runner.kept),
+        local_env_runner=False,
     )
     assert len({seed for seed, _ in runners}) == 2
     for seed, kept in runners:
@@ -121,6 +127,40 @@ def test_a_seat_that_never_moved_keeps_its_reward():
     env = MultiAgentGame({"game": "matrio", "on_illegal": "forfeit"})
     seen = replay("matrio", SEED, play(env, 2, np.argmin), on_illegal="forfeit")
     assert (seen["games"], seen["never moved"]) == (2, 6)
+
+
+@every_game
+def test_each_seat_is_paid_its_shaping(game):
+    options, shaping = OPTIONS.get(game, {}), {"shaping": 2.0, "gamma": 0.9}
+    seats = play(MultiAgentGame({"game": game, **options, **shaping}), 1, np.argmax)
+    table = ShapedRewards(dealt(game, SEED, leave_when_out=True, **options), **shaping)
+    paid = defaultdict(list)
+    for agent in table.agent_iter():
+        paid[agent].append(table.last()[1])
+        table.step(None if is_done(table) else table.legal_actions()[0])
+    for seat, picks in seats.items():
+        expected = paid[f"player_{seat}"][1:]
+        assert [pick.reward for pick in picks] == pytest.approx(expected, abs=1e-5)
+    assert any(any(rewards[:-1]) for rewards in paid.values())
+
+
+def test_ppo_discounts_as_the_shaping_does():
+    assert ppo_config("matrio", shaping=1.0, gamma=0.9).gamma == 0.9
+
+
+@pytest.mark.parametrize(
+    ("kind", "vector"),
+    [(MultiAgentGame, SyncVectorMultiAgentEnv), (SingleSeatGame, gymnasium.vector.SyncVectorEnv)],
+)
+def test_runners_with_several_envs_share_no_game(kind, vector):
+    deals = set()
+    for runner in (1, 2):
+        make = functools.partial(kind, EnvContext({"game": "matrio"}, worker_index=runner))
+        # An env runner adds its number to the seed, and its vector env adds each env's.
+        shown, _ = vector([make] * 2).reset(seed=SEED + runner)
+        envs = shown if kind is MultiAgentGame else shown["observations"]
+        deals |= {repr(frozen(one)) for one in envs}
+    assert len(deals) == 4
 
 
 def test_the_pre_check_passes_and_an_illegal_action_still_raises():

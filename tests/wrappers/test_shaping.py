@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from pettingzoo.test import api_test
+from pettingzoo.utils import wrappers
 
 import matrio_env
 from matrio_env.baselines.decisions import potentials_of
@@ -68,3 +69,34 @@ def test_the_single_seat_is_shaped_like_an_agent(game):
         steps = [env.step(action) for action in actions]
         assert [step[1] for step in steps] == pytest.approx(expected[1:])
         assert any(step[1] != step[4]["payoff"] for step in steps)
+
+
+def rewards_of(env, seed=1):
+    env.reset(seed=seed)
+    return [env.last()[1] for _ in playing(env, "first")]
+
+
+def test_it_goes_over_a_wrapper_that_deals_the_next_game():
+    alone = ShapedRewards(matrio_env.make("matrio"), GAMMA)
+    both = ShapedRewards(wrappers.MultiEpisodeEnv(matrio_env.make("matrio"), 2), GAMMA)
+    assert rewards_of(both) == rewards_of(alone) + rewards_of(alone, seed=2)
+
+
+def test_a_game_that_a_wrapper_terminates_keeps_no_potential():
+    plain = wrappers.TerminateIllegalWrapper(matrio_env.make("matrio"), illegal_reward=-5)
+    env = ShapedRewards(plain, GAMMA, WEIGHT)
+    env.reset(seed=0)
+    while not (before := potential(env.unwrapped, env.possible_agents.index(env.agent_selection))):
+        env.step(env.legal_actions()[0])
+    mover = env.agent_selection
+    env.step(env.last()[0]["action_mask"].argmin())
+    assert env.rewards[mover] == pytest.approx(-5 - before)
+
+
+def test_it_renders_through_the_wrappers_under_it(monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
+        monkeypatch.delenv(name, raising=False)
+    captured = wrappers.CaptureStdoutWrapper(matrio_env.make("matrio", render_mode="human"))
+    env = ShapedRewards(captured, GAMMA)
+    env.reset(seed=0)
+    assert env.render() == captured.render() is not None

@@ -56,6 +56,20 @@ def test_it_gives_what_the_sync_env_gives(game, options, mode):
     assert comparable(native.reset()) == comparable(sync.reset())
 
 
+def test_sync_envs_keep_their_own_autoreset_modes():
+    modes = [AutoresetMode.SAME_STEP, AutoresetMode.NEXT_STEP]
+    made = [
+        vector("matrio", 1, vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode})
+        for mode in modes
+    ]
+    assert [envs.metadata["autoreset_mode"] for envs in made] == modes
+
+
+def test_a_range_gives_each_env_its_seed():
+    envs = vector("matrio", 2)
+    assert frozen(envs.reset(seed=range(3, 7, 2))) == frozen(envs.reset(seed=[3, 5]))
+
+
 def test_the_action_of_a_reset_step_is_ignored():
     envs = vector("letter_grid", 2, max_episode_steps=1)
     envs.reset(seed=0)
