@@ -259,7 +259,7 @@ def test_the_docs_list_every_setting_with_its_default():
 def test_exploit_reports_a_lower_bound_with_its_interval(capsys):
     settings = flags({"steps": 1, "envs": 32, "batch_size": 512, "eval_games": 4})
     assert (
-        main(["exploit", "first", "--game", "letter_grid", "--games", "200", "--json", *settings])
+        main(["exploit", "first", "--game", "letter_grid", "--games", "3000", "--json", *settings])
         == 0
     )
     result = json.loads(capsys.readouterr().out)

@@ -53,8 +53,9 @@ def test_it_can_be_trained_on_its_flat_observation(tmp_path):
     pytest.importorskip("torch")
     from matrio_env.baselines.training import train
 
-    weights = train("tricks", tmp_path, steps=60_000, opponents={"random": 1}, trunk=32, scorer=32)
-    assert evaluate("tricks", weights, "random", games=4000).ci95[0] > 0.5
+    settings = {"steps": 150_000, "learning_rate": 0.01, "batch_size": 4096, "trunk": 32}
+    weights = train("tricks", tmp_path, opponents={"random": 1}, scorer=32, **settings)
+    assert evaluate("tricks", weights, "random", games=4000).ci95[0] > 0.55
 
 
 @pytest.mark.parametrize("policy", ["heuristic", "pretrained"])
