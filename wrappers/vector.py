@@ -79,7 +79,9 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
         return None if self.render_mode == "human" else frames
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._episodes.renderer.close()
+        # Gymnasium 1.2 also closes an env whose arguments were refused.
+        if hasattr(self, "_episodes"):
+            self._episodes.renderer.close()
 
     def _chosen_by(self, options: object) -> Array:
         if not isinstance(options, Mapping) or "reset_mask" not in options:

@@ -75,7 +75,20 @@ def test_a_seed_fixes_a_run_and_the_users_torch_generator_is_left_alone(tmp_path
 def test_imitation_learns_the_heuristic_with_shaping_and_truncation(tmp_path):
     config = TINY | {"imitation_steps": 10**6, "shaping": 1.0, "options": {"max_cycles": 8}}
     weights = training.train("conquest", tmp_path, steps=60_000, learning_rate=0.02, **config)
-    assert evaluate("conquest", weights, games=40, options={"max_cycles": 8}).score_ci95[0] > 8
+    batch = matrio_env.make_batch("conquest", 64, seed=1, max_cycles=8)
+    batch.reset()
+    pupil, teacher = (
+        load_policy(weights, "conquest", mode="argmax"),
+        load_policy("heuristic", "conquest", 0),
+    )
+    agreed, by_luck = [], []
+    for _ in range(100):
+        taught = teacher.act_batch(batch)
+        agreed.append(pupil.act_batch(batch) == taught)
+        by_luck.append(batch.random_actions() == taught)
+        batch.step(taught)
+    # The heuristic breaks many ties at random, so it does not always agree with itself.
+    assert np.mean(by_luck) < 0.5 < 0.7 < np.mean(agreed)
 
 
 def test_a_resumed_run_continues_with_its_optimizer_pool_and_log(tmp_path):

@@ -97,6 +97,7 @@ def test_an_opponent_is_asked_about_all_envs_at_once():
     assert list(map(len, witness.calls)) == [32] * 6
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_bad_arguments_are_named():
     with pytest.raises(InputError, match="autoreset_mode"):
         vector("matrio", 2, autoreset_mode=AutoresetMode.DISABLED)
