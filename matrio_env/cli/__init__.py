@@ -11,7 +11,12 @@ from matrio_env.core.errors import InputError, MissingExtraError
 
 __all__ = ["main"]
 
-_app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+_app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
 _app.command("list")(listing.list_games)
 _app.command()(evaluating.evaluate)
 _app.command()(evaluating.league)

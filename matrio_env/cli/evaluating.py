@@ -185,7 +185,7 @@ def record(
     against: Annotated[
         str | None, typer.Option(help="The policy in every seat but --seat.", show_default="POLICY")
     ] = None,
-    seat: int = 0,
+    seat: Annotated[int, typer.Option(help="POLICY's seat, with --against.")] = 0,
     seed: common.Seed = 0,
     option: common.GameOptions = None,
 ) -> None:

@@ -1,12 +1,21 @@
 """`matrio list`."""
 
-from matrio_env.cli.common import AsJson, print_json, print_table
+import json
+import shlex
+from typing import Any
+
+from matrio_env.cli.common import AsJson, console, print_json
 from matrio_env.games import find_game, game_names
+
+_HEADING = (
+    "{name}: {summary}\n  {players} players, {actions} actions, {observation} observed values"
+)
+_TIGHT = (",", ":")
 
 
 def list_games(as_json: AsJson = False) -> None:
     """List the games, with their sizes and options."""
-    games = [
+    games: list[dict[str, Any]] = [
         {
             "name": game.name,
             "summary": game.summary,
@@ -20,8 +29,11 @@ def list_games(as_json: AsJson = False) -> None:
     if as_json:
         print_json(games)
         return
-    rows = [
-        ["\n".join(value) if isinstance(value, dict) else str(value) for value in game.values()]
-        for game in games
-    ]
-    print_table("Games", games[0], rows)
+    screen = console()
+    for game in games:
+        screen.print(_HEADING.format(**game))
+        for name, default in game["options"].items():
+            value = default if isinstance(default, str) else json.dumps(default, separators=_TIGHT)
+            screen.print(f"  --option {shlex.quote(f'{name}={value}')}")
+        screen.print()
+    screen.print("Each option is shown with its default.")

@@ -17,7 +17,10 @@ from matrio_env.core.options import read_assignment
 ANY_FLAG = {"allow_extra_args": True, "ignore_unknown_options": True}
 _OTHER_SETTINGS = "Every other setting in docs/training.md is a flag too: --learning-rate 1e-3."
 
-Minutes = Annotated[float | None, typer.Option(help="How long to train.", show_default="10")]
+Minutes = Annotated[
+    float | None,
+    typer.Option(help="How long to train. With --resume, the new total.", show_default="10"),
+]
 Device = Annotated[str | None, typer.Option(help="Where torch runs.", show_default="cpu")]
 Config = Annotated[Path | None, typer.Option(help=f"A TOML file of settings. {_OTHER_SETTINGS}")]
 Resume = Annotated[bool, typer.Option("--resume", help="Carry on from the checkpoint in --out.")]
@@ -35,7 +38,7 @@ def train(
     threads: Threads = 1,
     option: common.GameOptions = None,
 ) -> None:
-    """Train an agent by self-play PPO."""
+    """Train an agent by PPO, against the heuristic and itself."""
     from matrio_env.baselines import training
 
     settings = _settings(context, config, option, minutes=minutes, device=device)
@@ -138,3 +141,5 @@ def _training_display(threads: int) -> Iterator[Callable[[float, Mapping[str, fl
             shown = label
 
         yield show
+    if not shown:
+        screen.print("Nothing was trained: the budget is spent. Raise --minutes or --steps.")
