@@ -1,5 +1,6 @@
 """Masked self-play PPO."""
 
+import logging
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,6 +17,8 @@ from matrio_env.baselines.training.run import POLICY, Run
 from matrio_env.core.files import PathLike
 from matrio_env.games import find_game
 from matrio_env.variant import Variant
+
+_LOG = logging.getLogger("matrio_env")
 
 Progress = Callable[[float, Mapping[str, float]], None]
 """Called with the share of the budget that is spent, and the latest row of the log."""
@@ -55,6 +58,8 @@ def learn(
     progress: Progress | None,
 ) -> None:
     """Gather and update until the budget is spent, rating each checkpoint against `rival`."""
+    if run.progress >= 1:
+        _LOG.warning("Nothing was trained: the budget is spent. Raise 'minutes' or 'steps'.")
     config = run.config
     rng = np.random.default_rng([config.seed, run.iterations])
     gatherer = Gatherer(Variant(run.game.name, config.options), config, pool, rng)

@@ -141,5 +141,3 @@ def _training_display(threads: int) -> Iterator[Callable[[float, Mapping[str, fl
             shown = label
 
         yield show
-    if not shown:
-        screen.print("Nothing was trained: the budget is spent. Raise --minutes or --steps.")

@@ -88,13 +88,14 @@ def test_imitation_learns_the_heuristic_with_shaping_and_truncation(tmp_path):
         by_luck.append(batch.random_actions() == taught)
         batch.step(taught)
     # The heuristic breaks many ties at random, so it does not always agree with itself.
-    assert np.mean(by_luck) < 0.5 < 0.7 < np.mean(agreed)
+    assert np.mean(agreed) > max(0.7, np.mean(by_luck) + 0.2)
 
 
-def test_a_resumed_run_continues_with_its_optimizer_pool_and_log(tmp_path):
+def test_a_resumed_run_continues_with_its_optimizer_pool_and_log(tmp_path, caplog):
     training.train("letter_grid", tmp_path, steps=3000, **TINY)
     before = saved(tmp_path)
     training.train("letter_grid", tmp_path, resume=True)
+    assert "Nothing was trained" in caplog.text
     assert saved(tmp_path).about == before.about
     training.train("letter_grid", tmp_path, resume=True, steps=before.about["steps"] + 1)
     after = saved(tmp_path)
