@@ -18,9 +18,9 @@ from matrio_env.core.errors import (
     whole_number,
 )
 from matrio_env.core.game import View
-from matrio_env.core.jit import kernel
+from matrio_env.core.jit import jit, kernel
 from matrio_env.core.options import ON_ILLEGAL
-from matrio_env.core.record import Array
+from matrio_env.core.record import Array, prefetch
 from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED, is_legal, random_action
 from matrio_env.core.threads import MAX_THREADS, share_out
 from matrio_env.core.verbs import observe
@@ -28,6 +28,9 @@ from matrio_env.encoders import Encoder, Encoding, Observation
 from matrio_env.variant import MAX_ENVS, Variant
 
 _OWN_OPTIONS = ("num_envs", "seed", "threads", "reuse_buffers", "encoder", "on_illegal")
+
+# A batch larger than the processor's cache fetches ahead the part of a state that a step touches.
+_ENVS_IN_CACHE, _BUSY_STATE_BYTES = 4096, 704
 
 
 @dataclass(slots=True)
@@ -121,7 +124,8 @@ class GameBatch:
                     action = int(np.asarray(actions)[env])
                     raise self._variant.refusal(self._states[env], action, f" in env {env}")
         buffers = self._next_buffers()
-        games = (self._states, self._cut_short)
+        # None compiles the fetching out, since even a test for it slows a small batch.
+        games = (self._states, self._cut_short, 2 if self.num_envs > _ENVS_IN_CACHE else None)
         share_out(_step_all, self.num_envs, self._threads, *games, chosen, *buffers)
         return self._report(buffers)
 
@@ -195,6 +199,12 @@ class GameBatch:
         return step
 
 
+@jit
+def _fetch_row(array: Array, row: int, size: int) -> None:
+    for offset in range(0, size, 64):
+        prefetch(array, row * array.strides[0] + offset)
+
+
 @kernel
 def first_illegal(start: int, stop: int, states: Array, actions: Array) -> int:
     """The first env whose action is illegal, or -1."""
@@ -235,6 +245,7 @@ def _step_all(
     stop: int,
     states: Array,
     cut_short: Array,
+    ahead: int | None,
     actions: Array,
     observations: Array,
     masks: Array,
@@ -248,6 +259,9 @@ def _step_all(
     rewards[start:stop].fill(0)
     out[start:stop].fill(False)
     for env in range(start, stop):
+        if ahead is not None:
+            _fetch_row(states, env + ahead, min(states.itemsize, _BUSY_STATE_BYTES))
+            _fetch_row(observations, env + ahead, observations.strides[0])
         state = states[env]
         out_before = state.out
         forfeit[env] = not is_legal(state, actions[env])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, cast
 
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils, types
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
@@ -102,6 +103,23 @@ def _lower_laid_out(context: Any, builder: Any, signature: Any, args: Any) -> An
     return builder.bitcast(data, context.get_value_type(signature.return_type))
 
 
+def prefetch(array: Array, offset: int) -> None:
+    """Have the processor fetch the memory so many bytes into `array`. It need not exist."""
+
+
+def _lower_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data, number = (
+        context.make_array(signature.args[0])(context, builder, args[0]).data,
+        cgutils.int32_t,
+    )
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
+    fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    line = cgutils.pointer_add(builder, data, args[1], cgutils.voidptr_t)
+    builder.call(fetch, [line, number(0), number(3), number(1)])
+    return context.get_dummy_value()
+
+
+primitive(prefetch, lambda context, *args: types.none(*args), _lower_prefetch)
 primitive(wipe, lambda context, record: types.none(record), _lower_wipe)
 primitive(
     laid_out, lambda context, row, dtype, *first: dtype.dtype(row, dtype, *first), _lower_laid_out

@@ -196,3 +196,12 @@ def test_threads_still_work_in_a_forked_worker():
     run(batch, 2)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(run, (batch, 5)).get(timeout=120) == run(batch, 5)
+
+
+def test_a_batch_larger_than_the_cache_plays_the_same_games():
+    small, large = (matrio_env.make_batch("matrio", size, seed=0) for size in (5, 5000))
+    small.reset(), large.reset()
+    for _ in range(110):
+        ours, theirs = (batch.step(batch.random_actions()) for batch in (small, large))
+        assert np.array_equal(ours.observation, theirs.observation[:5])
+        assert np.array_equal(ours.rewards, theirs.rewards[:5])
