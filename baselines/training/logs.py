@@ -71,8 +71,8 @@ def learning_curve(history: Sequence[Mapping[str, float]], title: str, fair_shar
     axes.plot(millions, column("win_rate"), marker=".", markersize=3, label="win rate, 95% band")
     axes.axhline(fair_share, color="grey", linestyle=":", label="fair share")
     axes.set_title(title, parse_math=False, fontsize=10)
-    axes.set_xlabel("million decisions")
+    axes.set(xlabel="million decisions", ylim=(0, None))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, fontsize=8)
+    axes.legend(frameon=False, fontsize=8, loc="lower right")
     return figure
