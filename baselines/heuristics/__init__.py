@@ -3,7 +3,7 @@
 from matrio_env.baselines.heuristics import conquest, letter_grid, matrio
 from matrio_env.baselines.heuristics.verbs import heuristic_action, potential
 
-# What suits `search` in each game: about 50 ms a move on one core.
+# What suits `search` in each game: within about 50 ms a move on one core.
 SEARCH_SETTINGS: dict[str, dict[str, float]] = {
     "matrio": {"simulations": 1000},
     "letter_grid": {"simulations": 10000},
