@@ -36,13 +36,12 @@ class FunctionPolicy(Policy):
 
     @property
     def settings(self) -> dict[str, Any]:
-        encoder = self.encoder if isinstance(self.encoder, str) else type(self.encoder).__name__
         named = self._function if hasattr(self._function, "__name__") else type(self._function)
         return {
             "function": f"{getattr(named, '__module__', None)}:{named.__name__}",
             "mode": self._mode,
             "batched": self._batched,
-            "encoder": encoder,
+            "encoder": self._encoder_name,
         }
 
     def choose(self, turns: Turns) -> Array:

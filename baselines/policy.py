@@ -146,6 +146,10 @@ class Policy(ABC):
             self._encodings[options] = Encoding(self.encoder, variant)
         return Turns(variant, states, rows, dice, self._encodings[options])
 
+    @property
+    def _encoder_name(self) -> str:
+        return self.encoder if isinstance(self.encoder, str) else type(self.encoder).__name__
+
     def _warm_up(self, variant: Variant, states: Array) -> None:
         """Have any compiling done now, so that it is not timed as thinking."""
         if self._compiles:
@@ -154,6 +158,13 @@ class Policy(ABC):
     def _check_game(self, game: str) -> None:
         if game != self.game:
             raise InputError(f"The policy {self.name!r} plays {self.game}, not {game}.")
+
+
+def softmax(scores: Array) -> Array:
+    """A row of probabilities for each row of `scores`, in which -inf marks an illegal action."""
+    weights: Array = np.exp(scores - scores.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
 
 
 def draw_from(probabilities: Array, uniform: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.baselines.policy import MODES, Opinion, Policy, Turns, pick
+from matrio_env.baselines.policy import MODES, Opinion, Policy, Turns, pick, softmax
 from matrio_env.core.cache import digest
 from matrio_env.core.errors import InputError, brief, import_extra, one_of
 from matrio_env.core.record import Array
@@ -53,10 +53,9 @@ class ModelPolicy(Policy):
 
     @property
     def settings(self) -> dict[str, Any]:
-        encoder = self.encoder if isinstance(self.encoder, str) else type(self.encoder).__name__
         weights = [part.cpu().numpy().tobytes() for part in self._network.parameters()]
         weights += [np.array(part).tobytes() for scale in self._scales.values() for part in scale]
-        return {"mode": self._mode, "encoder": encoder, "weights": digest(weights)}
+        return {"mode": self._mode, "encoder": self._encoder_name, "weights": digest(weights)}
 
     def weigh(self, turns: Turns) -> Opinion:
         """The values are the critic's, so they include any shaping and discount of training."""
@@ -90,10 +89,7 @@ class ModelPolicy(Policy):
 
     def _probabilities(self, inputs: Any, turns: Turns) -> Array:
         logits = self._network.get_distribution(inputs).distribution.logits.cpu().numpy()
-        logits = np.where(turns.action_mask, logits.astype(np.float64), -np.inf)
-        weights: Array = np.exp(logits - logits.max(axis=1, keepdims=True))
-        weights /= weights.sum(axis=1, keepdims=True)
-        return weights
+        return softmax(np.where(turns.action_mask, logits.astype(np.float64), -np.inf))
 
 
 def load(

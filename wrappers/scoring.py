@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.policy import MODES, Opinion, Policy, Turns, pick
+from matrio_env.baselines.policy import MODES, Opinion, Policy, Turns, pick, softmax
 from matrio_env.core.errors import InputError, one_of
 from matrio_env.core.record import Array
 from matrio_env.encoders import Encoder, Observation
@@ -42,11 +42,9 @@ class ScoringPolicy(Policy):
                 f"where {self.game} needs {legal.shape}."
             )
         scores = np.where(legal, scores, -np.inf)
-        best = scores.max(axis=1, keepdims=True)
-        if not np.isfinite(best).all():
+        if not np.isfinite(scores.max(axis=1)).all():
             raise InputError(f"The policy {self.name!r} gave scores that are not finite.")
-        weights = np.exp(scores - best)
-        return Opinion(weights / weights.sum(axis=1, keepdims=True))
+        return Opinion(softmax(scores))
 
     def choose(self, turns: Turns) -> Array:
         return pick(self.weigh(turns).probabilities, turns, self._mode)
