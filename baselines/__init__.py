@@ -3,9 +3,11 @@
 from matrio_env.baselines.arena.league import LeagueResult, league
 from matrio_env.baselines.arena.match import PolicyError, evaluate
 from matrio_env.baselines.arena.results import MatchResult
-from matrio_env.baselines.loading import load_policy
-from matrio_env.baselines.policy import Opinion, Policy, Turns
-from matrio_env.baselines.search import Search
+from matrio_env.baselines.policies.base import Policy, WeighingPolicy
+from matrio_env.baselines.policies.loading import load_policy
+from matrio_env.baselines.policies.search import Search
+from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.baselines.runner import play_out
 
 __all__ = [
     "LeagueResult",
@@ -15,7 +17,9 @@ __all__ = [
     "PolicyError",
     "Search",
     "Turns",
+    "WeighingPolicy",
     "evaluate",
     "league",
     "load_policy",
+    "play_out",
 ]

@@ -14,10 +14,10 @@ import numpy as np
 import matrio_env
 from matrio_env.baselines import evaluate
 from matrio_env.baselines.heuristics import heuristic_action
+from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.record import Array
 from matrio_env.core import engine
-from matrio_env.core.chance import new_dice, seed_range
-from matrio_env.core.jit import kernel
-from matrio_env.core.record import Array
+from matrio_env.core.chance import new_generators, seed_range
 from matrio_env.core.state import RUNNING
 from matrio_env.variant import Variant
 
@@ -25,12 +25,12 @@ PAIRINGS = (("random", "random"), ("heuristic", "random"), ("heuristic", "heuris
 
 
 @kernel
-def play_games(states: Array, dice: Array, games: int) -> None:
+def play_games(states: Array, generators: Array, games: int) -> None:
     state = states[0]
     for seed in range(games):
         engine.start(state, np.uint64(seed))
         while state.status == RUNNING:
-            engine.advance(state, heuristic_action(state, dice[0]))
+            engine.advance(state, heuristic_action(state, generators[0]))
 
 
 def seconds_for(run: Callable[[int], object], games: int) -> float:
@@ -40,9 +40,9 @@ def seconds_for(run: Callable[[int], object], games: int) -> float:
 
 
 def print_speed(games: int, repeats: int) -> None:
-    states, dice = Variant("matrio", {}).new_states(1), new_dice(seed_range(0, 1))
+    states, generators = Variant("matrio", {}).new_states(1), new_generators(seed_range(0, 1))
     runs: list[Callable[[int], object]] = [
-        lambda games: play_games(states, dice, games),
+        lambda games: play_games(states, generators, games),
         lambda games: evaluate("matrio", "heuristic", "heuristic", games=games),
         lambda games: evaluate("matrio", "heuristic", "heuristic", games=games, jobs=2),
     ]

@@ -15,9 +15,9 @@ import numpy as np
 
 import matrio_env
 from matrio_env.baselines import load_policy
+from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.record import Array
 from matrio_env.core import engine, verbs
-from matrio_env.core.jit import kernel
-from matrio_env.core.record import Array
 from matrio_env.core.state import RUNNING, count_legal, is_legal
 from matrio_env.games import find_game
 
@@ -72,13 +72,15 @@ def check_steps(states: Array, actions: Array, scratch: Array, seen: Array, seed
 def run(game: str, options: dict[str, object], style: str, steps: int, taken: Array) -> int:
     """Returns the games that ended, and marks the actions `taken`."""
     batch = matrio_env.make_batch(game, ENVS, 0, reuse_buffers=True, **options)
-    policy, space, states = load_policy(style, game, 0), batch.observation_space, batch._states
-    scratch, seen = np.empty(1, states.dtype), np.empty((2, *space.shape), np.float32)
-    ages, games = np.zeros(ENVS, np.int64), 0
+    policy, space = load_policy(style, game, 0), batch.observation_space
     batch.reset()
+    scratch, seen = batch.raw_states([0]), np.empty((2, *space.shape), np.float32)
+    ages, games = np.zeros(ENVS, np.int64), 0
     for number in range(-(-steps // ENVS)):
         actions = policy.act_batch(batch)
-        check_steps(states, actions, scratch, seen, number * (number % STEPS_BETWEEN_REDRAWS == 0))
+        batch.apply(
+            check_steps, actions, scratch, seen, number * (number % STEPS_BETWEEN_REDRAWS == 0)
+        )
         step = batch.step(actions)
         lowest, highest = step.observation.min(axis=0), step.observation.max(axis=0)
         if not ((space.low <= lowest) & (highest <= space.high)).all():

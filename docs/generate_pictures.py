@@ -9,8 +9,8 @@ from PIL.Image import Dither
 import matrio_env
 from matrio_env.baselines import load_policy
 from matrio_env.core.game import View
+from matrio_env.drawing.pictures import Picture, palette_for
 from matrio_env.games.conquest.notation import squares_passed
-from matrio_env.pictures import Picture, palette_for
 
 
 def three_own_cells(view: View) -> bool:

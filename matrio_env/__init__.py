@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 if not Path(__file__).with_name("wrappers").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
+from matrio_env import _released
 from matrio_env._version import VERSION
 from matrio_env.core.errors import (
     IllegalActionError,
@@ -21,9 +22,10 @@ from matrio_env.registration import register_envs
 if TYPE_CHECKING:
     from matrio_env.aec import GameEnv
     from matrio_env.batch import BatchStep, GameBatch
+    from matrio_env.core.chance import Seeds
     from matrio_env.encoders import Encoder
-    from matrio_env.records import GameRecord, load_record, save_record
-    from matrio_env.typed import load_deals
+    from matrio_env.formats.records import GameRecord, load_record, save_record
+    from matrio_env.formats.transcripts import load_deals
 
 __version__ = VERSION
 __all__ = [
@@ -51,10 +53,10 @@ _LAZY = {
     "GameBatch": "batch",
     "BatchStep": "batch",
     "Encoder": "encoders",
-    "GameRecord": "records",
-    "load_record": "records",
-    "save_record": "records",
-    "load_deals": "typed",
+    "GameRecord": "formats.records",
+    "load_record": "formats.records",
+    "save_record": "formats.records",
+    "load_deals": "formats.transcripts",
 }
 
 
@@ -79,14 +81,14 @@ def make(
 def make_batch(
     game: str,
     num_envs: int = 1024,
-    seed: int | None = None,
+    seed: "Seeds" = None,
     threads: int = 1,
     reuse_buffers: bool = False,
     **options: Any,
 ) -> "GameBatch":
     """Many games that step together.
 
-    `options` are the game's own, and `reward`, `on_illegal` and `encoder`.
+    `options` are the game's own, and `reward`, `on_illegal`, `encoder` and `autoreset`.
     With `reuse_buffers`, each step overwrites the arrays of the one before.
     """
     from matrio_env.batch import GameBatch
@@ -94,4 +96,5 @@ def make_batch(
     return GameBatch(game, num_envs, seed, threads, reuse_buffers, **options)
 
 
+_released.keep_import_paths()
 register_envs()

@@ -1,15 +1,18 @@
 """The PettingZoo adapter, for every game."""
 
 import copy
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
+from matrio_env.compiler.bits import has
+from matrio_env.compiler.jit import atomic_kernel
+from matrio_env.compiler.record import Array
 from matrio_env.core import engine
-from matrio_env.core.bits import has
 from matrio_env.core.chance import checked_seed
 from matrio_env.core.errors import (
     IllegalActionError,
@@ -21,18 +24,24 @@ from matrio_env.core.errors import (
     unknown,
     whole_number,
 )
-from matrio_env.core.game import Game, Options, View
-from matrio_env.core.jit import kernel
+from matrio_env.core.game import Options, View
+from matrio_env.core.layout import Layout
 from matrio_env.core.options import ON_ILLEGAL
-from matrio_env.core.record import Array
+from matrio_env.core.positions import position_in
 from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED, is_legal
 from matrio_env.core.verbs import observe
-from matrio_env.encoders import Encoder, Encoding, select
-from matrio_env.rendering import Renderer, picture_of, render_metadata
+from matrio_env.drawing.rendering import Renderer, picture_of, render_metadata
+from matrio_env.encoders import Encoder, Encoding, encoding_of, select
+from matrio_env.histories import History
+from matrio_env.memories import Memories
+from matrio_env.states import States
+from matrio_env.truth import global_state, global_state_space, hidden_blocks
 from matrio_env.variant import Variant, legal_actions
 
 if TYPE_CHECKING:
-    from matrio_env.pictures import Picture
+    from matrio_env.drawing.pictures import Picture
+
+__all__ = ["GameEnv"]
 
 _ILLEGAL, _EVENTFUL = -1, -2
 _OWN_OPTIONS = (
@@ -43,16 +52,37 @@ _OWN_OPTIONS = (
     "leave_when_out",
     "mask_in_info",
 )
+_ONLY_ROW = np.zeros(1, np.int64)
+# What `clone` does with each attribute. Any other, such as a subclass's, is deep-copied.
+_SHARED = (
+    *("_variant", "_encoding", "_on_illegal", "_leave_when_out", "_mask_in_info", "_seats"),
+    *("_render_agent", "_action_count", "_flat_size", "_dealt", "_quiet", "_paid", "_samplers"),
+    *("render_mode", "agent_selection"),
+)
+_COPIED = (
+    "possible_agents",
+    "agents",
+    "rewards",
+    "_cumulative_rewards",
+    "terminations",
+    "truncations",
+)
+_REBUILT = ("_states", "_history", "_played", "_memories", "_renderer", "infos", "metadata")
+_LEFT_FOR_LATER = ("observation_spaces", "action_spaces", "state_space")
+_KNOWN = frozenset((*_SHARED, *_COPIED, *_REBUILT, *_LEFT_FOR_LATER))
 
 
 class GameEnv(AECEnv[str, dict[str, Any], Any]):
-    """One game at a time, one pick per step. Build it with `matrio_env.make`."""
+    """One game at a time, one pick per step. Build it with `matrio_env.make`.
+
+    Only kernels that keep the GIL touch its state, so another thread never sees half a move.
+    """
 
     def __init__(
         self,
         game: str,
         render_mode: str | None = None,
-        encoder: str | Encoder = "flat",
+        encoder: str | Encoder | Encoding = "flat",
         *,
         on_illegal: str = "raise",
         leave_when_out: bool = False,
@@ -61,8 +91,8 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         **options: Any,
     ) -> None:
         self._variant = Variant(game, options, _OWN_OPTIONS)
-        self._encoding = Encoding(encoder, self._variant)
-        self._forfeits = ON_ILLEGAL.check(on_illegal) == "forfeit"
+        self._encoding = encoding_of(encoder, self._variant)
+        self._on_illegal: str = ON_ILLEGAL.check(on_illegal)
         self._leave_when_out = true_or_false("leave_when_out", leave_when_out)
         self._mask_in_info = true_or_false("mask_in_info", mask_in_info)
         self._renderer = Renderer(render_mode)
@@ -74,62 +104,116 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self._render_agent = render_agent
         if render_agent is not None:
-            self._seat_of(render_agent)
+            self.seat_of(render_agent)
         self._action_count = len(rules.actions)
         self._flat_size = rules.observation.size if self._encoding.is_flat else 0
-        mask = spaces.Box(0, 1, (self._action_count,), np.int8)
-        space = spaces.Dict({"observation": self._encoding.space, "action_mask": mask})
-        self.observation_spaces = {agent: copy.deepcopy(space) for agent in self._seats}
-        self.action_spaces = {agent: spaces.Discrete(self._action_count) for agent in self._seats}
-
         self._states = self._variant.new_states(1)
-        unseen = len(rules.unseen(self._states[0]))
-        self.state_space = spaces.Box(
-            np.append(np.tile(rules.observation.low, rules.players), np.zeros(unseen, np.float32)),
-            np.append(np.tile(rules.observation.high, rules.players), np.ones(unseen, np.float32)),
-        )
         self.agents = []
         self._dealt = False
         # While this holds, a step needs no bookkeeping unless it knocks someone out or ends play.
         self._quiet = False
-        self._position: dict[str, Any] | None = {}
-        self._played: list[int] = []
+        self._memories: Memories | None = None
+        self._samplers: dict[str, Any] = {}
+
+    @classmethod
+    def from_states(cls, states: States, **settings: Any) -> Self:
+        """An env with a copy of the first game of a batch. Its history begins there."""
+        env: Self = cls(states.game, **settings, **states.options)
+        env._take_up(states.raw_states([0]), None)
+        env._memories = states.memories.take(_ONLY_ROW) or None
+        return env
+
+    @property
+    def variant(self) -> Variant:
+        return self._variant
 
     @property
     def game(self) -> str:
-        return self._variant.game.name
+        return self._variant.name
 
     @property
     def options(self) -> dict[str, Any]:
         """The game's options and `reward`, with defaults filled in."""
-        return copy.deepcopy(self._variant.options)
+        return self._variant.options
+
+    @property
+    def on_illegal(self) -> str:
+        return self._on_illegal
+
+    @property
+    def encoding(self) -> Encoding:
+        return self._encoding
+
+    @property
+    def layout(self) -> Layout:
+        """The name, slice and shape of each block that the encoder is built from."""
+        return self._encoding.layout
+
+    @property
+    def position(self) -> Options | None:
+        """What `reset` staged: {} for a plain deal, and None for a game that no deal leads to."""
+        self._require_game()
+        return copy.deepcopy(self._history.position)
+
+    @property
+    def actions_taken(self) -> list[int]:
+        self._require_game()
+        return self._played.tolist()
+
+    @property
+    def memories(self) -> Memories:
+        """What policies remember of this game."""
+        if self._memories is None:
+            self._memories = Memories(1, len(self._seats))
+        return self._memories
+
+    @cached_property
+    def observation_spaces(self) -> dict[str, spaces.Space[Any]]:  # type: ignore[override]
+        mask = spaces.Box(0, 1, (self._action_count,), np.int8)
+        space = spaces.Dict({"observation": self._encoding.space, "action_mask": mask})
+        return {agent: copy.deepcopy(space) for agent in self._seats}
+
+    @cached_property
+    def action_spaces(self) -> dict[str, spaces.Space[Any]]:  # type: ignore[override]
+        made: dict[str, Any] = {agent: spaces.Discrete(self._action_count) for agent in self._seats}
+        for agent, sampler in self._samplers.items():
+            made[agent].np_random.bit_generator.state = sampler
+        return made
+
+    @cached_property
+    def state_space(self) -> spaces.Box:
+        return global_state_space(self._variant)
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
-        return self.observation_spaces[self.possible_agents[self._seat_of(agent)]]
+        self.seat_of(agent)
+        return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
-        return self.action_spaces[self.possible_agents[self._seat_of(agent)]]
+        self.seat_of(agent)
+        return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: Options | None = None) -> None:
         """Deal a game. `options` may set a deal or a position; unknown keys are ignored."""
-        rules = self._variant.game
-        position = position_in(options, rules)
+        position = position_in(options, self._variant.game.position_keys)
         # A refused position must leave the game in progress as it was.
-        states = self._states.copy()
+        states = self._variant.states_from(self._states.tobytes())
         _start(states, np.uint64(checked_seed(seed)), seed is None and self._dealt)
-        if position:
-            rules.stage(states, position)
-            _refresh_legal(states)
-        self._states, self._dealt = states, True
-        self._position, self._played = copy.deepcopy(position), []
+        self._variant.stage(states, position)
+        self._take_up(states, copy.deepcopy(position) if position else {})
 
-        self.agents = self.possible_agents.copy()
+    def _take_up(self, states: Array, position: Options | None) -> None:
+        self._states, self._dealt, self._memories = states, True, None
+        self._follow(History(self._variant, states, position))
+        self.agents = list(self._seats)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
-        self._paid = [0.0] * rules.players
+        self._paid = [0.0] * len(self._seats)
         # Those who are out of a staged position were paid before it.
         self._collect_rewards()
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._update_agents()
+
+    def _follow(self, history: History) -> None:
+        self._history, self._played = history, history.actions
 
     def step(self, action: Any) -> None:
         if not self._quiet:
@@ -143,6 +227,8 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         if number is None:
             raise self._variant.refusal(self._states[0], action)
         mover = _step(self._states, number) if 0 <= number < self._action_count else _ILLEGAL
+        if self._memories is not None and mover != _ILLEGAL:
+            self._memories.commit()
         if mover >= 0 and self._quiet:
             self._played.append(number)
             self.agent_selection = self.possible_agents[mover]
@@ -150,12 +236,15 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         if mover != _ILLEGAL:
             self._played.append(number)
             self._settle_step()
-        elif self._forfeits:
-            self._forfeit()
+        elif self._on_illegal == "forfeit":
+            self.forfeit()
         else:
             raise self._variant.refusal(self._states[0], number)
 
-    def _forfeit(self) -> None:
+    def forfeit(self) -> None:
+        """End the game as the mover's loss, as an illegal action can."""
+        if not self.legal_actions():
+            raise ResetNeededError("The game is over. Call reset() to start another.")
         _forfeit(self._states)
         self._settle_step()
 
@@ -167,14 +256,14 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
 
     def observe(self, agent: str) -> dict[str, Any]:
         if not (self._quiet and type(agent) is str and agent in self._seats):
-            self._seat_of(agent)
+            self.seat_of(agent)
             self._require_game()
         seat = self._seats[agent]
         observation = np.empty(self._flat_size, np.float32)
         mask = np.empty(self._action_count, np.int8)
         _look(self._states, seat, observation, mask)
         if not self._flat_size:
-            observation = select(self._encoding.of(self._states, np.array([seat])), 0)
+            observation = select(self._encoding.of(*self._observer(agent)), 0)
         if not self._quiet and agent != self.agent_selection:
             mask[:] = 0
         return {"observation": observation, "action_mask": mask}
@@ -202,15 +291,30 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
 
     def state(self) -> Array:
         """Every seat's flat observation, then what no seat can see. For centralised critics."""
+        vector: Array = global_state(self._variant.game, *self._observer("player_0"))[0]
+        return vector
+
+    def hidden(self, agent: str | None = None) -> dict[str, Array]:
+        """The truth of what `agent`, or else the selected one, cannot see. For training targets."""
         self._require_game()
-        seats = np.arange(len(self._seats))
-        observed = Encoding("flat", self._variant).of(self._states, seats, np.zeros_like(seats))
-        return np.append(observed, np.array(self._variant.game.unseen(self._states[0]), np.float32))
+        observer = self._observer(self.agent_selection if agent is None else agent)
+        blocks: dict[str, Array] = select(hidden_blocks(self._variant.game, *observer), 0)
+        return blocks
+
+    def information_state(self, agent: str) -> bytes:
+        """Equal in two envs exactly when all that `agent` has seen and done is."""
+        self._require_game()
+        return self._history.information_state(self.raw_states(), self.seat_of(agent))
+
+    def raw_states(self) -> Array:
+        """A copy of the game's own record, with all that is hidden, in an array of one."""
+        self._require_game()
+        return self._variant.states_from(self._states.tobytes())
 
     def view(self, agent: str | None = None) -> View:
         """What `agent` knows, as a plain dict that JSON can hold. None sees everything."""
         self._require_game()
-        seat = None if agent is None else self._seat_of(agent)
+        seat = None if agent is None else self.seat_of(agent)
         return self._variant.game.view(self._states[0], seat)
 
     def legal_actions(self) -> list[int]:
@@ -225,18 +329,39 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         """The action of that name, whatever its case, spaces or suit symbols; T stands for 10."""
         return self._variant.game.actions.parse(name)
 
-    def clone(self) -> "GameEnv":
+    def clone(self) -> Self:
         """The same position with the same future, sharing nothing that can change."""
-        return copy.deepcopy(self)
+        if not self._dealt or self._encoding.is_custom or self._mask_in_info:
+            return copy.deepcopy(self)
+        own = vars(self)
+        twin: Self = object.__new__(type(self))
+        twin.__dict__ = theirs = own.copy()
+        for name in _COPIED:
+            theirs[name] = own[name].copy()
+        if not _KNOWN.issuperset(own):
+            theirs |= copy.deepcopy({name: own[name] for name in own.keys() - _KNOWN})
+        # Spaces are slow to copy, so they are made when asked for, with their generators' states.
+        for name in _LEFT_FOR_LATER:
+            theirs.pop(name, None)
+        if "action_spaces" in own:
+            sampling = self.action_spaces.items()
+            twin._samplers = {agent: each.np_random.bit_generator.state for agent, each in sampling}
+        twin._states = self._variant.states_from(self._states.tobytes())
+        twin._follow(self._history.copy())
+        twin._memories = self._memories.take(_ONLY_ROW) if self._memories else None
+        twin._renderer = Renderer(self._renderer.mode)
+        twin.infos = {agent: info.copy() for agent, info in self.infos.items()}
+        twin.metadata = {**self.metadata, "render_modes": [*self.metadata["render_modes"]]}
+        return twin
 
-    def resample_hidden(self, agent: str, seed: int | None = None) -> "GameEnv":
+    def resample_hidden(self, agent: str, seed: int | None = None) -> Self:
         """A new env that `agent` cannot tell from this one, with new future chance."""
         self._require_game()
-        seat, seed = self._seat_of(agent), checked_seed(seed)
-        other = self.clone()
+        seat, seed = self.seat_of(agent), checked_seed(seed)
+        other: Self = self.clone()
         _redraw_hidden(other._states, seat, np.uint64(seed))
-        # The deal and the picks so far would give the hidden cards away.
-        other._position, other._played = None, []
+        other._follow(self._history.known_to(seat, other._states))
+        other.memories.keep_only(np.array([seat]))
         other._update_infos()
         return other
 
@@ -264,11 +389,15 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         self.__dict__.update(saved)
         self._states = self._variant.states_from(saved["_states"])
 
+    def _observer(self, agent: str) -> tuple[Array, Array, Array]:
+        """The states, seats and rows that encoders take."""
+        return self.raw_states(), np.array([self.seat_of(agent)]), _ONLY_ROW
+
     def _require_game(self) -> None:
         if not self._dealt:
             raise ResetNeededError("No game has been dealt. Call reset() first.")
 
-    def _seat_of(self, agent: object) -> int:
+    def seat_of(self, agent: object) -> int:
         if not isinstance(agent, str) or agent not in self._seats:
             raise unknown("agent", agent, self._seats)
         return self._seats[agent]
@@ -325,21 +454,20 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         self.agent_selection = self.agents[0] if self.agents else agent
 
 
-def position_in(options: Options | None, game: Game) -> dict[str, Any]:
-    """The entries of `reset`'s options that set a deal or a position."""
-    if options is None:
-        return {}
-    if not isinstance(options, Mapping):
-        raise InputError(f"options must be a dict, not {brief(options)}.")
-    return {key: options[key] for key in game.position_keys if key in options}
+def game_env_in(env: Any, user: str = "This") -> GameEnv:
+    """The env itself, or the one under its wrappers."""
+    inner = getattr(env, "unwrapped", None)
+    if not isinstance(inner, GameEnv):
+        raise InputError(f"{user} needs an env from matrio_env.make, not {brief(env)}.")
+    return inner
 
 
-@kernel
+@atomic_kernel
 def _start(states: Array, seed: np.uint64, continuing: bool) -> None:
     engine.start(states[0], engine.next_seed(states[0]) if continuing else seed)
 
 
-@kernel
+@atomic_kernel
 def _step(states: Array, action: int) -> int:
     """The next mover; or _ILLEGAL; or _EVENTFUL if someone was knocked out or play has ended."""
     state = states[0]
@@ -350,7 +478,7 @@ def _step(states: Array, action: int) -> int:
     return int(state.player) if state.status == RUNNING and state.out == out_before else _EVENTFUL
 
 
-@kernel
+@atomic_kernel
 def _look(states: Array, seat: int, observation: Array, mask: Array) -> None:
     state = states[0]
     if len(observation):
@@ -361,22 +489,17 @@ def _look(states: Array, seat: int, observation: Array, mask: Array) -> None:
         mask.fill(0)
 
 
-@kernel
+@atomic_kernel
 def _write_payoffs(states: Array, payoffs: Array) -> None:
     for seat in range(len(payoffs)):
         payoffs[seat] = engine.payoff(states[0], seat)
 
 
-@kernel
+@atomic_kernel
 def _forfeit(states: Array) -> None:
     engine.forfeit(states[0])
 
 
-@kernel
-def _refresh_legal(states: Array) -> None:
-    engine.refresh_legal(states[0])
-
-
-@kernel
+@atomic_kernel
 def _redraw_hidden(states: Array, seat: int, seed: np.uint64) -> None:
     engine.redraw_hidden(states[0], seat, seed)

@@ -1,33 +1,46 @@
 """The batched adapter, for every game: many games, one compiled call per step."""
 
+import copy
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
+from matrio_env.aec import GameEnv, game_env_in
+from matrio_env.compiler.bits import has
+from matrio_env.compiler.jit import jit, kernel
+from matrio_env.compiler.record import Array, prefetch
 from matrio_env.core import engine
-from matrio_env.core.bits import has
-from matrio_env.core.chance import checked_seed, new_dice, seed_range
-from matrio_env.core.errors import (
-    IllegalActionError,
-    InputError,
-    ResetNeededError,
-    true_or_false,
-    whole_number,
-)
-from matrio_env.core.game import View
-from matrio_env.core.jit import jit, kernel
+from matrio_env.core.chance import Seeds, new_generators, seeds_for
+from matrio_env.core.errors import InputError, brief, true_or_false, whole_number
+from matrio_env.core.layout import Layout
 from matrio_env.core.options import ON_ILLEGAL
-from matrio_env.core.record import Array, prefetch
-from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED, is_legal, random_action
-from matrio_env.core.threads import MAX_THREADS, share_out
+from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED
+from matrio_env.core.threads import MAX_THREADS
 from matrio_env.core.verbs import observe
-from matrio_env.encoders import Encoder, Encoding, Observation
+from matrio_env.encoders import Encoder, Encoding, Observation, encoding_of
+from matrio_env.indices import Rows, action_array, checked_seats
+from matrio_env.memories import Memories
+from matrio_env.states import Positions, States, require_alike
+from matrio_env.truth import global_state, global_state_space, hidden_blocks, hidden_layout
 from matrio_env.variant import MAX_ENVS, Variant
 
-_OWN_OPTIONS = ("num_envs", "seed", "threads", "reuse_buffers", "encoder", "on_illegal")
+__all__ = ["BatchStep", "GameBatch"]
+
+_OWN_OPTIONS = (
+    "num_envs",
+    "seed",
+    "threads",
+    "reuse_buffers",
+    "encoder",
+    "on_illegal",
+    "autoreset",
+)
+_SPACES = ("observation_space", "action_space", "state_space")
 
 # A batch larger than the processor's cache fetches ahead the part of a state that a step touches.
 _ENVS_IN_CACHE, _BUSY_STATE_BYTES = 4096, 704
@@ -37,7 +50,8 @@ _ENVS_IN_CACHE, _BUSY_STATE_BYTES = 4096, 704
 class BatchStep:
     """The first three describe the next decision, which is in a new game if the last one ended.
 
-    The rest describe what the step did, in the game in which it was taken.
+    The rest describe what the step did, in the game in which it was taken. Without autoreset, a
+    game that is done keeps its flags, has an empty mask and is paid nothing more.
     """
 
     observation: Observation  # (N, ...), for the player to move
@@ -50,134 +64,204 @@ class BatchStep:
     forfeit: Array  # (N,) bool: the mover lost by an illegal action
 
 
-def action_array(actions: ArrayLike, size: int) -> Array:
-    """`actions` as `size` int64 values, or an error that says what is wrong with them."""
-    try:
-        array = np.asarray(actions)
-    except ValueError:
-        raise InputError(f"Expected {size} actions, one per env, in a flat array.") from None
-    if array.shape != (size,):
-        raise InputError(f"Expected actions of shape ({size},), one per env, not {array.shape}.")
-    if array.dtype.kind not in "iu":
-        raise IllegalActionError(
-            f"Actions must be whole numbers in an integer array, not {array.dtype} values."
-        )
-    if array.dtype != np.int64 or not array.flags.carray:
-        return array.astype(np.int64)
-    return array
-
-
-class GameBatch:
+class GameBatch(States):
     """Many games in step. Build it with `matrio_env.make_batch`.
 
-    Env `i` plays the games of a single env that was reset with `seed + i`.
+    Env `i` plays the games of a single env that was reset with `seed + i`, or with `seed[i]`.
     """
 
     def __init__(
         self,
         game: str,
         num_envs: int = 1024,
-        seed: int | None = None,
+        seed: Seeds = None,
         threads: int = 1,
         reuse_buffers: bool = False,
         *,
-        encoder: str | Encoder = "flat",
+        encoder: str | Encoder | Encoding = "flat",
         on_illegal: str = "raise",
+        autoreset: bool = True,
         **options: Any,
     ) -> None:
-        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
-        self._threads = whole_number("threads", threads, 1, MAX_THREADS)
+        size = whole_number("num_envs", num_envs, 1, MAX_ENVS)
+        threads = whole_number("threads", threads, 1, MAX_THREADS)
+        self._on_illegal = ON_ILLEGAL.check(on_illegal)
+        self._autoreset = true_or_false("autoreset", autoreset)
+        first_seeds = None if seed is None else seeds_for(seed, size)
+        super().__init__(Variant(game, options, _OWN_OPTIONS), size, threads)
+        self._encoding = encoding_of(encoder, self._variant)
         self._reuse_buffers = true_or_false("reuse_buffers", reuse_buffers)
-        self._forfeits = ON_ILLEGAL.check(on_illegal) == "forfeit"
-        self._seed = checked_seed(seed)
-        self._variant = Variant(game, options, _OWN_OPTIONS)
-        self._encoding = Encoding(encoder, self._variant)
-        self.game = game
-        self.num_players = self._variant.game.players
-        self.observation_space = self._encoding.space
-        self.action_space = spaces.Discrete(len(self._variant.game.actions))
-        self._states = self._variant.new_states(self.num_envs)
-        self._cut_short = np.zeros(self.num_envs, self._states.dtype)
-        self._dice: Array | None = None
-        self._buffers: tuple[Array, ...] | None = None
+        self._first_seeds = first_seeds
 
-    def reset(self, seed: int | None = None) -> BatchStep:
-        """Deal new games. Without a seed, each env goes on to the next game of its stream."""
-        if seed is not None or self._dice is None:
-            seeds = seed_range(self._seed if seed is None else checked_seed(seed), self.num_envs)
-            self._dice = new_dice(seeds)
-        else:
-            seeds = np.empty(0, np.uint64)
-        buffers = self._next_buffers()
-        share_out(_start_all, self.num_envs, self._threads, self._states, seeds, *buffers[:3])
-        for buffer in buffers[3:]:
-            buffer.fill(0)
-        return self._report(buffers)
+    def _hold(self, states: Array, generators: Array, memories: Memories | None = None) -> None:
+        super()._hold(states, generators, memories)
+        self._first_seeds, self._reuse_buffers = None, False
+        self._cut_short: Array | None = None
+        self._buffers: tuple[tuple[Array, ...], tuple[Array, ...]] | None = None
+
+    @classmethod
+    def from_envs(cls, envs: Iterable[Any], *, autoreset: bool = False) -> Self:
+        """Copies of the games in AEC envs, with the first one's encoder and `on_illegal`."""
+        if not isinstance(envs, Iterable) or not (
+            games := [game_env_in(e, "from_envs") for e in envs]
+        ):
+            raise InputError(f"from_envs needs a list of one env or more, not {brief(envs)}.")
+        first = games[0]
+        for env in games:
+            require_alike(first.variant, env.variant)
+        states = first.variant.states_from(b"".join(env.raw_states().tobytes() for env in games))
+        batch: Self = object.__new__(cls)
+        batch._variant, batch._encoding, batch._threads = first.variant, first.encoding, 1
+        batch._on_illegal = first.on_illegal
+        batch._autoreset = true_or_false("autoreset", autoreset)
+        batch._hold(states, new_generators(states["seed"].copy()))
+        for row, env in enumerate(games):
+            if env.memories:
+                batch.memories.put(np.array([row]), env.memories)
+        return batch
+
+    def env(self, row: int, **settings: Any) -> GameEnv:
+        """An AEC env with a copy of one game. `settings` are `make`'s, such as `render_mode`."""
+        shared = {"encoder": self._encoding, "on_illegal": self._on_illegal}
+        return GameEnv.from_states(self.take([self._checked_env(row)]), **shared | settings)
+
+    def take(
+        self,
+        rows: Rows,
+        *,
+        autoreset: bool | None = None,
+        encoder: str | Encoder | Encoding | None = None,
+    ) -> Self:
+        """A new, independent batch of these games, with the same futures. Rows may repeat."""
+        other: Self = super().take(rows)
+        for name in _SPACES:
+            vars(other).pop(name, None)
+        if autoreset is not None:
+            other._autoreset = true_or_false("autoreset", autoreset)
+        if encoder is not None:
+            other._encoding = encoding_of(encoder, self._variant)
+        return other
+
+    @property
+    def autoreset(self) -> bool:
+        return self._autoreset
+
+    @property
+    def encoding(self) -> Encoding:
+        return self._encoding
+
+    @property
+    def layout(self) -> Layout:
+        """The name, slice and shape of each block that the encoder is built from."""
+        return self._encoding.layout
+
+    @property
+    def hidden_layout(self) -> Layout:
+        return hidden_layout(self._variant.game)
+
+    @cached_property
+    def observation_space(self) -> spaces.Box | spaces.Dict:
+        return copy.deepcopy(self._encoding.space)
+
+    @cached_property
+    def action_space(self) -> spaces.Discrete[np.int64]:
+        return spaces.Discrete(len(self._variant.game.actions))
+
+    @cached_property
+    def state_space(self) -> spaces.Box:
+        return global_state_space(self._variant)
+
+    def reset(self, seed: Seeds = None, positions: Positions = None) -> BatchStep:
+        """Deal new games. Without a seed, each env goes on to the next game of its stream.
+
+        `positions` has one for each env, or one for all, as in the AEC env's `options`.
+        """
+        with self._lock:
+            if seed is None and not self._is_dealt:
+                # Drawn now, so that workers forked from one unseeded batch play different games.
+                seed = seeds_for(self._first_seeds, len(self))
+            self.deal(None, seed, positions)
+            return self.current()
+
+    def current(self) -> BatchStep:
+        """The decisions at hand, without stepping. Its rewards are zero."""
+        return self._step(None)
 
     def step(self, actions: ArrayLike) -> BatchStep:
         """Take one action in every env. If any is refused, no env moves."""
         self._require_games()
-        chosen = action_array(actions, self.num_envs)
-        if not self._forfeits:
-            for env in share_out(first_illegal, self.num_envs, self._threads, self._states, chosen):
-                if env >= 0:
-                    action = int(np.asarray(actions)[env])
-                    raise self._variant.refusal(self._states[env], action, f" in env {env}")
-        buffers = self._next_buffers()
-        # None compiles the fetching out, since even a test for it slows a small batch.
-        games = (self._states, self._cut_short, 2 if self.num_envs > _ENVS_IN_CACHE else None)
-        share_out(_step_all, self.num_envs, self._threads, *games, chosen, *buffers)
-        return self._report(buffers)
+        chosen = action_array(actions, len(self._states))
+        with self._lock:
+            if self._on_illegal == "raise" and not self._judged(self._all_rows, chosen)[1]:
+                raise self.refusal(actions) or InputError("The actions changed during the step.")
+            step = self._step(chosen)
+            if self._memories:
+                self._memories.commit()
+                self._memories.clear((step.terminated | step.truncated) & self._autoreset)
+            return step
 
-    def random_actions(self) -> Array:
-        """A uniformly random legal action for every env."""
-        self._require_games()
-        actions = np.empty(self.num_envs, np.int64)
-        share_out(_draw_all, self.num_envs, self._threads, self._states, self._dice, actions)
-        return actions
+    def observe(self, seat: Any = None, rows: Rows = None) -> Observation:
+        """What one seat, a seat for each row, or else the movers observe."""
+        with self._lock:
+            return self._encoding.of(self._states, *self._observers(seat, rows))
 
-    def observe(self, seat: int) -> Observation:
-        """What one seat observes in every env, whether or not it is to move."""
-        self._require_games()
-        return self._encoding.of(self._states, np.full(self.num_envs, self._checked_seat(seat)))
+    def state(self, seats: Any = 0, rows: Rows = None) -> Array:
+        """Each game's `env.state()`, for critics, going round the table from `seats`."""
+        with self._lock:
+            return global_state(self._variant.game, self._states, *self._observers(seats, rows))
+
+    def hidden(self, seats: Any = None, rows: Rows = None) -> dict[str, Array]:
+        """The truth of what `seats`, or else the movers, cannot see: targets for a belief net."""
+        with self._lock:
+            return hidden_blocks(self._variant.game, self._states, *self._observers(seats, rows))
 
     def final_observation(self, env: int, seat: int) -> Observation:
         """What `seat` observed when `env` was last truncated, for bootstrapping: a batch of one."""
         rows = np.array([self._checked_env(env)])
-        if self._cut_short[env].status != TRUNCATED:
-            raise InputError(f"Env {env} has not been truncated, so it has no final observation.")
-        return self._encoding.of(self._cut_short, np.array([self._checked_seat(seat)]), rows)
-
-    def view(self, env: int, seat: int | None = None) -> View:
-        """What `seat` knows in one env. None sees everything."""
-        self._require_games()
-        state = self._states[self._checked_env(env)]
-        return self._variant.game.view(state, None if seat is None else self._checked_seat(seat))
+        with self._lock:
+            if self._cut_short is None or self._cut_short[env].status != TRUNCATED:
+                raise InputError(
+                    f"Env {env} has not been truncated, so it has no final observation."
+                )
+            return self._encoding.of(
+                self._cut_short, checked_seats(seat, 1, self.num_players), rows
+            )
 
     def __getstate__(self) -> dict[str, Any]:
-        packed = {name: vars(self)[name].tobytes() for name in ("_states", "_cut_short")}
-        return {**vars(self), **packed, "_buffers": None}
+        cut_short = None if self._cut_short is None else self._cut_short.tobytes()
+        return {**super().__getstate__(), "_cut_short": cut_short, "_buffers": None}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved)
-        self._states = self._variant.states_from(saved["_states"])
-        self._cut_short = self._variant.states_from(saved["_cut_short"])
+        super().__setstate__(saved)
+        self._first_seeds, self._reuse_buffers = saved["_first_seeds"], saved["_reuse_buffers"]
+        if saved["_cut_short"]:
+            self._cut_short = self._variant.states_from(saved["_cut_short"])
 
-    def _checked_env(self, env: int) -> int:
-        return whole_number("env", env, 0, self.num_envs - 1)
+    def _observers(self, seats: Any, rows: Rows) -> tuple[Array, Array]:
+        self._require_games()
+        rows = self._rows(rows)
+        return self._seats(seats, rows), rows
 
-    def _checked_seat(self, seat: int) -> int:
-        return whole_number("seat", seat, 0, self.num_players - 1)
+    def _step(self, actions: Array | None) -> BatchStep:
+        with self._lock:
+            if self._cut_short is None:
+                self._cut_short = np.zeros(len(self), self._states.dtype)
+            written, shown = self._next_buffers()
+            # None compiles the fetching out, since even a test for it slows a small batch.
+            ahead = 2 if len(self._states) > _ENVS_IN_CACHE else None
+            chosen = self._all_rows[:0] if actions is None else actions
+            plan = (self._cut_short, ahead, self._autoreset, chosen)
+            self._share_out(_step_all, len(self._states), *plan, *written)
+            step = BatchStep(*shown)
+            if not self._encoding.is_flat:
+                step.observation = self.observe()
+            return step
 
-    def _require_games(self) -> None:
-        if self._dice is None:
-            raise ResetNeededError("No games have been dealt. Call reset() first.")
-
-    def _next_buffers(self) -> tuple[Array, ...]:
-        """Arrays for the fields of a BatchStep."""
+    def _next_buffers(self) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
+        """Arrays for the fields of a BatchStep: to write to, and to hand out."""
         if self._buffers is not None:
             return self._buffers
-        envs, game = self.num_envs, self._variant.game
+        envs, game = len(self._states), self._variant.game
         buffers = (
             np.empty((envs, game.observation.size if self._encoding.is_flat else 0), np.float32),
             np.empty((envs, len(game.actions)), np.int8),
@@ -188,15 +272,11 @@ class GameBatch:
             np.empty((envs, game.players), np.bool_),
             np.empty(envs, np.bool_),
         )
-        if self._reuse_buffers:
-            self._buffers = buffers
-        return buffers
-
-    def _report(self, buffers: tuple[Array, ...]) -> BatchStep:
-        step = BatchStep(*buffers)
-        if not self._encoding.is_flat:
-            step.observation = self._encoding.of(self._states, step.player)
-        return step
+        if not self._reuse_buffers:
+            return buffers, buffers
+        # The caller gets views, since reshaping an array in place would misdirect the next write.
+        self._buffers = buffers, tuple(buffer.view() for buffer in buffers)
+        return self._buffers
 
 
 @jit
@@ -206,46 +286,13 @@ def _fetch_row(array: Array, row: int, size: int) -> None:
 
 
 @kernel
-def first_illegal(start: int, stop: int, states: Array, actions: Array) -> int:
-    """The first env whose action is illegal, or -1."""
-    for env in range(start, stop):
-        if not is_legal(states[env], actions[env]):
-            return env
-    return -1
-
-
-@kernel
-def _draw_all(start: int, stop: int, states: Array, dice: Array, actions: Array) -> None:
-    for env in range(start, stop):
-        actions[env] = random_action(states[env], dice[env])
-
-
-@kernel
-def _start_all(
-    start: int,
-    stop: int,
-    states: Array,
-    seeds: Array,
-    observations: Array,
-    masks: Array,
-    players: Array,
-) -> None:
-    for env in range(start, stop):
-        state = states[env]
-        engine.start(state, seeds[env] if len(seeds) else engine.next_seed(state))
-        players[env] = state.player
-        engine.write_mask(state, masks[env])
-        if observations.shape[1]:
-            observe(state, state.player, observations[env])
-
-
-@kernel
 def _step_all(
     start: int,
     stop: int,
     states: Array,
     cut_short: Array,
     ahead: int | None,
+    autoreset: bool,
     actions: Array,
     observations: Array,
     masks: Array,
@@ -256,6 +303,7 @@ def _step_all(
     out: Array,
     forfeit: Array,
 ) -> None:
+    """With no actions, it only describes the games."""
     rewards[start:stop].fill(0)
     out[start:stop].fill(False)
     for env in range(start, stop):
@@ -263,12 +311,10 @@ def _step_all(
             _fetch_row(states, env + ahead, min(states.itemsize, _BUSY_STATE_BYTES))
             _fetch_row(observations, env + ahead, observations.strides[0])
         state = states[env]
-        out_before = state.out
-        forfeit[env] = not is_legal(state, actions[env])
-        if forfeit[env]:
-            engine.forfeit(state)
-        else:
-            engine.advance(state, actions[env])
+        out_before, moves = state.out, len(actions) > 0 and state.status == RUNNING
+        if moves:
+            engine.step(state, actions[env])
+        forfeit[env] = state.forfeited != 0
         terminated[env] = state.status == FINISHED
         truncated[env] = state.status == TRUNCATED
         if state.out:
@@ -276,11 +322,11 @@ def _step_all(
                 out[env, seat] = has(state.out, seat)
         if state.status != RUNNING or state.out != out_before:
             for seat in range(state.players):
-                if not has(out_before, seat):
+                if moves and not has(out_before, seat):
                     rewards[env, seat] = engine.payoff(state, seat)
             if state.status == TRUNCATED:
                 cut_short[env] = state
-            if state.status != RUNNING:
+            if state.status != RUNNING and autoreset and len(actions):
                 engine.start(state, engine.next_seed(state))
         players[env] = state.player
         engine.write_mask(state, masks[env])

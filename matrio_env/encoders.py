@@ -8,12 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium import spaces
 
+from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, brief, one_of
-from matrio_env.core.jit import kernel
 from matrio_env.core.layout import Layout
-from matrio_env.core.record import Array
 from matrio_env.core.verbs import observe, recall
 from matrio_env.variant import Variant
+
+__all__ = ["Encoder", "Observation", "select"]
 
 Observation = Any
 """An array, or a dict of arrays."""
@@ -71,7 +73,7 @@ def _plane_sources(layout: Layout) -> Array:
 
 
 class Encoding:
-    """An encoder, bound to one variant of one game."""
+    """An encoder, bound to one variant of one game. It never changes, so envs can share one."""
 
     NAMES = ("flat", "dict", "planes", "history")
 
@@ -81,40 +83,57 @@ class Encoding:
                 f"encoder must be one of {', '.join(self.NAMES)} or an instance of "
                 f"matrio_env.Encoder, not {brief(encoder)}."
             )
-        game = variant.game
-        self.name = one_of("encoder", encoder, self.NAMES) if isinstance(encoder, str) else "custom"
+        game, self._variant = variant.game, variant
+        self._name = (
+            one_of("encoder", encoder, self.NAMES) if isinstance(encoder, str) else "custom"
+        )
         self._custom = (
             _Named() if encoder == "dict" else None if isinstance(encoder, str) else encoder
         )
         self._flat_size = game.observation.size
-        self.layout = game.observation
+        self._layout = game.observation
         if encoder == "history" or (self._custom and self._custom.wants_history):
             if game.history is None:
                 raise InputError(f"{game.title} has no history encoder. Use flat, dict or planes.")
-            self.layout = Layout(*game.observation.blocks, *game.history(variant.options).blocks)
-        self._planes = _plane_sources(self.layout) if encoder == "planes" else None
-        self.space: spaces.Box | spaces.Dict = self.layout.space()
+            self._layout = Layout(*game.observation.blocks, *game.history(variant.options).blocks)
+        self._planes = _plane_sources(self._layout) if encoder == "planes" else None
+        self.space: spaces.Box | spaces.Dict = self._layout.space()
         if self._custom:
-            self.space = self._custom.space(self.layout)
+            self.space = self._custom.space(self._layout)
+            if not isinstance(self.space, spaces.Space):
+                raise InputError(
+                    f"{type(self._custom).__name__}.space must return a Gymnasium space, such as "
+                    f"a Box, not {brief(self.space)}."
+                )
         elif self._planes is not None:
-            low, high = self._arrange(np.stack([self.layout.low, self.layout.high]))
+            low, high = self._arrange(np.stack([self._layout.low, self._layout.high]))
             self.space = spaces.Box(low, np.where(self._planes < 0, np.float32(1), high))
 
     @property
-    def is_flat(self) -> bool:
-        return self.name == "flat"
+    def variant(self) -> Variant:
+        return self._variant
 
-    def of(self, states: Array, seats: Array, rows: Array | None = None) -> Observation:
-        """What each of `seats` observes, in all of `states` or in the given `rows` of them."""
-        rows = np.arange(len(states)) if rows is None else rows
-        seats = np.ascontiguousarray(seats, np.int64)
-        vectors = np.empty((len(rows), self.layout.size), np.float32)
+    @property
+    def layout(self) -> Layout:
+        return self._layout
+
+    @property
+    def is_flat(self) -> bool:
+        return self._name == "flat"
+
+    @property
+    def is_custom(self) -> bool:
+        return self._name == "custom"
+
+    def of(self, states: Array, seats: Array, rows: Array) -> Observation:
+        """What each of `seats` observes in `rows` of `states`. The caller has checked them."""
+        vectors = np.empty((len(rows), self._layout.size), np.float32)
         _observe_rows(states, rows, seats, vectors)
-        if self.layout.size > self._flat_size:
+        if self._layout.size > self._flat_size:
             _recall_rows(states, rows, seats, vectors, self._flat_size)
         if self._custom:
             return self._checked(
-                self._custom.encode(self.layout.split(vectors)), self.space, len(rows)
+                self._custom.encode(self._layout.split(vectors)), self.space, len(rows)
             )
         return vectors if self._planes is None else self._arrange(vectors)
 
@@ -134,6 +153,14 @@ class Encoding:
         if np.shape(encoded) != wanted:
             raise InputError(f"{culprit} returned shape {np.shape(encoded)}, not {wanted}.")
         return np.asarray(encoded, space.dtype)
+
+
+def encoding_of(encoder: str | Encoder | Encoding, variant: Variant) -> Encoding:
+    if not isinstance(encoder, Encoding):
+        return Encoding(encoder, variant)
+    if encoder.variant != variant:
+        raise InputError(f"That encoding is for {encoder.variant}, not {variant}.")
+    return encoder
 
 
 def select(observations: Observation, rows: Any) -> Observation:

@@ -3,13 +3,16 @@
 import gymnasium
 import pettingzoo
 
-from matrio_env.games import game_names
+from matrio_env.games import game_names, split_id
+
+__all__ = ["gymnasium_id"]
 
 _SPELLINGS = {"matrio": "MatriO"}
 
 
 def gymnasium_id(game: str) -> str:
-    return f"matrio_env/{_SPELLINGS.get(game, game.title().replace('_', ''))}-v0"
+    name, version = split_id(game)
+    return f"matrio_env/{_SPELLINGS.get(name, name.title().replace('_', ''))}-v{version}"
 
 
 def register_envs() -> None:
@@ -25,6 +28,7 @@ def register_envs() -> None:
         )
         # PettingZoo has had a registry since 1.27.
         if hasattr(pettingzoo, "register"):
+            name, version = split_id(game)
             pettingzoo.register(
-                "aec", f"matrio_env/{game}-v0", "matrio_env:make", kwargs={"game": game}
+                "aec", f"matrio_env/{name}-v{version}", "matrio_env:make", kwargs={"game": game}
             )

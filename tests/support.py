@@ -12,8 +12,8 @@ from gymnasium import spaces
 
 import matrio_env
 from matrio_env.baselines import load_policy
+from matrio_env.compiler.jit import kernel
 from matrio_env.core import verbs
-from matrio_env.core.jit import kernel
 from matrio_env.games import find_game
 
 ROOT = Path(__file__).parent.parent
@@ -166,7 +166,7 @@ def future(env, steps=60, seed=0):
 
 def audit(env_or_batch):
     """Raise AssertionError if a game breaks one of its own invariants."""
-    _audit_all(env_or_batch._states)
+    _audit_all(env_or_batch.raw_states())
 
 
 @kernel

@@ -7,17 +7,19 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from matrio_env.baselines.policy import write_masks
-from matrio_env.baselines.tables import Tables
-from matrio_env.batch import action_array
-from matrio_env.core.chance import checked_seed, seed_range
-from matrio_env.core.errors import ResetNeededError, whole_number
+from matrio_env.baselines.runner import Runner
+from matrio_env.baselines.transitions import SeatStream
+from matrio_env.batch import GameBatch
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import Seeds, seeds_for
+from matrio_env.core.errors import InputError, ResetNeededError, brief
+from matrio_env.core.layout import Layout
 from matrio_env.core.options import ON_ILLEGAL
-from matrio_env.core.record import Array
-from matrio_env.core.state import FINISHED, RUNNING
-from matrio_env.encoders import Encoder, Encoding, Observation
-from matrio_env.variant import MAX_ENVS, Variant
-from matrio_env.wrappers.shaping import Shaping
+from matrio_env.encoders import Encoder, Observation
+from matrio_env.indices import action_array
+from matrio_env.variant import Variant
+
+__all__ = ["LEAVE", "AllSeats", "Visits"]
 
 LEAVE = 0
 """The one action of a seat whose episode has ended. It changes nothing."""
@@ -35,20 +37,23 @@ class Visits:
     reward: Array  # (N,) float32
     terminated: Array  # (N,) bool: the seat is out, or the game is finished
     truncated: Array  # (N,) bool: the game was cut short with the seat still in it
+    first: (
+        Array  # (N,) bool: the seat has not been visited in this game, so its memory starts afresh
+    )
 
 
 class AllSeats:
     """Visits the seat to move, and each seat once more when its episode ends.
 
     So a seat's transition runs from one of its visits to the next, whoever moved in between.
-    Env `i` plays the games of a single env that was reset with `seed + i`.
+    Env `i` plays the games of a single env that was reset with `seed + i`, or with `seed[i]`.
     """
 
     def __init__(
         self,
         game: str,
         num_envs: int,
-        seed: int | None = None,
+        seed: Seeds = None,
         *,
         encoder: str | Encoder = "flat",
         on_illegal: str = "raise",
@@ -56,84 +61,87 @@ class AllSeats:
         gamma: float | None = None,
         **options: Any,
     ) -> None:
-        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         self._forfeits = ON_ILLEGAL.check(on_illegal) == "forfeit"
-        variant = Variant(game, options, _OWN_OPTIONS)
-        self._encoding = Encoding(encoder, variant)
-        self._shaping = Shaping(variant.game, shaping, gamma)
-        self._tables = Tables(variant, self.num_envs, [])
-        self.num_players = variant.game.players
-        self.observation_space = self._encoding.space
-        self.num_actions = len(variant.game.actions)
-        self.action_space = spaces.Discrete(self.num_actions)
-        self._rows = np.arange(self.num_envs)
-        self._seat = np.zeros(self.num_envs, np.int64)
-        self._leaving = np.zeros(self.num_envs, np.bool_)
-        self._left = np.zeros((self.num_envs, self.num_players), np.bool_)
-        # Each seat's potential at its last pick, or NaN before its first.
-        self._potentials = np.full(self._left.shape, np.nan)
+        options = Variant(game, options, _OWN_OPTIONS).options
+        self._batch = GameBatch(game, num_envs, encoder=encoder, autoreset=False, **options)
+        self._runner = Runner(self._batch, [])
+        self._stream = SeatStream(self._runner, shaping, gamma)
+        self.num_envs, self.num_players = len(self._batch), self._batch.num_players
+        self.observation_space = self._batch.observation_space
+        self.action_space = self._batch.action_space
+        self.num_actions = int(self.action_space.n)
+        self._rows = np.arange(len(self._batch))
         self._dealt = False
         self.seed(seed)
 
     @property
     def over(self) -> Array:
         """The envs in which every seat has left. They wait for `deal`."""
-        return np.asarray(self._left.all(axis=1))
+        return np.asarray(self._dealt & ~self._stream.visits["is_visit"])
 
-    def seed(self, seed: int | None) -> None:
+    @property
+    def state_space(self) -> spaces.Box:
+        return self._batch.state_space
+
+    @property
+    def layout(self) -> Layout:
+        return self._batch.layout
+
+    def state(self) -> Array:
+        """For a centralised critic: each env's global state, starting at the visited seat."""
+        return self._batch.state(self._stream.visits["seat"])
+
+    def hidden(self) -> dict[str, Array]:
+        """Named blocks of what each visited seat cannot see: targets for a belief net."""
+        return self._batch.hidden(self._stream.visits["seat"])
+
+    def seed(self, seed: Seeds) -> None:
         """Start each env's stream of games afresh at its next deal."""
-        self._seeds = seed_range(checked_seed(seed), self.num_envs)
-        self.action_space.seed(int(self._seeds[0]))
-        self._unseeded = np.ones(self.num_envs, np.bool_)
+        # Without a seed they are drawn at the deal, so that forked workers play different games.
+        self._seeds = None if seed is None else seeds_for(seed, len(self._rows))
+        self._unseeded = np.ones(len(self._rows), np.bool_)
+        if self._seeds is not None:
+            self.action_space.seed(int(self._seeds[0]))
 
     def deal(self, where: Array | None = None) -> Visits:
         """Start a game in every env, or `where` says so."""
-        if where is None or not self._dealt:
-            where = np.ones(self.num_envs, np.bool_)
-        first, later = self._rows[where & self._unseeded], self._rows[where & ~self._unseeded]
-        self._tables.deal(first, self._seeds[first])
-        self._tables.deal(later)
-        self._unseeded[where] = self._left[where] = False
-        self._potentials[where] = np.nan
-        self._dealt = True
-        return self._visit()
+        chosen = self._chosen(True if where is None or not self._dealt else where)
+        first, later = self._rows[chosen & self._unseeded], self._rows[chosen & ~self._unseeded]
+        if len(first):
+            self._stream.deal(first, seeds_for(self._seeds, len(self._rows))[first])
+        self._stream.deal(later)
+        self._unseeded[chosen], self._dealt = False, True
+        return self._visit(chosen)
 
     def step(self, actions: ArrayLike, where: Array | bool = True) -> Visits:
         """Take the visited seats' actions, `where` says so. If any is refused, no env moves."""
-        if not self._dealt or (self.over & where).any():
+        chosen = self._chosen(where)
+        if not self._dealt or (self.over & chosen).any():
             raise ResetNeededError("There is no game in progress. Call reset() to start one.")
-        rows = self._rows[~self._leaving & where]
-        chosen = action_array(actions, self.num_envs)[rows]
-        if not self._forfeits and (refused := self._tables.refusal(rows, chosen)):
-            raise refused[1]
-        if self._shaping.weight:
-            movers = self._seat[rows]
-            potentials = self._shaping.potentials(self._tables.states, rows, movers)
-            self._potentials[rows, movers] = potentials
-        self._tables.act(rows, chosen)
-        leaving = self._leaving & where
-        self._left[leaving, self._seat[leaving]] = True
-        return self._visit()
+        rows = self._rows[chosen & ~self._stream.visits["leaving"]]
+        taken = action_array(actions, len(self._rows))[rows]
+        if not self._forfeits and (refusal := self._batch.refusal(taken, rows)):
+            raise refusal
+        self._runner.act(rows, taken)
+        return self._visit(chosen)
 
-    def _visit(self) -> Visits:
-        states, rows = self._tables.states, self._rows
-        out = (states["out"].astype(np.int64)[:, None] >> np.arange(self.num_players)) & 1 == 1
-        ended, finished = states["status"] != RUNNING, states["status"] == FINISHED
-        due = (out | ended[:, None]) & ~self._left
-        leaving = self._leaving = np.asarray(due.any(axis=1))
-        seat = self._seat = np.where(leaving, due.argmax(axis=1), states["player"])
-        masks = np.empty((self.num_envs, self.num_actions), np.int8)
-        write_masks(states, rows, masks)
-        masks[leaving | ended] = np.arange(self.num_actions) == LEAVE
-        # A seat is paid once, when it is knocked out or the game ends.
-        reward = np.zeros(self.num_envs, np.float32)
-        if leaving.any():
-            reward[leaving] = self._tables.payoffs(rows)[leaving, seat[leaving]]
-        if self._shaping.weight:
-            now = self._shaping.gamma * self._shaping.potentials(states, rows, seat)
-            reward += np.nan_to_num(now - self._potentials[rows, seat])
-        terminated = leaving & (finished | out[rows, seat])
-        observation = self._encoding.of(states, seat)
+    def _chosen(self, where: Array | bool) -> Array:
+        chosen = np.asarray(where)
+        if chosen.dtype != np.bool_ or chosen.shape not in ((), self._rows.shape):
+            raise InputError(f"where must be {len(self._rows)} booleans, not {brief(where)}.")
+        return np.full(self._rows.shape, chosen)
+
+    def _visit(self, chosen: Array) -> Visits:
+        self._stream.visit(self._rows[chosen])
+        visits, masks = self._stream.visits, self._batch.action_masks().view(np.bool_)
+        leaving, terminated = visits["leaving"], visits["terminated"].copy()
+        masks[leaving | ~visits["is_visit"]] = np.arange(masks.shape[1]) == LEAVE
         return Visits(
-            seat, observation, masks.view(np.bool_), reward, terminated, leaving & ~terminated
+            visits["seat"].copy(),
+            self._batch.observe(visits["seat"]),
+            masks,
+            visits["reward"].astype(np.float32),
+            terminated,
+            leaving & ~terminated,
+            visits["first"].copy(),
         )

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 from pettingzoo.utils.wrappers.base import BaseWrapper
 
-from matrio_env.aec import GameEnv
-from matrio_env.core.errors import InputError, brief
+from matrio_env.aec import game_env_in
+
+__all__: list[str] = []
 
 
 class GameWrapper(BaseWrapper[str, dict[str, Any], Any]):
@@ -15,13 +16,8 @@ class GameWrapper(BaseWrapper[str, dict[str, Any], Any]):
     env: Any
 
     def __init__(self, env: Any) -> None:
-        game = getattr(env, "unwrapped", None)
-        if not isinstance(game, GameEnv):
-            raise InputError(
-                f"{type(self).__name__} needs an env from matrio_env.make, not {brief(env)}."
-            )
+        self._game = game_env_in(env, type(self).__name__)
         super().__init__(env)
-        self._game = game
 
     def clone(self) -> Self:
         return copy.deepcopy(self)

@@ -6,9 +6,11 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.core.record import Array
+from matrio_env.compiler.record import Array
 from matrio_env.encoders import Observation
 from matrio_env.wrappers.single_seat import SingleSeatEnv
+
+__all__: list[str] = []
 
 
 class LegalActions(spaces.Discrete[np.int64]):
@@ -30,7 +32,7 @@ class MaskInObservation(gymnasium.ObservationWrapper[dict[str, Any], Any, Observ
     def __init__(self, env: SingleSeatEnv, keys: tuple[str, str], dtype: type) -> None:
         super().__init__(env)
         self._seat, self._keys, self._dtype = env, keys, dtype
-        count = len(env._episodes.names)
+        count = int(env.action_space.n)  # type: ignore[attr-defined]
         # Set on the inner env, since Tianshou reads it from there.
         env.action_space = self._actions = LegalActions(np.ones(count, np.bool_))
         parts = (env.observation_space, spaces.Box(0, 1, (count,), dtype))

@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.record import Array
 from matrio_env.core import engine
 from matrio_env.core.actions import Names
-from matrio_env.core.errors import IllegalActionError, InputError, brief
-from matrio_env.core.jit import kernel
-from matrio_env.core.record import Array
+from matrio_env.core.errors import IllegalActionError, InputError
 from matrio_env.core.state import is_legal
-from matrio_env.variant import Variant, legal_actions
+from matrio_env.variant import Variant, legal_actions, refusal
+
+__all__: list[str] = []
 
 NO_PICK = -1
-_EXAMPLES_SHOWN = 8
 
 
 class Moves:
@@ -37,10 +38,10 @@ class Moves:
     def __len__(self) -> int:
         return len(self.picks)
 
-    def masks(self, states: Array, rows: Array) -> Array:
-        masks = np.zeros((len(rows), len(self)), np.int8)
+    def masks(self, states: Array) -> Array:
+        masks = np.zeros((len(states), len(self)), np.int8)
         blocks = (self._firsts.start, self._firsts.stop, self._seconds.start, self._seconds.stop)
-        _write_masks(states, rows, np.empty(1, states.dtype), blocks, self._alone_at, masks)
+        _write_masks(states, np.empty(1, states.dtype), blocks, self._alone_at, masks)
         return masks
 
     def is_half_made(self, state: Any) -> bool:
@@ -50,27 +51,20 @@ class Moves:
         if self.is_half_made(state):
             raise InputError("With whole moves, a position cannot start in the middle of a move.")
 
-    def refusal(self, states: Array, row: int, action: object) -> IllegalActionError:
-        """The error for a move that the mover may not make."""
-        if type(action) is not int or not 0 <= action < len(self):
-            named, reason = brief(action), f"moves are whole numbers from 0 to {len(self) - 1}"
-        else:
-            named, reason = f"{action} ({self.names[action]})", self._reason(states[[row]], action)
-        legal = self.masks(states, np.array([row]))[0].nonzero()[0].tolist()
-        shown = ", ".join(f"{move} ({self.names[move]})" for move in legal[:_EXAMPLES_SHOWN])
-        more = f" and {len(legal) - _EXAMPLES_SHOWN} more" if len(legal) > _EXAMPLES_SHOWN else ""
-        where = f" in env {row}" if len(states) > 1 else ""
-        return IllegalActionError(
-            f"Move {named} is illegal for player_{states[row].player}{where}: {reason}. "
-            f"Legal: {shown}{more}."
+    def refusal(self, states: Array, action: object, where: str = "") -> IllegalActionError:
+        """The error for a move that the mover may not make. `states` is a copy of one game."""
+        legal, mover = (
+            self.masks(states)[0].nonzero()[0].tolist(),
+            f"player_{states[0].player}{where}",
         )
+        return refusal(self.names, action, mover, lambda move: self._reason(states, move), legal)
 
     def _reason(self, scratch: Array, move: int) -> str:
         game = self._variant.game
         first, second = self.picks[move].tolist()
         if first not in legal_actions(scratch[0]):
             return game.why_illegal(scratch[0], first)
-        _advance(scratch, first)
+        engine.advance_one(scratch, first)
         if second == NO_PICK:
             return f"{game.actions[first]} needs a place"
         if not self.is_half_made(scratch[0]):
@@ -79,14 +73,8 @@ class Moves:
 
 
 @kernel
-def _advance(states: Array, action: int) -> None:
-    engine.advance(states[0], action)
-
-
-@kernel
 def _write_masks(
     states: Array,
-    rows: Array,
     scratch: Array,
     blocks: tuple[int, int, int, int],
     alone_at: Array,
@@ -94,8 +82,8 @@ def _write_masks(
 ) -> None:
     """Tries each legal first pick on a copy, to see which second picks follow it."""
     first_start, first_stop, second_start, second_stop = blocks
-    for index in range(len(rows)):
-        state = states[rows[index]]
+    for index in range(len(states)):
+        state = states[index]
         for pick in range(len(alone_at)):
             if not is_legal(state, pick):
                 continue

@@ -10,18 +10,17 @@ import numpy as np
 from gymnasium import spaces
 
 from matrio_env.baselines import Policy
+from matrio_env.baselines.policies.models import ScoringPolicy
+from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra
-from matrio_env.core.record import Array
 from matrio_env.encoders import Observation, select
 from matrio_env.wrappers.all_seats import LEAVE, AllSeats, Visits
 from matrio_env.wrappers.masked import LegalActions, MaskInObservation
-from matrio_env.wrappers.scoring import ScoringPolicy
 from matrio_env.wrappers.single_seat import SingleSeatEnv
 
 import_extra("ray.rllib", "rllib")
 import_extra("torch", "rllib")
 
-import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.algorithms.ppo.torch.default_ppo_torch_rl_module import DefaultPPOTorchRLModule
@@ -30,6 +29,15 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.rl_module import RLModule, RLModuleSpec
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
+
+__all__ = [
+    "LEARNER",
+    "MaskedPPOModule",
+    "MultiAgentGame",
+    "SingleSeatGame",
+    "as_policy",
+    "ppo_config",
+]
 
 LEARNER = "learner"
 """The module that plays every seat. Under RLlib's default name, it would be a single agent."""
@@ -220,11 +228,14 @@ def as_policy(trained: Algorithm | RLModule, game: str, **settings: Any) -> Poli
         raise InputError(
             f"as_policy needs an RLModule or an Algorithm from ppo_config, not {brief(trained)}."
         )
+    if module.is_stateful():
+        raise InputError(
+            "as_policy cannot keep an RLlib module's state. Write a Policy with memory."
+        )
 
     def score(observations: Observation, masks: Array) -> Array:
         observed = {"observations": observations, "action_mask": masks.astype(np.float32)}
-        with torch.no_grad():
-            output = module.forward_inference({Columns.OBS: convert_to_torch_tensor(observed)})
+        output = module.forward_inference({Columns.OBS: convert_to_torch_tensor(observed)})
         return np.asarray(output[Columns.ACTION_DIST_INPUTS].cpu())
 
-    return ScoringPolicy(score, game, "rllib", **settings)
+    return ScoringPolicy(score, game, "rllib", network=module, **settings)

@@ -5,16 +5,18 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from gymnasium import spaces
 
-from matrio_env.baselines.sb3 import ModelPolicy, load
-from matrio_env.batch import action_array
-from matrio_env.core.chance import checked_seed
+from matrio_env.baselines.lineup import Opponents
+from matrio_env.baselines.policies.sb3 import ModelPolicy, load
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import Seeds, seeds_for
 from matrio_env.core.errors import InputError, import_extra
-from matrio_env.core.record import Array
+from matrio_env.core.layout import Layout
+from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
-from matrio_env.rendering import render_metadata
-from matrio_env.wrappers.episodes import Episodes, seeds_from
-from matrio_env.wrappers.opponents import Opponents
+from matrio_env.indices import action_array
+from matrio_env.wrappers.episodes import Episodes
 
 if TYPE_CHECKING:
     from stable_baselines3.common import vec_env
@@ -30,12 +32,13 @@ def make_vec_env(
     game: str,
     num_envs: int = 128,
     opponents: Opponents = "random",
-    seed: int | None = None,
+    seed: Seeds = None,
     **options: Any,
 ) -> vec_env.VecEnv:
     """Envs for MaskablePPO, under a VecMonitor. `options` are those of the single-seat env."""
     envs = SingleSeatVecEnv(game, num_envs, opponents=opponents, **options)
-    envs.seed(seed)
+    if seed is not None:
+        envs.seed(seed)
     return vec_env.VecMonitor(envs)
 
 
@@ -48,9 +51,9 @@ class SingleSeatVecEnv(vec_env.VecEnv):
         super().__init__(episodes.size, episodes.observation_space, episodes.action_space)
         self.metadata = render_metadata()
 
-    def seed(self, seed: int | None = None) -> list[int | None]:
+    def seed(self, seed: Seeds = None) -> list[int | None]:
         """Seed the next reset. SB3's own method would draw on NumPy's global generator."""
-        self._seeds = seeds_from(checked_seed(seed), self.num_envs)
+        self._seeds = seeds_for(seed, self.num_envs).tolist()
         return self._seeds
 
     def reset(self) -> Observation:
@@ -59,7 +62,7 @@ class SingleSeatVecEnv(vec_env.VecEnv):
         self._reset_seeds()
         self._reset_options()
         self.reset_infos = [episodes.info(row) for row in seeds]
-        return episodes.observe(episodes.rows)
+        return episodes.observe()
 
     def step_async(self, actions: Array) -> None:
         self._actions = action_array(actions, self.num_envs)
@@ -78,11 +81,28 @@ class SingleSeatVecEnv(vec_env.VecEnv):
             for index, row in enumerate(rows.tolist()):
                 infos[row]["terminal_observation"] = select(last, index)
                 self.reset_infos[row] = episodes.info(row)
-        return episodes.observe(episodes.rows), rewards, dones, infos
+        return episodes.observe(), rewards, dones, infos
 
     def action_masks(self) -> Array:
         """(num_envs, actions): the legal actions, as booleans."""
         return self._episodes.masks()
+
+    @property
+    def state_space(self) -> spaces.Box:
+        """That of one env's `state`."""
+        return self._episodes.state_space
+
+    @property
+    def layout(self) -> Layout:
+        return self._episodes.layout
+
+    def state(self) -> Array:
+        """For a centralised critic: each env's global state, starting at the learner's seat."""
+        return self._episodes.state()
+
+    def hidden(self) -> dict[str, Array]:
+        """Named blocks of what each learner cannot see: targets for a belief net."""
+        return self._episodes.hidden()
 
     def set_opponents(self, opponents: Opponents) -> None:
         """Change the opponents, from each env's next game on."""
@@ -94,6 +114,9 @@ class SingleSeatVecEnv(vec_env.VecEnv):
         rows = list(self._get_indices(indices))
         if method_name == "action_masks":
             return list(self.action_masks()[rows])
+        if method_name in ("state", "hidden"):
+            found = getattr(self._episodes, method_name)(np.array(rows))
+            return [select(found, index) for index in range(len(rows))]
         if method_name == "set_opponents":
             self._require_all(rows, "opponents")
             self.set_opponents(*method_args, **method_kwargs)
@@ -128,6 +151,8 @@ class SingleSeatVecEnv(vec_env.VecEnv):
             "action_masks": lambda: episodes.masks()[row],
             "action_name": episodes.action_name,
             "parse_action": episodes.names.parse,
+            "state": lambda: self.env_method("state", indices=row)[0],
+            "hidden": lambda: self.env_method("hidden", indices=row)[0],
             "view": partial(episodes.view, row),
             "render": partial(episodes.render, row),
             "get_wrapper_attr": partial(self._attr, row),

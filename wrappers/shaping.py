@@ -1,35 +1,15 @@
-"""Potential-based reward shaping (Ng, Harada and Russell, 1999)."""
+"""The AEC wrapper that shapes rewards."""
 
 from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.decisions import potentials_of
-from matrio_env.baselines.heuristics import potential
-from matrio_env.core.errors import InputError, real_number
-from matrio_env.core.game import Game, Options
-from matrio_env.core.record import Array
-from matrio_env.core.state import FINISHED
+from matrio_env.baselines.shaping import Shaping
+from matrio_env.batch import GameBatch
+from matrio_env.core.game import Options
 from matrio_env.wrappers.base import GameWrapper
 
-MAX_WEIGHT = 1000
-
-
-class Shaping:
-    """A game's potential with a weight, and the learner's discount."""
-
-    def __init__(self, game: Game, weight: float, gamma: float | None) -> None:
-        self.weight = real_number("shaping", weight, 0, MAX_WEIGHT)
-        self.gamma = 1.0 if gamma is None else real_number("gamma", gamma, 0, 1)
-        if self.weight and gamma is None:
-            raise InputError("Shaping needs gamma, the discount that the learner trains with.")
-        if self.weight and not potential.is_defined(game.state.dtype):
-            raise InputError(f"{game.title} has no potential to shape rewards with.")
-
-    def potentials(self, states: Array, rows: Array, seats: Array) -> Array:
-        """0 for a seat whose game has ended. A truncated game keeps its own, for bootstrapping."""
-        ended = (states["status"][rows] == FINISHED) | (states["out"][rows] >> seats & 1 == 1)
-        return np.where(ended, 0.0, self.weight * potentials_of(states, rows, seats))
+__all__ = ["ShapedRewards"]
 
 
 class ShapedRewards(GameWrapper):
@@ -40,7 +20,7 @@ class ShapedRewards(GameWrapper):
 
     def __init__(self, env: Any, gamma: float, shaping: float = 1.0) -> None:
         super().__init__(env)
-        self._shaping = Shaping(self._game._variant.game, shaping, gamma)
+        self._shaping = Shaping(self._game.variant.game, 1, shaping, gamma)
         self._open_accounts()
 
     def reset(self, seed: int | None = None, options: Options | None = None) -> None:
@@ -48,19 +28,22 @@ class ShapedRewards(GameWrapper):
         self._open_accounts()
 
     def step(self, action: Any) -> None:
-        self._game._require_game()
+        before = GameBatch.from_envs([self._game])
         mover = self.agent_selection
-        acting = {} if self._is_done(mover) else {mover: self._potentials()[mover]}
+        is_acting = not self._is_done(mover)
         self.env.step(action)
-        self._acted_at |= acting
+        if is_acting:
+            self._pay(before, mover, terminated=False)
+            self._have_acted += [mover] * (mover not in self._have_acted)
         self._cumulative_rewards[mover] = 0.0
         self.rewards = dict(self.env.rewards)
-        now, infos = self._potentials(), self._game.infos
-        for agent in list(self._acted_at):
+        after, infos = GameBatch.from_envs([self._game]), self._game.infos
+        for agent in self._have_acted.copy():
             if agent == self.agent_selection or self._is_done(agent) or infos[agent]["out"]:
                 # A wrapper underneath may terminate a game that the engine has not ended.
-                ahead = 0.0 if self.terminations[agent] else self._shaping.gamma * now[agent]
-                self.rewards[agent] += ahead - self._acted_at.pop(agent)
+                terminated = self.terminations[agent] or infos[agent]["out"]
+                self.rewards[agent] += self._pay(after, agent, terminated=terminated)
+                self._have_acted.remove(agent)
         # Agents that had left are back if a wrapper underneath has dealt the next game.
         totals = self._cumulative_rewards
         self._cumulative_rewards = {
@@ -75,9 +58,10 @@ class ShapedRewards(GameWrapper):
     def _open_accounts(self) -> None:
         self.rewards = dict.fromkeys(self.possible_agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.possible_agents, 0.0)
-        self._acted_at: dict[str, float] = {}
+        self._have_acted: list[str] = []
 
-    def _potentials(self) -> dict[str, float]:
-        seats = np.arange(len(self.possible_agents))
-        potentials = self._shaping.potentials(self._game._states, np.zeros_like(seats), seats)
-        return dict(zip(self.possible_agents, potentials.tolist(), strict=True))
+    def _pay(self, game: GameBatch, agent: str, *, terminated: bool) -> float:
+        seats = np.array([self._game.seat_of(agent)])
+        return float(
+            self._shaping.pay(game, np.zeros_like(seats), seats, np.array([terminated]))[0]
+        )

@@ -3,15 +3,19 @@
 from typing import Any
 
 import gymnasium
+from gymnasium import spaces
 
+from matrio_env.baselines.lineup import Opponents
+from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, ResetNeededError, as_integer, brief
 from matrio_env.core.game import View
-from matrio_env.core.record import Array
+from matrio_env.core.layout import Layout
+from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
-from matrio_env.records import GameRecord
-from matrio_env.rendering import render_metadata
+from matrio_env.formats.records import GameRecord
 from matrio_env.wrappers.episodes import Episodes
-from matrio_env.wrappers.opponents import Opponents
+
+__all__ = ["SingleSeatEnv"]
 
 
 class SingleSeatEnv(gymnasium.Env[Observation, Any]):
@@ -55,6 +59,24 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
         mask: Array = self._episodes.masks()[0]
         return mask
 
+    @property
+    def state_space(self) -> spaces.Box:
+        return self._episodes.state_space
+
+    @property
+    def layout(self) -> Layout:
+        return self._episodes.layout
+
+    def state(self) -> Array:
+        """For a centralised critic: the global state, starting at the learner's seat."""
+        vector: Array = self._episodes.state()[0]
+        return vector
+
+    def hidden(self) -> dict[str, Array]:
+        """Named blocks of what the learner cannot see: targets for a belief net."""
+        blocks: dict[str, Array] = select(self._episodes.hidden(), 0)
+        return blocks
+
     def set_opponents(self, opponents: Opponents) -> None:
         """Change the opponents, from the next game on."""
         self._episodes.set_opponents(opponents)
@@ -75,8 +97,9 @@ class SingleSeatEnv(gymnasium.Env[Observation, Any]):
     def close(self) -> None:
         self._episodes.renderer.close()
 
-    def _record(self) -> GameRecord:
+    def game_record(self) -> GameRecord:
+        """The game so far, as `save_record` writes it."""
         return self._episodes.record()
 
     def _observation(self) -> Observation:
-        return select(self._episodes.observe(self._episodes.rows), 0)
+        return select(self._episodes.observe(), 0)

@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines import Policy
-from matrio_env.core.errors import InputError, ResetNeededError, import_extra, whole_number
-from matrio_env.core.record import Array
-from matrio_env.encoders import Observation
+from matrio_env.baselines import Policy, Turns
+from matrio_env.baselines.policies.models import RecurrentState, ScoringPolicy, evaluating
+from matrio_env.baselines.transitions import link
+from matrio_env.batch import GameBatch
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import Seeds
+from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra, whole_number
+from matrio_env.encoders import Encoding, Observation, select
 from matrio_env.variant import MAX_ENVS
 from matrio_env.wrappers.all_seats import AllSeats, Visits
 from matrio_env.wrappers.episodes import seeds_from
 from matrio_env.wrappers.masked import MaskInObservation
-from matrio_env.wrappers.scoring import ScoringPolicy
 from matrio_env.wrappers.single_seat import SingleSeatEnv
 
 import_extra("tianshou", "tianshou")
@@ -23,10 +26,20 @@ import_extra("tianshou", "tianshou")
 import torch
 from tianshou.algorithm.algorithm_base import Algorithm
 from tianshou.algorithm.algorithm_base import Policy as TianshouPolicy
-from tianshou.data import Batch, CollectStats, VectorReplayBuffer, to_numpy
+from tianshou.data import Batch, CollectStats, VectorReplayBuffer, to_numpy, to_torch
 from tianshou.data.collector import BaseCollector
 from tianshou.env import DummyVectorEnv
 from tianshou.utils.net.common import ActionReprNet
+
+__all__ = [
+    "MaskedActor",
+    "MaskedCritic",
+    "SelfPlayCollector",
+    "SelfPlayEnv",
+    "as_policy",
+    "make_env",
+    "make_vector_env",
+]
 
 _DEFAULT_ROWS_PER_SEAT = 512
 
@@ -37,7 +50,7 @@ def make_env(game: str, **options: Any) -> MaskInObservation:
 
 
 def make_vector_env(
-    game: str, num_envs: int = 16, seed: int | None = None, **options: Any
+    game: str, num_envs: int = 16, seed: Seeds = None, **options: Any
 ) -> DummyVectorEnv:
     """Many of `make_env`, for Tianshou's own `Collector`."""
     seeds = seeds_from(seed, whole_number("num_envs", num_envs, 1, MAX_ENVS))
@@ -173,22 +186,22 @@ class SelfPlayCollector(BaseCollector[CollectStats]):
         """Close the visited seats' last picks, and let their new ones wait."""
         seats = np.arange(len(picks)) * self._seats.num_players + visits.seat
         if self._picks is None:
-            self._picks = picks[np.zeros(len(self._waiting), np.int64)]
-        leaving = visits.terminated | visits.truncated
-        waiting = self._waiting[seats]
-        # A seat that leaves without ever having moved keeps its reward on the row that it left by.
-        unmoved = leaving & ~waiting
-        self._picks[seats[unmoved]] = picks[unmoved]
-        closed = leaving | waiting
-        transitions = self._picks[seats[closed]]
+            self._picks = picks[np.zeros(2 * len(self._waiting), np.int64)]
+        # Each seat has a row for its last pick and, beyond all those, one for its present visit.
+        earlier, leaving = seats[self._waiting[seats]], visits.terminated | visits.truncated
+        self._picks[len(self._waiting) + seats] = picks
+        rows = np.append(earlier, len(self._waiting) + seats)
+        owners, not_new = np.append(earlier, seats), np.zeros(len(earlier), np.bool_)
+        links = link(owners, np.append(not_new, visits.first), np.append(not_new, leaving))
+        transitions, ends = self._picks[rows[links.starts]], links.ends - len(earlier)
         transitions.update(
-            obs_next=picks.obs[closed],
-            rew=visits.reward[closed],
-            terminated=visits.terminated[closed],
-            truncated=visits.truncated[closed],
+            obs_next=picks.obs[ends],
+            rew=visits.reward[ends],
+            terminated=visits.terminated[ends],
+            truncated=visits.truncated[ends],
         )
         self._picks[seats], self._waiting[seats] = picks, ~leaving
-        return seats[closed], transitions
+        return seats[ends], transitions
 
 
 def _shown(visits: Visits) -> Batch:
@@ -198,15 +211,56 @@ def _shown(visits: Visits) -> Batch:
 def as_policy(trained: TianshouPolicy | Algorithm[Any, Any], game: str, **settings: Any) -> Policy:
     """An algorithm or its policy, as a policy for `evaluate`.
 
-    `settings` are `encoder`, `mode` and `seed`. Q-learning wants `mode="argmax"`.
+    `settings` are `encoder`, `mode` and `seed`. Q-learning wants `mode="argmax"`. A recurrent
+    network's state is kept for each game and seat.
     """
-    policy: Any = trained.policy if isinstance(trained, Algorithm) else trained
+    policy = trained.policy if isinstance(trained, Algorithm) else trained
+    if not isinstance(policy, torch.nn.Module):
+        raise InputError(f"as_policy needs an Algorithm or its policy, not {brief(trained)}.")
+    return _NetworkPolicy(None, game, "tianshou", network=policy, **settings)
 
-    def score(observations: Observation, masks: Array) -> Array:
-        with torch.no_grad():
-            logits = policy(Batch(obs=Batch(obs=observations, mask=masks), info=Batch())).logits
-            if hasattr(policy, "compute_q_value"):
-                logits = policy.compute_q_value(logits, None)
-        return np.asarray(to_numpy(logits))
 
-    return ScoringPolicy(score, game, "tianshou", **settings)
+class _NetworkPolicy(ScoringPolicy):
+    _state: RecurrentState | None = None
+
+    def encoding_for(self, batch: GameBatch) -> Encoding:
+        encoding = super().encoding_for(batch)
+        if self._state is None:
+            # Tianshou declares no state, so one call finds out whether there is any, and its form.
+            step = batch.take([0], encoder=encoding).current()
+            with evaluating(self._network):
+                state = self._ask(step.observation, np.ones_like(step.action_mask), None)[1]
+            self._state = RecurrentState({name: part.shape[1:] for name, part in state.items()})
+            self.memory_size = self._state.size
+        return encoding
+
+    def scores(self, turns: Turns) -> tuple[Array, None]:
+        if self._state is None or not self._state.size:
+            return self._ask(turns.observation, turns.action_mask, None)[0], None
+        logits, is_fresh = np.empty(turns.action_mask.shape), self._state.is_fresh(turns.memory)
+        # A first decision gets no state at all, since a network need not start from zeros.
+        for rows, has_begun in ((is_fresh, False), (~is_fresh, True)):
+            if rows.any():
+                state = self._state.unpacked(turns.memory[rows]) if has_begun else None
+                seen = select(turns.observation, rows)
+                logits[rows], state = self._ask(seen, turns.action_mask[rows], state)
+                turns.memory[rows] = self._state.packed(list(state.values()))
+        return logits, None
+
+    def _ask(self, seen: Observation, masks: Array, state: Any) -> tuple[Array, dict[Any, Array]]:
+        """States are dicts, in which the key None holds one that the network keeps bare."""
+        policy = self._network
+        if state is not None:
+            state = to_torch(state[None] if None in state else Batch(state), device=self._device)
+        answer = policy(Batch(obs=Batch(obs=seen, mask=masks == 1), info=Batch()), state)
+        logits, state = answer.logits, answer.get("state")
+        if hasattr(policy, "compute_q_value"):
+            logits = policy.compute_q_value(logits, None)
+        parts = {} if state is None else state if isinstance(state, Batch) else {None: state}
+        return np.asarray(to_numpy(logits)), {
+            key: np.asarray(to_numpy(part)) for key, part in parts.items()
+        }
+
+    @property
+    def _device(self) -> Any:
+        return next(self._network.parameters()).device

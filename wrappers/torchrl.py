@@ -8,15 +8,17 @@ from typing import Any, cast
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.baselines import Policy
-from matrio_env.batch import action_array
-from matrio_env.core.errors import InputError, ResetNeededError, import_extra
-from matrio_env.core.record import Array
+from matrio_env.baselines import Policy, Turns
+from matrio_env.baselines.lineup import Opponents
+from matrio_env.baselines.policies.models import RecurrentState, ScoringPolicy
+from matrio_env.baselines.transitions import link
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import Seeds
+from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra
 from matrio_env.encoders import Observation
+from matrio_env.indices import action_array
 from matrio_env.wrappers.all_seats import AllSeats, Visits
 from matrio_env.wrappers.episodes import Episodes, seeds_from
-from matrio_env.wrappers.opponents import Opponents
-from matrio_env.wrappers.scoring import ScoringPolicy
 
 import_extra("torchrl", "torchrl")
 
@@ -25,7 +27,16 @@ from tensordict import TensorDict, TensorDictBase
 from torchrl.collectors import Collector
 from torchrl.data import Categorical, Composite, TensorSpec, Unbounded
 from torchrl.envs import EnvBase
-from torchrl.modules import MaskedCategorical, ProbabilisticActor, SafeModule
+from torchrl.modules import MaskedCategorical, ProbabilisticActor, SafeModule, set_recurrent_mode
+
+__all__ = [
+    "SeatTransitions",
+    "SelfPlayEnv",
+    "SingleSeatEnv",
+    "as_policy",
+    "make_collector",
+    "masked_actor",
+]
 
 _COUNTS = ("seat", "missed_games")
 _ENDINGS = ("done", "terminated", "truncated")
@@ -93,9 +104,7 @@ def _array(tensor: torch.Tensor) -> Array:
 class SingleSeatEnv(_MaskedEnv):
     """One seat of many games. `options` are those of the Gymnasium single-seat env."""
 
-    def __init__(
-        self, game: str, num_envs: int = 64, seed: int | None = None, **options: Any
-    ) -> None:
+    def __init__(self, game: str, num_envs: int = 64, seed: Seeds = None, **options: Any) -> None:
         episodes = Episodes(game, num_envs, **options)
         envs = episodes.size
         counts = {key: Unbounded((envs,), dtype=torch.int64) for key in _COUNTS}
@@ -108,7 +117,7 @@ class SingleSeatEnv(_MaskedEnv):
         """Change the opponents, from each env's next game on."""
         self._episodes.set_opponents(opponents)
 
-    def _set_seed(self, seed: int | None) -> None:
+    def _set_seed(self, seed: Seeds) -> None:
         self._seeds = dict(enumerate(seeds_from(seed, self._episodes.size)))
 
     def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:
@@ -131,7 +140,7 @@ class SingleSeatEnv(_MaskedEnv):
         episodes = self._episodes
         infos = episodes.infos()
         counts = {key: infos[key] for key in _COUNTS}
-        return self._shown(episodes.observe(episodes.rows), episodes.masks(), **counts, **outcome)
+        return self._shown(episodes.observe(), episodes.masks(), **counts, **outcome)
 
 
 class SelfPlayEnv(_MaskedEnv):
@@ -141,9 +150,7 @@ class SelfPlayEnv(_MaskedEnv):
     What has happened to the row's own seat is under `visit`.
     """
 
-    def __init__(
-        self, game: str, num_envs: int = 64, seed: int | None = None, **options: Any
-    ) -> None:
+    def __init__(self, game: str, num_envs: int = 64, seed: Seeds = None, **options: Any) -> None:
         seats = AllSeats(game, num_envs, seed, **options)
         envs = seats.num_envs
         visit = Composite(
@@ -152,6 +159,7 @@ class SelfPlayEnv(_MaskedEnv):
             reward=Unbounded((envs, 1)),
             terminated=_flags(envs, 1),
             truncated=_flags(envs, 1),
+            first=_flags(envs),
             shape=(envs,),
         )
         super().__init__(envs, seats.observation_space, seats.num_actions, visit=visit)
@@ -159,7 +167,7 @@ class SelfPlayEnv(_MaskedEnv):
         self._games = np.zeros(envs, np.int64)
         self.full_reward_spec = Composite(shape=(envs,))
 
-    def _set_seed(self, seed: int | None) -> None:
+    def _set_seed(self, seed: Seeds) -> None:
         self._seats.seed(seed)
 
     def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:
@@ -179,6 +187,7 @@ class SelfPlayEnv(_MaskedEnv):
             "reward": visits.reward[:, None],
             "terminated": visits.terminated[:, None],
             "truncated": visits.truncated[:, None],
+            "first": visits.first,
         }
         return self._shown(visits.observation, visits.action_mask, visit=visit, **endings)
 
@@ -195,20 +204,15 @@ class SeatTransitions:
         self._waiting: TensorDictBase | None = None
 
     def __call__(self, batch: TensorDictBase) -> TensorDictBase:
-        rows = self._by_seat(batch)
-        terminated, truncated = rows["visit", "terminated"], rows["visit", "truncated"]
-        leaving = (terminated | truncated).squeeze(-1)
-        episode = torch.stack([rows["visit", key] for key in ("env", "seat", "game")], dim=1)
-        same = episode[1:] == episode[:-1]
-        followed, is_latest = torch.zeros_like(leaving), torch.ones_like(leaving)
-        followed[:-1], is_latest[:-1] = same.all(dim=1), ~same[:, :2].all(dim=1)
-        # A reset from outside, such as a StepCounter's, leaves picks that no outcome will reach.
-        self._waiting = rows[is_latest & ~leaving]
-
-        # A seat that leaves without ever having moved keeps its reward on the row that it left by.
-        starts = (followed | (leaving & ~followed.roll(1))).nonzero().squeeze(-1)
-        ends = starts + followed[starts]
-        goes_on = (followed[ends] & followed[starts]).unsqueeze(-1)
+        rows = self._with_waiting(batch)
+        terminated = rows["visit", "terminated"]
+        leaving = _array(terminated | rows["visit", "truncated"]).ravel()
+        envs, seats, first = (_array(rows["visit", key]) for key in ("env", "seat", "first"))
+        links = link(envs * (seats.max() + 1) + seats, first, leaving)
+        starts, ends, waiting, goes_on = (
+            torch.as_tensor(each, device=rows.device) for each in (*links, links.goes_on[:, None])
+        )
+        self._waiting = rows[waiting]
         outcome = rows.select(*batch["next"].exclude("visit", *_ENDINGS).keys())[ends]
         outcome["reward"] = rows["visit", "reward"][ends]
         outcome["terminated"] = terminated[ends]
@@ -218,17 +222,14 @@ class SeatTransitions:
         transitions.update(rows["visit"].select("env", "seat", "game")[starts])
         return cast(TensorDictBase, transitions.set("next", outcome))
 
-    def _by_seat(self, batch: TensorDictBase) -> TensorDictBase:
-        """The waiting rows and the new ones, by env, then seat, then time."""
+    def _with_waiting(self, batch: TensorDictBase) -> TensorDictBase:
         if "visit" not in batch:
             raise InputError("SeatTransitions needs the rows of a SelfPlayEnv.")
         rows = batch.exclude("next", "collector").reshape(-1)
         rows["visit", "env"] = torch.arange(len(rows), device=rows.device) // batch.shape[-1]
         if self._waiting is not None:
             rows = TensorDict.cat([self._waiting, rows])
-        seats = rows["visit", "seat"]
-        order = (rows["visit", "env"] * (seats.max() + 1) + seats).argsort(stable=True)
-        return cast(TensorDictBase, rows[order])
+        return cast(TensorDictBase, rows)
 
 
 def make_collector(env: EnvBase, policy: Any = None, **settings: Any) -> Collector:
@@ -259,13 +260,38 @@ def masked_actor(network: torch.nn.Module) -> ProbabilisticActor:
 def as_policy(actor: torch.nn.Module, game: str, key: str = "logits", **settings: Any) -> Policy:
     """An actor as a policy for `evaluate`. It scores actions under `key`, such as `action_value`.
 
-    `settings` are `encoder`, `mode` and `seed`.
+    `settings` are `encoder`, `mode` and `seed`. The state of an `LSTMModule` or a `GRUModule` in it
+    is kept for each game and seat.
     """
+    return _ActorPolicy(actor, game, key, **settings)
 
-    def score(observations: Observation, masks: Array) -> Array:
-        device = next(actor.parameters()).device
-        shown = TensorDict({"observation": observations, "action_mask": masks}, len(masks), device)
-        with torch.no_grad():
-            return np.asarray(actor(shown)[key].cpu())
 
-    return ScoringPolicy(score, game, "torchrl", **settings)
+class _ActorPolicy(ScoringPolicy):
+    def __init__(self, actor: torch.nn.Module, game: str, key: str, **settings: Any) -> None:
+        if not isinstance(actor, torch.nn.Module):
+            raise InputError(f"as_policy needs a TorchRL module, not {brief(actor)}.")
+        super().__init__(None, game, "torchrl", network=actor, **settings)
+        self._key = key
+        specs = [
+            layer.make_tensordict_primer().primers
+            for layer in actor.modules()
+            if hasattr(layer, "make_tensordict_primer") and hasattr(layer, "recurrent_mode")
+        ]
+        self._state = RecurrentState(
+            {name: part.shape for spec in specs for name, part in spec.items(True, True)}
+        )
+        self.memory_size = self._state.size
+
+    def scores(self, turns: Turns) -> tuple[Array, None]:
+        seen = {"observation": turns.observation, "action_mask": turns.action_mask.astype(np.bool_)}
+        shown = TensorDict(seen, len(turns), next(self._network.parameters()).device)
+        if self.memory_size:
+            shown["is_init"] = self._state.is_fresh(turns.memory)[:, None]
+            for name, part in self._state.unpacked(turns.memory).items():
+                shown[name] = part
+        with set_recurrent_mode(False):
+            answer = self._network(shown)
+        if self.memory_size:
+            parts = [_array(answer["next", name]) for name in self._state.shapes]
+            turns.memory = self._state.packed(parts)
+        return _array(answer[self._key]), None

@@ -5,17 +5,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
-from matrio_env.batch import action_array
+from matrio_env.baselines.lineup import Opponents
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import Seeds
 from matrio_env.core.errors import InputError, as_integer, brief, one_of
-from matrio_env.core.record import Array
+from matrio_env.core.layout import Layout
+from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
-from matrio_env.rendering import render_metadata
+from matrio_env.indices import action_array
 from matrio_env.wrappers.episodes import Episodes, seeds_from
-from matrio_env.wrappers.opponents import Opponents
+
+__all__ = ["SingleSeatVectorEnv"]
 
 _MODES = (AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value)
 
@@ -44,14 +49,14 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
     def reset(
         self,
         *,
-        seed: int | Sequence[int | None] | None = None,
+        seed: Seeds | Sequence[int | None] = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Observation, dict[str, Any]]:
-        """Env i gets `seed` + i. `options` may hold a position, and Gymnasium's `reset_mask`."""
+        """Env i gets `seed` + i, or `seed[i]`. `options` may hold a position, and `reset_mask`."""
         seeds, chosen = seeds_from(seed, self.num_envs), self._chosen_by(options)
         self._episodes.reset({row: seeds[row] for row in chosen.nonzero()[0].tolist()}, options)
         super().reset(seed=as_integer(seed))
-        return self._episodes.observe(self._episodes.rows), self._infos(chosen)
+        return self._episodes.observe(), self._infos(chosen)
 
     def step(self, actions: ArrayLike) -> tuple[Observation, Array, Array, Array, dict[str, Any]]:
         """Take one action in every env. If any is refused, no env moves."""
@@ -61,11 +66,28 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
         same_step = self.autoreset_mode == AutoresetMode.SAME_STEP
         finals = self._restart(terminated | truncated) if same_step else {}
         infos = self._infos(np.ones(self.num_envs, np.bool_)) | finals
-        return episodes.observe(episodes.rows), rewards, terminated, truncated, infos
+        return episodes.observe(), rewards, terminated, truncated, infos
 
     def action_masks(self) -> Array:
         """(num_envs, actions): the legal actions, as booleans."""
         return self._episodes.masks()
+
+    @property
+    def state_space(self) -> spaces.Box:
+        """That of one env's `state`."""
+        return self._episodes.state_space
+
+    @property
+    def layout(self) -> Layout:
+        return self._episodes.layout
+
+    def state(self) -> Array:
+        """For a centralised critic: each env's global state, starting at the learner's seat."""
+        return self._episodes.state()
+
+    def hidden(self) -> dict[str, Array]:
+        """Named blocks of what each learner cannot see: targets for a belief net."""
+        return self._episodes.hidden()
 
     def set_opponents(self, opponents: Opponents) -> None:
         """Change the opponents, from each env's next game on."""

@@ -7,14 +7,14 @@ import numpy as np
 from gymnasium import spaces
 
 from matrio_env.aec import GameEnv
-from matrio_env.baselines.policy import Policy
+from matrio_env.baselines.policies.base import Policy
+from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, as_integer, whole_number
 from matrio_env.core.game import Options
-from matrio_env.core.record import Array
 from matrio_env.wrappers.base import GameWrapper
 from matrio_env.wrappers.moves import NO_PICK, Moves
 
-_ONLY_ROW = np.zeros(1, np.int64)
+__all__ = ["WholeMoves"]
 
 
 class WholeMoves(GameWrapper):
@@ -24,31 +24,32 @@ class WholeMoves(GameWrapper):
         super().__init__(env)
         if env is not self._game:
             raise InputError("WholeMoves goes directly on the env, under any other wrapper.")
-        self._moves = Moves(env._variant)
-        self._moves.require_whole(env._states[0])
+        self._moves = Moves(env.variant)
+        if env.agents:
+            self._moves.require_whole(env.raw_states()[0])
         self.action_spaces = {
             agent: spaces.Discrete(len(self._moves)) for agent in env.possible_agents
         }
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=copy.deepcopy(env._encoding.space),
+                observation=copy.deepcopy(env.encoding.space),
                 action_mask=spaces.Box(0, 1, (len(self._moves),), np.int8),
             )
             for agent in env.possible_agents
         }
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
-        return self.observation_spaces[self.possible_agents[self._game._seat_of(agent)]]
+        return self.observation_spaces[self.possible_agents[self._game.seat_of(agent)]]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
-        return self.action_spaces[self.possible_agents[self._game._seat_of(agent)]]
+        return self.action_spaces[self.possible_agents[self._game.seat_of(agent)]]
 
     def reset(self, seed: int | None = None, options: Options | None = None) -> None:
         if options:
             # A refused position must leave the game in progress as it was.
             trial = self._game.clone()
             trial.reset(seed, options)
-            self._moves.require_whole(trial._states[0])
+            self._moves.require_whole(trial.raw_states()[0])
         self._game.reset(seed, options)
         self._widen_infos()
 
@@ -60,10 +61,10 @@ class WholeMoves(GameWrapper):
             for pick in self._moves.picks[move].tolist():
                 if pick != NO_PICK:
                     game.step(pick)
-        elif move is not None and game._forfeits:
-            game.step(NO_PICK)
+        elif move is not None and game.on_illegal == "forfeit":
+            game.forfeit()
         else:
-            raise self._moves.refusal(game._states, 0, action if move is None else move)
+            raise self._moves.refusal(game.raw_states(), action if move is None else move)
         self._widen_infos()
 
     def observe(self, agent: str) -> dict[str, Any]:
@@ -74,12 +75,11 @@ class WholeMoves(GameWrapper):
         return (self.observe(self.agent_selection) if observe else None, *rest)  # type: ignore[return-value]
 
     def resample_hidden(self, agent: str, seed: int | None = None) -> "WholeMoves":
-        other = super().resample_hidden(agent, seed)
+        other: WholeMoves = super().resample_hidden(agent, seed)
         other._widen_infos()
         return other
 
     def legal_actions(self) -> list[int]:
-        self._game._require_game()
         return list(map(int, self._mask().nonzero()[0]))
 
     def action_name(self, action: int) -> str:
@@ -93,20 +93,29 @@ class WholeMoves(GameWrapper):
         trial = self._game.clone()
         first = policy.act(trial)
         trial.step(first)
-        second = policy.act(trial) if self._moves.is_half_made(trial._states[0]) else NO_PICK
+        second = policy.act(trial) if self._moves.is_half_made(trial.raw_states()[0]) else NO_PICK
+        if policy.memory_size:
+            # What the policy made of both picks was written beside the trial game.
+            trial.memories.commit()
+            where = (
+                policy.memory_key,
+                np.zeros(1, np.int64),
+                np.array([self._game.seat_of(self.agent_selection)]),
+            )
+            self._game.memories.write(*where, trial.memories.read(*where), acted=True)
         return int((self._moves.picks == (first, second)).all(axis=1).argmax())
 
     def _is_to_move(self, agent: str) -> bool:
         return agent == self.agent_selection and not self._is_done(agent)
 
     def _mask(self) -> Array:
-        mask: Array = self._moves.masks(self._game._states, _ONLY_ROW)[0]
+        mask: Array = self._moves.masks(self._game.raw_states())[0]
         return mask
 
     def _mask_of(self, agent: str) -> Array:
         return self._mask() if self._is_to_move(agent) else np.zeros(len(self._moves), np.int8)
 
     def _widen_infos(self) -> None:
-        if self._game._mask_in_info:
-            for agent, info in self.infos.items():
+        for agent, info in self.infos.items():
+            if "action_mask" in info:
                 info["action_mask"] = self._mask_of(agent)

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.aec import GameEnv
 from matrio_env.baselines.arena.intervals import Moments
 from matrio_env.baselines.arena.tally import Tally
-from matrio_env.baselines.policy import Policy
-from matrio_env.baselines.tables import Tables
-from matrio_env.batch import action_array
+from matrio_env.baselines.lineup import Lineup
+from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.runner import Runner
+from matrio_env.batch import GameBatch
+from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.record import Array
 from matrio_env.core import engine
+from matrio_env.core.chance import new_generators
 from matrio_env.core.errors import InputError
-from matrio_env.core.jit import kernel
-from matrio_env.core.record import Array
 from matrio_env.core.state import TRUNCATED
 from matrio_env.core.verbs import score
-from matrio_env.records import GameRecord
+from matrio_env.formats.records import GameRecord
 from matrio_env.variant import Variant
 
 _FORFEIT = -1
@@ -27,7 +28,8 @@ _FORFEIT = -1
 @dataclass(frozen=True)
 class Work:
     variant: Variant
-    policies: list[Policy]  # the policy, its opponent, and perhaps one to compare it with
+    contenders: list[Policy]  # the policy, and perhaps one to compare it with
+    lineup: Lineup
     seeds: Array
     positions: list[Any] | None
     forfeits: bool
@@ -50,48 +52,43 @@ class Done:
     records: list[GameRecord] = field(default_factory=list)  # by deal, then seat
 
 
-class Refereed(Tables):
+class Refereed(Runner):
     """A policy that fails forfeits that one game, and the failure is noted."""
 
     def __init__(self, work: Work, contender: Policy, seats: Array) -> None:
         """`contender` plays each deal once in each of `seats`."""
-        policies = [contender, work.policies[1]]
-        super().__init__(work.variant, len(work.seeds) * len(seats), policies, keeps_moves=True)
+        batch = GameBatch(
+            work.variant.name, len(work.seeds) * len(seats), autoreset=False, **work.variant.options
+        )
+        super().__init__(batch, [contender, *work.lineup.policies], keeps_moves=True)
         self._work, self._per_deal = work, len(seats)
         self.failures: dict[int, Failure] = {}
         self.seats = np.tile(seats, len(work.seeds))
 
     def play_out(self) -> None:
-        work, per_deal, rows = self._work, self._per_deal, np.arange(len(self.seats))
-        self.seating[:] = np.arange(work.variant.game.players) != self.seats[:, None]
-        self.deal(rows, work.seeds.repeat(per_deal), self.seats)
-        if work.positions:
-            env = GameEnv(work.variant.game.name, **work.variant.options)
-            for deal, position in enumerate(work.positions):
-                env.reset(int(work.seeds[deal]), position)
-                self.states[deal * per_deal : (deal + 1) * per_deal] = env._states
-            self.take_up(rows)
+        work, rows = self._work, np.arange(len(self.seats))
+        seeds = work.seeds.repeat(self._per_deal)
+        # A seat draws the same opponent from a pool in every game of one deal.
+        work.lineup.seat(self.seating, rows, self.seats, new_generators(seeds))
+        self.seating += 1  # the contender comes first, in the seat that is marked as the caller's
+        positions = work.positions and [work.positions[row // self._per_deal] for row in rows]
+        self.deal(rows, seeds, positions, self.seats)
         for policy in self.policies:
-            policy._warm_up(self.variant, self.states[:1])
+            if policy.needs_warm_up:
+                policy.act_batch(self.batch.take([0]))
         self.play_policies()
 
     def ask(self, policy: Policy, rows: Array) -> Array:
-        dice = self.dice[rows]
         try:
             actions = self._answers(policy, rows)
-        except Exception as error:
-            self.dice[rows] = dice
+        except (Exception, SystemExit) as error:
             return self._ask_singly(policy, rows, error)
-        for index in np.flatnonzero(~self.are_legal(rows, actions)):
-            refusal = self.variant.refusal(self.states[rows[index]], int(actions[index]))
+        for index in np.flatnonzero(~self.batch.are_legal(actions, rows)):
+            refusal = self.batch.take(rows[[index]]).refusal(actions[[index]])
             self._note(policy, rows[index], f"played illegally. {refusal}")
         return actions
 
-    def _answers(self, policy: Policy, rows: Array) -> Array:
-        turns = policy._turns(self.variant, self.states, rows, self.dice)
-        return action_array(policy.choose(turns), len(rows))
-
-    def _ask_singly(self, policy: Policy, rows: Array, error: Exception) -> Array:
+    def _ask_singly(self, policy: Policy, rows: Array, error: BaseException) -> Array:
         """Find the decisions that raise. If none does alone, the first takes the blame."""
         noted, actions = len(self.failures), np.full(len(rows), _FORFEIT)
         if len(rows) > 1:
@@ -114,11 +111,11 @@ class Refereed(Tables):
     def outcomes(self, deals: int) -> Array:
         """(3, deals, players): the contender's win share, reward and score."""
         outcomes = np.empty((3, deals * self._per_deal))
-        _write_outcomes(self.states, self.seats, outcomes)
+        self.batch.apply(_write_outcomes, self.seats, outcomes)
         return outcomes.reshape(3, deals, self._per_deal)
 
 
-def _what_raised(error: Exception) -> str:
+def _what_raised(error: BaseException) -> str:
     if isinstance(error, InputError):
         return f"failed. {error}"
     frame = traceback.extract_tb(error.__traceback__)[-1]
@@ -127,23 +124,23 @@ def _what_raised(error: Exception) -> str:
 
 def play(work: Work) -> Done:
     seats = np.arange(work.variant.game.players)
-    sittings = [Refereed(work, policy, seats) for policy in work.policies[::2]]
-    for tables in sittings:
-        tables.play_out()
-    failures = [tables.failures[min(tables.failures)] for tables in sittings if tables.failures]
+    runners = [Refereed(work, policy, seats) for policy in work.contenders]
+    for runner in runners:
+        runner.play_out()
+    failures = [runner.failures[min(runner.failures)] for runner in runners if runner.failures]
     failure = None if work.forfeits else min(failures, key=lambda each: each.deal, default=None)
     deals = failure.deal if failure else len(work.seeds)
     rows = range(deals * len(seats) if work.keeps_records else 0)
-    tally = _tally(sittings, deals) if deals else Tally()
-    return Done(tally, failure, [sittings[0].record(row) for row in rows])
+    tally = _tally(runners, deals) if deals else Tally()
+    return Done(tally, failure, [runners[0].record(row) for row in rows])
 
 
-def _tally(sittings: list[Refereed], deals: int) -> Tally:
-    tables = sittings[0]
-    wins, rewards, scores = tables.outcomes(deals)
-    states, seats = tables.states[: wins.size], tables.seats[: wins.size]
+def _tally(runners: list[Refereed], deals: int) -> Tally:
+    runner = runners[0]
+    wins, rewards, scores = runner.outcomes(deals)
+    states, seats = runner.batch.raw_states()[: wins.size], runner.seats[: wins.size]
     out, forfeited = (states[name] >> seats & 1 for name in ("out", "forfeited"))
-    decisions = tables.decisions[: wins.size]
+    decisions = runner.decisions[: wins.size]
     own_decisions = int(decisions[np.arange(wins.size), seats].sum())
     tally = Tally(
         wins=Moments.of(wins.mean(axis=1)),
@@ -156,9 +153,9 @@ def _tally(sittings: list[Refereed], deals: int) -> Tally:
         opponent_forfeits=int((states["forfeited"] != 0).sum() - forfeited.sum()),
         decisions=own_decisions,
         opponent_decisions=int(decisions.sum()) - own_decisions,
-        seconds=tables.seconds[0] * wins.size / len(tables.seats),
+        seconds=runner.seconds[0] * wins.size / len(runner.seats),
     )
-    for compared in sittings[1:]:
+    for compared in runners[1:]:
         compared_wins = compared.outcomes(deals)[0].mean(axis=1)
         tally.compared_wins = Moments.of(compared_wins)
         tally.leads = Moments.of(wins.mean(axis=1) - compared_wins)

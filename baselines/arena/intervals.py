@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from matrio_env.core.record import Array
+from matrio_env.compiler.record import Array
 
 Interval = tuple[float, float]
 _Z = NormalDist().inv_cdf(0.975)

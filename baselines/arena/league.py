@@ -14,15 +14,16 @@ from matrio_env.baselines.arena.match import Match, Progress, deals_for, play_al
 from matrio_env.baselines.arena.ratings import Rating, rate
 from matrio_env.baselines.arena.results import MatchResult
 from matrio_env.baselines.arena.workers import workers
-from matrio_env.baselines.loading import PolicyLike, load_policy
-from matrio_env.core.cache import digest
+from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.core.chance import MAX_SEED
-from matrio_env.core.documents import Format, as_csv, entry, printable
 from matrio_env.core.errors import InputError, import_extra, located, one_of, whole_number
-from matrio_env.core.files import PathLike, write_whole
 from matrio_env.core.game import Options
+from matrio_env.formats.documents import Format, as_csv, digest, entry, printable
+from matrio_env.formats.files import PathLike, write_whole
 from matrio_env.games import find_game
 from matrio_env.variant import Variant
+
+__all__ = ["LeagueResult", "league"]
 
 LEAGUE = Format("league result", 1)
 MAX_POLICIES = 64
@@ -131,7 +132,7 @@ def league(
     file = None if out is None else Path(out, "league.json")
 
     def standing() -> LeagueResult:
-        return LeagueResult(game, seed, names, [match.result for match in matches])
+        return LeagueResult(variant.name, seed, names, [match.result for match in matches])
 
     def keep() -> float:
         """Save, and return the time at which to do so again."""
@@ -171,7 +172,7 @@ def _pairings(
 ) -> tuple[list[str], list[Match]]:
     if isinstance(entrants, str) or not 2 <= len(entrants) <= MAX_POLICIES:
         raise InputError(f"A league needs a list of 2 to {MAX_POLICIES} policies.")
-    policies = [load_policy(entrant, variant.game.name, 0) for entrant in entrants]
+    policies = [load_policy(entrant, variant.name, 0) for entrant in entrants]
     names = [policy.name for policy in policies]
     name, times = Counter(names).most_common(1)[0]
     if times > 1:
@@ -181,8 +182,8 @@ def _pairings(
         )
     # Each pairing has deals of its own, so that the matches are independent.
     return names, [
-        Match(variant, [one, other], int(digest(seed, one.name, other.name)[:12], 16), on_failure)
-        for one, other in _pairs(policies, variant.game.name)
+        Match(variant, [one], other, int(digest(seed, one.name, other.name)[:12], 16), on_failure)
+        for one, other in _pairs(policies, variant.name)
     ]
 
 

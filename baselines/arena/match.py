@@ -3,30 +3,33 @@
 import os
 import tempfile
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from matrio_env.aec import GameEnv
 from matrio_env.baselines.arena.duplicate import Done, Failure, Refereed, Work, play
 from matrio_env.baselines.arena.results import MatchResult, as_saved
 from matrio_env.baselines.arena.tally import Tally
 from matrio_env.baselines.arena.workers import Workers, workers
-from matrio_env.baselines.loading import PolicyLike, load_policy
-from matrio_env.baselines.policy import Policy
-from matrio_env.baselines.scripted import SCRIPTS, Scripted
-from matrio_env.core.cache import digest
+from matrio_env.baselines.lineup import Lineup, Opponents
+from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.policies.loading import PolicyLike, load_policy
+from matrio_env.baselines.policies.scripted import SCRIPTS, Scripted
+from matrio_env.batch import GameBatch
+from matrio_env.compiler.record import Array
 from matrio_env.core.chance import DEALING, MAX_SEED, derived, seed_range
 from matrio_env.core.errors import InputError, brief, located, one_of, real_number, whole_number
-from matrio_env.core.files import PathLike
 from matrio_env.core.game import Options
-from matrio_env.records import GameRecord
-from matrio_env.typed import load_deals
+from matrio_env.formats.documents import digest
+from matrio_env.formats.files import PathLike
+from matrio_env.formats.records import GameRecord
+from matrio_env.formats.transcripts import load_deals
 from matrio_env.variant import Variant
+
+__all__ = ["PolicyError", "evaluate", "record_game"]
 
 MAX_GAMES = 10**12
 DEFAULT_GAMES = 1000
@@ -50,53 +53,65 @@ class Match:
     def __init__(
         self,
         variant: Variant,
-        policies: list[Policy],
+        contenders: list[Policy],
+        against: Opponents,
         seed: int,
         on_failure: str,
         positions: Sequence[Any] | None = None,
         records: PathLike | None = None,
     ) -> None:
-        """`policies` are the policy, its opponent, and perhaps one to compare it with."""
-        self._variant, self._policies, self._positions = variant, policies, positions
+        """`contenders` are the policy, and perhaps one to compare it with."""
+        self._variant, self._contenders, self._positions = variant, contenders, positions
+        self._lineup = Lineup(against, variant, range(variant.game.players), 0)
+        self.policies = [*contenders, *self._lineup.policies]
         self._records = None if records is None else Path(records)
         self._forfeits = one_of("on_failure", on_failure, ("stop", "forfeit")) == "forfeit"
-        roles = zip(("policy", "against", "compare"), policies, strict=False)
-        settings: dict[str, Any] = {role: _described(policy) for role, policy in roles}
-        if len(policies) > 2:
-            settings["compare_name"] = policies[2].name
+        opponents, described = _opponents_described(self._lineup)
+        settings: dict[str, Any] = {"policy": _described(contenders[0]), "against": described}
+        for compared in contenders[1:]:
+            settings |= {"compare": _described(compared), "compare_name": compared.name}
         settings |= {"on_failure": on_failure, "deals": digest(positions) if positions else None}
-        game, names = variant.game, (policies[0].name, policies[1].name)
+        game, names = (variant.name, variant.game.id), (contenders[0].name, opponents)
         seed = whole_number("seed", seed, 0, MAX_SEED)
-        self.result = MatchResult(
-            game.name, game.id, *names, variant.options, as_saved(settings), seed, Tally()
-        )
+        self.result = MatchResult(*game, *names, variant.options, as_saved(settings), seed, Tally())
 
     def play(self, deals: int, pool: Workers) -> Generator[MatchResult, None, None]:
         """Go on from `result` until it has so many deals, yielding it as it grows."""
         return play_all([self], deals, pool)
 
-    def _enter(self, done: Done) -> MatchResult:
+    def enter(self, done: Done) -> MatchResult:
         first = self.result.deals
         self._save_records(done, first)
-        self.result = replace(self.result, _sums=self.result._sums + done.tally)
+        self.result = self.result.plus(done.tally)
         if done.failure:
             raise self._error(done.failure, first + done.failure.deal)
         return self.result
 
-    def _work(self, deals: int) -> Iterator[Work]:
+    def work(self, deals: int) -> Iterator[Work]:
+        """The runs of deals that are still to play."""
         if self._records:
             self._records.mkdir(parents=True, exist_ok=True)
         # The size of a run depends on the policies alone, so workers cannot change a result.
-        size = min(policy.deals_at_once for policy in self._policies)
+        size = min(policy.deals_at_once for policy in self.policies)
         base = int(derived(np.uint64(self.result.seed), DEALING))
         for first in range(self.result.deals, deals, size):
             numbers = range(first, min(first + size, deals))
             seeds = seed_range((base + first) & MAX_SEED, len(numbers))
             positions = [self._positions[number] for number in numbers] if self._positions else None
-            keeps_records = self._records is not None
-            yield Work(
-                self._variant, self._policies, seeds, positions, self._forfeits, keeps_records
-            )
+            yield self._work_on(seeds, positions, keeps_records=self._records is not None)
+
+    def record(self, seat: int) -> GameRecord:
+        """One game, dealt by the match's seed itself."""
+        work = self._work_on(seed_range(self.result.seed, 1), None, keeps_records=True)
+        runner = Refereed(work, work.contenders[0], np.array([seat]))
+        runner.play_out()
+        if runner.failures:
+            raise self._error(runner.failures[0], 0)
+        return runner.record(0)
+
+    def _work_on(self, seeds: Array, positions: list[Any] | None, *, keeps_records: bool) -> Work:
+        players = self._contenders, self._lineup
+        return Work(self._variant, *players, seeds, positions, self._forfeits, keeps_records)
 
     def _save_records(self, done: Done, first: int) -> None:
         for index, record in enumerate(done.records):
@@ -123,6 +138,29 @@ def _described(policy: Policy) -> dict[str, Any]:
     return {"kind": kind, **policy.settings}
 
 
+def _opponents_described(lineup: Lineup) -> tuple[str, dict[str, Any]]:
+    """A name and the settings for one opponent, a pool, or a list of either."""
+    if len(lineup.policies) == 1:
+        return lineup.policies[0].name, _described(lineup.policies[0])
+    names = [
+        ", ".join(f"{policy.name}: {weight:g}" for policy, weight in pool).join("{}")
+        if len(pool) > 1
+        else pool[0][0].name
+        for pool in lineup.pools
+    ]
+    pools = [
+        [
+            {"name": policy.name, "weight": weight, "policy": _described(policy)}
+            for policy, weight in pool
+        ]
+        for pool in lineup.pools
+    ]
+    return names[0] if len(names) == 1 else ", ".join(names).join("[]"), {
+        "kind": "pools",
+        "pools": pools,
+    }
+
+
 def play_all(
     matches: Sequence[Match], deals: int, pool: Workers
 ) -> Generator[MatchResult, None, None]:
@@ -131,14 +169,14 @@ def play_all(
 
     def work() -> Iterator[Work]:
         for match in matches:
-            for run in match._work(deals):
+            for run in match.work(deals):
                 owners.append(match)
                 yield run
 
-    is_compiled = all(isinstance(each, Scripted) for match in matches for each in match._policies)
+    is_compiled = all(isinstance(each, Scripted) for match in matches for each in match.policies)
     with closing(pool.map(play, work(), frees_gil=is_compiled)) as results:
         for done in results:
-            yield owners.popleft()._enter(done)
+            yield owners.popleft().enter(done)
 
 
 def deals_for(games: int, variant: Variant) -> int:
@@ -148,7 +186,7 @@ def deals_for(games: int, variant: Variant) -> int:
 def evaluate(
     game: str,
     policy: PolicyLike,
-    against: PolicyLike = "random",
+    against: Opponents = "random",
     *,
     games: int | None = None,
     precision: float | None = None,
@@ -165,6 +203,7 @@ def evaluate(
 ) -> MatchResult:
     """Play `policy` in each seat of every deal, with `against` in all the other seats.
 
+    `against` may be a pool, as a dict of weights, or a list with an entry for each seat.
     `games` is rounded up to whole deals. With `precision`, play stops once the interval is that
     wide, and `games` is only a limit. `compare` plays the same deals too, for a paired difference.
     `deals` are fixed positions, or a file of them, each played once. `records` is a folder to save
@@ -181,9 +220,9 @@ def evaluate(
             most = len(positions) * variant.game.players
             raise InputError(f"The fixed deals make {most} games, which is fewer than {games}.")
         wanted = len(positions) if games is None else wanted
-    entrants = [policy, against, *([] if compare is None else [compare])]
-    policies = [load_policy(entrant, game, 0) for entrant in entrants]
-    match = Match(variant, policies, seed, on_failure, positions, records)
+    entrants = [policy] if compare is None else [policy, compare]
+    contenders = [load_policy(entrant, game, 0) for entrant in entrants]
+    match = Match(variant, contenders, against, seed, on_failure, positions, records)
     with workers(jobs, ray) as pool, closing(match.play(wanted, pool)) as results:
         for result in results:
             expected = min(wanted, _deals_needed(result, width)) if width else wanted
@@ -197,18 +236,16 @@ def evaluate(
 
 
 def _checked_positions(deals: Sequence[Any] | PathLike, variant: Variant) -> list[Any]:
-    game, keys = variant.game, variant.game.position_keys
     if isinstance(deals, str | os.PathLike):
-        return load_deals(deals, game.name, variant.options)
+        return load_deals(deals, variant.name, variant.options)
     if not isinstance(deals, Sequence) or not deals:
         raise InputError(f"deals must be a file, or a list of positions, not {brief(deals)}.")
-    env = GameEnv(game.name, **variant.options)
+    trial = GameBatch(variant.name, 1, **variant.options)
     for number, position in enumerate(deals):
         with located(f"deals[{number}]"):
-            # reset() ignores unknown keys, so a misspelt one would be a random deal.
-            if not isinstance(position, Mapping) or not position.keys() & keys:
-                raise InputError(f"A position is a dict with some of: {', '.join(keys)}.")
-            env.reset(0, position)
+            if not position:
+                raise InputError(f"A position is a dict that sets a deal, not {brief(position)}.")
+            trial.deal(seed=0, positions=[position])
     return list(deals)
 
 
@@ -222,7 +259,7 @@ def _deals_needed(result: MatchResult, width: float) -> int:
 def record_game(
     game: str,
     policy: PolicyLike,
-    against: PolicyLike,
+    against: Opponents,
     *,
     seat: int = 0,
     seed: int = 0,
@@ -230,11 +267,5 @@ def record_game(
 ) -> GameRecord:
     """One game, dealt as by `env.reset(seed=seed)`, with `policy` in `seat`."""
     variant = Variant(game, options or {})
-    seats = np.array([whole_number("seat", seat, 0, variant.game.players - 1)])
-    match = Match(variant, [load_policy(each, game, 0) for each in (policy, against)], seed, "stop")
-    work = Work(variant, match._policies, seed_range(seed, 1), None, False, True)
-    tables = Refereed(work, work.policies[0], seats)
-    tables.play_out()
-    if tables.failures:
-        raise match._error(tables.failures[0], 0)
-    return tables.record(0)
+    seat = whole_number("seat", seat, 0, variant.game.players - 1)
+    return Match(variant, [load_policy(policy, game, 0)], against, seed, "stop").record(seat)

@@ -12,8 +12,8 @@ import numpy as np
 
 from matrio_env.baselines.arena.intervals import Interval
 from matrio_env.baselines.arena.results import MatchResult
+from matrio_env.compiler.record import Array
 from matrio_env.core.errors import import_extra
-from matrio_env.core.record import Array
 
 _ELO = 400 / math.log(10)
 _RESAMPLES = 400
@@ -35,7 +35,7 @@ def rate(names: Sequence[str], matches: Sequence[MatchResult]) -> list[Rating]:
     first = [names.index(match.policy) for match in matches]
     second = [names.index(match.against) for match in matches]
     fair = matches[0].fair_share
-    trials = np.array([match._sums.wins.effective_trials for match in matches])
+    trials = np.array([match.effective_trials for match in matches])
     shares = np.array([match.win_rate for match in matches])
     wins, losses = (
         trials * shares + _PRIOR_GAMES * fair,

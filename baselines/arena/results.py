@@ -2,17 +2,19 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from matrio_env._version import VERSION
 from matrio_env.baselines.arena.intervals import Interval, Moments
 from matrio_env.baselines.arena.tally import Tally
-from matrio_env.core.documents import Format, as_csv, as_json, entry, printable
 from matrio_env.core.errors import InputError, brief, located
-from matrio_env.core.files import PathLike, write_whole
+from matrio_env.formats.documents import Format, as_csv, as_json, entry, printable
+from matrio_env.formats.files import PathLike, write_whole
 from matrio_env.games import find_game
+
+__all__ = ["MatchResult"]
 
 MATCH = Format("match result", 1)
 _SETUP = {
@@ -70,6 +72,14 @@ class MatchResult:
     """Those of `policy` and `against`; also `compare`, `deals` and `on_failure`."""
     seed: int
     _sums: Tally
+
+    def plus(self, more: Tally) -> "MatchResult":
+        return replace(self, _sums=self._sums + more)
+
+    @property
+    def effective_trials(self) -> float:
+        """How many independent wins or losses would say as much as these games."""
+        return self._sums.wins.effective_trials
 
     @property
     def deals(self) -> int:

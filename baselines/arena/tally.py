@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from matrio_env.baselines.arena.intervals import Moments
-from matrio_env.core.documents import entry
 from matrio_env.core.errors import InputError, real_number
+from matrio_env.formats.documents import entry
 
 
 @dataclass

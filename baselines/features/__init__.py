@@ -7,14 +7,14 @@ from matrio_env.core.game import Game
 __all__ = ["TRAINING_SETTINGS", "Features", "features_of", "list_candidates", "summarise"]
 
 _DECLARED = {
-    "matrio": matrio.FEATURES,
-    "letter_grid": letter_grid.FEATURES,
-    "conquest": conquest.FEATURES,
+    "matrio_v0": matrio.FEATURES,
+    "letter_grid_v0": letter_grid.FEATURES,
+    "conquest_v0": conquest.FEATURES,
 }
 
 # Where a game needs other defaults to be learned from scratch.
 TRAINING_SETTINGS: dict[str, dict[str, float]] = {
-    "conquest": {
+    "conquest_v0": {
         "imitation_steps": 300_000,
         "shaping": 1.0,
         "gae_lambda": 0.93,
@@ -27,4 +27,4 @@ TRAINING_SETTINGS: dict[str, dict[str, float]] = {
 def features_of(game: Game) -> Features:
     actions = len(game.actions)
     plain = Features("flat", game.observation.size, actions, actions)
-    return _DECLARED.get(game.name, plain)
+    return _DECLARED.get(game.id, plain)

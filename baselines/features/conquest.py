@@ -11,10 +11,10 @@ from matrio_env.baselines.features.conquest_moves import (
 from matrio_env.baselines.features.verbs import Features, list_candidates, summarise
 from matrio_env.baselines.heuristics.conquest import use_of
 from matrio_env.baselines.heuristics.conquest_moves import arrival_merit
-from matrio_env.core.bits import BitSet, count, has, members, only
-from matrio_env.core.jit import jit
+from matrio_env.compiler.bits import BitSet, count, has, members, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array, laid_out, table
 from matrio_env.core.layout import Block, Layout
-from matrio_env.core.record import Array, laid_out, table
 from matrio_env.core.state import RUNNING
 from matrio_env.games.conquest import pieces
 from matrio_env.games.conquest import state as stages

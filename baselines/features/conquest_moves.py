@@ -9,10 +9,10 @@ from matrio_env.baselines.heuristics.conquest_moves import (
     lengths_after,
     onward_merit,
 )
-from matrio_env.core.bits import BitSet, has, members, only
-from matrio_env.core.jit import jit
+from matrio_env.compiler.bits import BitSet, has, members, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array
 from matrio_env.core.layout import Block
-from matrio_env.core.record import Array
 from matrio_env.games.conquest.odds import WIN_CHANCE, largest_rival
 from matrio_env.games.conquest.pieces import (
     ARCHITECT,

@@ -9,10 +9,10 @@ from typing import Any
 
 from matrio_env.baselines.features.verbs import Features, list_candidates, summarise
 from matrio_env.baselines.heuristics.letter_grid import best_squares, strength
-from matrio_env.core.bits import count, has, members, only
-from matrio_env.core.jit import jit
+from matrio_env.compiler.bits import count, has, members, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array, laid_out
 from matrio_env.core.layout import Block, Layout
-from matrio_env.core.record import Array, laid_out
 from matrio_env.core.state import RUNNING
 from matrio_env.games.letter_grid.pieces import (
     ALL_SQUARES,

@@ -4,10 +4,10 @@ from typing import Any
 
 from matrio_env.baselines.features.verbs import Features, list_candidates, summarise
 from matrio_env.baselines.heuristics.matrio import WORST, lead_on, lines_of
-from matrio_env.core.bits import BitSet, count, has, lowest, members, only, set_of
-from matrio_env.core.jit import jit
+from matrio_env.compiler.bits import BitSet, count, has, lowest, members, only, set_of
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array, laid_out, table
 from matrio_env.core.layout import Block, Layout
-from matrio_env.core.record import Array, laid_out, table
 from matrio_env.core.state import NOBODY, RUNNING
 from matrio_env.games.matrio.pieces import (
     ALL_CARDS,

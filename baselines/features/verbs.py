@@ -7,8 +7,8 @@ needs a new `Features.name`, beside the old one.
 from dataclasses import dataclass
 from typing import Any
 
-from matrio_env.core.jit import Verb
-from matrio_env.core.record import Array
+from matrio_env.compiler.jit import Verb
+from matrio_env.compiler.record import Array
 from matrio_env.core.state import count_legal, nth_legal
 from matrio_env.core.verbs import observe
 

@@ -4,11 +4,12 @@ It collects towards a straight flush, and overthrows the strongest rival when it
 """
 
 from matrio_env.baselines.heuristics.conquest_moves import best_count, best_move
-from matrio_env.baselines.heuristics.verbs import heuristic_action, potential
-from matrio_env.core.bits import BitSet, count, has, lowest, members, only
-from matrio_env.core.chance import Dice
-from matrio_env.core.jit import jit
+from matrio_env.compiler.bits import BitSet, count, has, lowest, members, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import Generator
 from matrio_env.core.state import is_legal, random_action
+from matrio_env.core.verbs import heuristic_action, heuristic_weights, potential
 from matrio_env.games.conquest import pieces
 from matrio_env.games.conquest import state as stages
 from matrio_env.games.conquest.board import contested
@@ -68,7 +69,7 @@ def _strongest_target(state: State) -> int:
 
 
 @jit
-def _transport(state: State, dice: Dice) -> int:
+def _transport(state: State, generator: Generator, tally: Array | None) -> int:
     if state.stage == stages.DROP:
         return PASS
     if state.stage == stages.COUNT:
@@ -77,15 +78,12 @@ def _transport(state: State, dice: Dice) -> int:
     if not squares:
         return PASS
     owners = only(state.owner) if state.stage == stages.DESTINATION else _EVERY
-    merit, source, owner, destination, _ = best_move(state, dice, squares, owners)
-    if state.stage == stages.DESTINATION:
-        return pieces.FIRST_TO + destination
-    if state.stage == stages.OWNER:
-        return pieces.FIRST_OWNER + (owner - state.active) % PLAYERS
+    merit, pick = best_move(state, generator, squares, owners, tally)
     hand = state.hands[state.active]
-    if hand & KINGS and merit < 0.1 and not contested(state) and _spare(hand) & KINGS:
+    is_idle = state.stage == stages.SOURCE and merit < 0.1 and not contested(state)
+    if is_idle and hand & KINGS and _spare(hand) & KINGS:
         return FIRST_CARD + lowest(_spare(hand) & KINGS)
-    return pieces.FIRST_FROM + source
+    return pick
 
 
 @jit
@@ -120,12 +118,13 @@ def _mission(state: State) -> int:
     return PASS
 
 
-@heuristic_action.define(State)
-def choose(state: State, dice: Dice) -> int:
+@jit
+def _choose(state: State, generator: Generator, tally: Array | None) -> int:
+    """Where the choice is left to chance, `tally` gets each action's weight."""
     stage, seat = state.stage, state.player
     hand, own = state.hands[seat], state.occupied[seat]
     if stages.PHASE_OF[stage] == stages.TRANSPORT_PHASE:
-        return _transport(state, dice)
+        return _transport(state, generator, tally)
     if stage == stages.MISSION:
         return _mission(state)
     if stage == stages.FIGHT:
@@ -143,7 +142,23 @@ def choose(state: State, dice: Dice) -> int:
         return PASS
     if stage == stages.REPLICATE or stage == stages.DISCARD:
         return FIRST_CARD + _by_use(hand, hand, -1)
-    return random_action(state, dice)
+    if tally is not None:
+        for action in range(len(tally)):
+            tally[action] = is_legal(state, action)
+    return random_action(state, generator)
+
+
+@heuristic_action.define(State)
+def choose(state: State, generator: Generator) -> int:
+    return _choose(state, generator, None)
+
+
+@heuristic_weights.define(State)
+def weigh(state: State, generator: Generator, weights: Array) -> None:
+    action = _choose(state, generator, weights)
+    if not weights[action]:
+        weights.fill(0)
+        weights[action] = 1
 
 
 @potential.define(State)

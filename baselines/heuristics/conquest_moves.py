@@ -1,21 +1,26 @@
 """What a transport move is worth to the mover in Matrix Conquest, in agents."""
 
-from matrio_env.core.bits import BitSet, count, members, only
-from matrio_env.core.chance import Dice, below
-from matrio_env.core.jit import jit
+from matrio_env.compiler.bits import BitSet, count, members, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import Generator, below
 from matrio_env.core.state import still_in
 from matrio_env.games.conquest.board import held_by_rivals
 from matrio_env.games.conquest.odds import WIN_CHANCE, largest_rival
-from matrio_env.games.conquest.pieces import LONGEST_ROLL, PLAYERS, TOKENS
-from matrio_env.games.conquest.state import ANY_LENGTH, State
+from matrio_env.games.conquest.pieces import (
+    FIRST_FROM,
+    FIRST_OWNER,
+    FIRST_TO,
+    LONGEST_ROLL,
+    PLAYERS,
+    TOKENS,
+)
+from matrio_env.games.conquest.state import ANY_LENGTH, DESTINATION, OWNER, State
 from matrio_env.games.conquest.transport import distance, lengths_for, movable_owners, reach
 
 _STACK_COST = 0.4  # small stacks get picked off
 _NEXT_ROLL = 0.9
 _WORST = -1e9
-
-# merit, source, owner, destination, agents
-Move = tuple[float, int, int, int, int]
 
 
 @jit
@@ -83,9 +88,23 @@ def arrival_merit(state: State, source: int, owner: int, square: int, agents: in
 
 
 @jit
-def best_move(state: State, dice: Dice, sources: BitSet, owners: BitSet) -> Move:
-    """The best move of one agent or a whole stack among those given, with ties broken at random."""
-    best, ties = (_WORST, 0, 0, 0, 0), 0
+def _next_pick(state: State, source: int, owner: int, destination: int) -> int:
+    if state.stage == DESTINATION:
+        return FIRST_TO + destination
+    if state.stage == OWNER:
+        return FIRST_OWNER + (owner - state.active) % PLAYERS
+    return FIRST_FROM + source
+
+
+@jit
+def best_move(
+    state: State, generator: Generator, sources: BitSet, owners: BitSet, tally: Array | None
+) -> tuple[float, int]:
+    """The merit and next pick of the best move of one agent or a whole stack among those given.
+
+    Ties are broken at random. `tally` gets the number of tied moves that go on with each pick.
+    """
+    best, chosen, ties = _WORST, _next_pick(state, 0, 0, 0), 0
     for source in members(sources):
         for owner in members(movable_owners(state, source) & owners):
             stack = int(state.agents[owner, source])
@@ -94,11 +113,16 @@ def best_move(state: State, dice: Dice, sources: BitSet, owners: BitSet) -> Move
                 leaving = change_on(state, source, owner, -agents)
                 for square in members(squares):
                     merit = leaving + arrival_merit(state, source, owner, square, agents)
-                    if merit > best[0] - 1e-6:
-                        ties = 1 if merit > best[0] + 1e-6 else ties + 1
-                        if not below(dice, ties):
-                            best = (merit, source, owner, square, agents)
-    return best
+                    if merit > best - 1e-6:
+                        ties = 1 if merit > best + 1e-6 else ties + 1
+                        pick = _next_pick(state, source, owner, square)
+                        if not below(generator, ties):
+                            best, chosen = merit, pick
+                        if tally is not None:
+                            if ties == 1:
+                                tally.fill(0)
+                            tally[pick] += 1
+    return best, chosen
 
 
 @jit

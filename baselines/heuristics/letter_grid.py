@@ -6,12 +6,19 @@ Ties are broken at random.
 
 import math
 
-from matrio_env.baselines.heuristics.verbs import heuristic_action, potential
-from matrio_env.core.bits import BitSet, members, only
-from matrio_env.core.chance import Dice, any_member
-from matrio_env.core.jit import jit
-from matrio_env.core.state import random_action
-from matrio_env.games.letter_grid.pieces import FIRST_CARD, FIRST_SQUARE, PLAYERS, POINTS
+from matrio_env.compiler.bits import BitSet, members, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import Generator, any_member
+from matrio_env.core.verbs import heuristic_action, heuristic_weights, potential
+from matrio_env.games.letter_grid.pieces import (
+    FIRST_CARD,
+    FIRST_LABELS,
+    FIRST_SQUARE,
+    LABELLING_COUNT,
+    PLAYERS,
+    POINTS,
+)
 from matrio_env.games.letter_grid.rules import (
     CHOOSE_DECK,
     CHOOSE_LABELS,
@@ -48,14 +55,15 @@ def best_squares(state: State, card: int) -> tuple[int, BitSet]:
     return best, squares
 
 
-@heuristic_action.define(State)
-def choose(state: State, dice: Dice) -> int:
+@jit
+def _best_actions(state: State) -> tuple[int, BitSet]:
+    """The first action of a block, and the equally good choices within it."""
     seat = state.player
     if state.phase == CHOOSE_LABELS:
-        return random_action(state, dice)
+        return FIRST_LABELS, only(LABELLING_COUNT) - 1
     if state.phase == PICK_SQUARE:
         squares = best_squares(state, state.picked)[1]
-        return FIRST_SQUARE + any_member(dice, in_own_frame(state, seat, squares))
+        return FIRST_SQUARE, in_own_frame(state, seat, squares)
     best = cards = 0
     if state.phase == CHOOSE_DECK:
         for card in members(state.in_reserve[seat]):
@@ -63,7 +71,20 @@ def choose(state: State, dice: Dice) -> int:
     else:
         for card in members(cards_in_hand(state, seat)):
             best, cards = keep_best(best, cards, best_squares(state, card)[0], card)
-    return FIRST_CARD + any_member(dice, cards)
+    return FIRST_CARD, cards
+
+
+@heuristic_action.define(State)
+def choose(state: State, generator: Generator) -> int:
+    first, choices = _best_actions(state)
+    return first + any_member(generator, choices)
+
+
+@heuristic_weights.define(State)
+def weigh(state: State, generator: Generator, weights: Array) -> None:
+    first, choices = _best_actions(state)
+    for choice in members(choices):
+        weights[first + choice] = 1
 
 
 @potential.define(State)

@@ -6,10 +6,11 @@ Published results depend on this definition, so it never changes.
 
 import math
 
-from matrio_env.baselines.heuristics.verbs import heuristic_action, potential
-from matrio_env.core.bits import BitSet, count, has, members, only
-from matrio_env.core.chance import Dice, any_member, below
-from matrio_env.core.jit import jit
+from matrio_env.compiler.bits import BitSet, count, has, members, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import Generator, any_member, below
+from matrio_env.core.verbs import heuristic_action, heuristic_weights, potential
 from matrio_env.games.matrio.pieces import (
     CARD_COUNT,
     FIRST_CARD,
@@ -57,8 +58,22 @@ def lead_on(lines: Lines, value: int) -> int:
 
 
 @jit
-def _best_moves(state: State, cards: BitSet, dice: Dice) -> tuple[int, int]:
-    """A uniformly random one of the best moves with any of `cards`, as (card, tray)."""
+def _count_moves(tally: Array, cards: BitSet, tray: int, is_new_best: bool) -> None:
+    if is_new_best:
+        tally.fill(0)
+    for card in members(cards):
+        tally[FIRST_CARD + card] += 1
+        tally[FIRST_TRAY + tray] += 1
+
+
+@jit
+def _best_moves(
+    state: State, cards: BitSet, generator: Generator, tally: Array | None
+) -> tuple[int, int]:
+    """A uniformly random one of the best moves with any of `cards`, as (card, tray).
+
+    `tally` gets, for each card and each tray, the number of those moves that have it.
+    """
     # Cards that may cover go on any filled tray; the rest are tried on their own few trays.
     covering = filling = empty_trays = 0
     for card in members(cards):
@@ -79,18 +94,30 @@ def _best_moves(state: State, cards: BitSet, dice: Dice) -> tuple[int, int]:
                 best_here = max(best_here, lead)
                 cards_here |= only(card) if lead == best_here else 0
         if best_here >= best:
+            if tally is not None:
+                _count_moves(tally, cards_here, tray, best_here > best)
             tied_moves = count(cards_here) + (tied_moves if best_here == best else 0)
             best = best_here
-            if below(dice, tied_moves) < count(cards_here):
+            if below(generator, tied_moves) < count(cards_here):
                 chosen_cards, chosen_tray = cards_here, tray
-    return any_member(dice, chosen_cards), chosen_tray
+    return any_member(generator, chosen_cards), chosen_tray
 
 
 @heuristic_action.define(State)
-def choose(state: State, dice: Dice) -> int:
+def choose(state: State, generator: Generator) -> int:
     if state.picked == NO_CARD:
-        return FIRST_CARD + _best_moves(state, playable_cards(state), dice)[0]
-    return FIRST_TRAY + _best_moves(state, only(state.picked), dice)[1]
+        return FIRST_CARD + _best_moves(state, playable_cards(state), generator, None)[0]
+    return FIRST_TRAY + _best_moves(state, only(state.picked), generator, None)[1]
+
+
+@heuristic_weights.define(State)
+def weigh(state: State, generator: Generator, weights: Array) -> None:
+    if state.picked == NO_CARD:
+        _best_moves(state, playable_cards(state), generator, weights)
+        weights[FIRST_TRAY:].fill(0)
+    else:
+        _best_moves(state, only(state.picked), generator, weights)
+        weights[:FIRST_TRAY].fill(0)
 
 
 @jit

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from matrio_env.core.errors import InputError, brief, unknown
-from matrio_env.core.files import PathLike, read_text
+from matrio_env.formats.files import PathLike, read_text
 
 _MAX_BYTES = 2**16
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -9,12 +9,12 @@ from torch.utils.tensorboard import SummaryWriter
 
 from matrio_env.baselines.arena.match import evaluate
 from matrio_env.baselines.heuristics import heuristic_action
-from matrio_env.baselines.loading import load_policy
-from matrio_env.baselines.network import NetworkPolicy
-from matrio_env.baselines.policy import Policy
+from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.policies.loading import load_policy
+from matrio_env.baselines.policies.network import NetworkPolicy
 from matrio_env.baselines.training.run import Run
-from matrio_env.core.documents import as_csv
-from matrio_env.core.files import replacing, write_whole
+from matrio_env.formats.documents import as_csv
+from matrio_env.formats.files import replacing, write_whole
 from matrio_env.games import find_game
 
 # Far from the seeds that people choose, so that their evaluations see fresh deals.
@@ -41,8 +41,8 @@ class Logs:
     def add_row(self, losses: Mapping[str, float]) -> None:
         run, game = self._run, self._run.game
         result = evaluate(
-            game.name,
-            NetworkPolicy(run.weights(), game.name),
+            game.id,
+            NetworkPolicy(run.weights(), game.id),
             self._rival,
             games=run.config.eval_games,
             seed=_RATING_SEED - len(run.history),

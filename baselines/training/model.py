@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from matrio_env.baselines.decisions import Decisions
 from matrio_env.baselines.features import Features
-from matrio_env.baselines.weights import Tensors, layer_shapes
-from matrio_env.core.record import Array
+from matrio_env.baselines.features.decisions import Decisions
+from matrio_env.baselines.policies.weights import Tensors, layer_shapes
+from matrio_env.compiler.record import Array
 
 _NEVER = -1e9
 
@@ -42,12 +42,14 @@ class Model(nn.ModuleDict):
         log_totals = log_sums(scores, owners, len(decisions))
         return scores - log_totals.index_select(0, owners), self["value"](trunk)[:, 0]
 
-    def judge(self, decisions: Decisions, actions: Array) -> tuple[Tensor, Tensor, Tensor]:
+    def evaluate_actions(
+        self, decisions: Decisions, actions: Array
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """(N,) log-probabilities of `actions`, the mean entropy, and (N,) values."""
-        log_chances, values = self(decisions)
+        log_probs, values = self(decisions)
         is_taken = self.tensor(decisions.actions == actions[decisions.owners])
-        taken = torch.where(is_taken, log_chances, _NEVER)
-        entropy = -(log_chances.exp() * log_chances).sum() / len(decisions)
+        taken = torch.where(is_taken, log_probs, _NEVER)
+        entropy = -(log_probs.exp() * log_probs).sum() / len(decisions)
         return log_sums(taken, self.tensor(decisions.owners), len(decisions)), entropy, values
 
     def to_numpy(self) -> Tensors:

@@ -7,12 +7,12 @@ from typing import Any
 
 from matrio_env.baselines.arena.intervals import Interval
 from matrio_env.baselines.arena.match import evaluate
-from matrio_env.baselines.loading import PolicyLike, load_policy
-from matrio_env.baselines.network import NetworkPolicy, has_pretrained
+from matrio_env.baselines.policies.loading import PolicyLike, load_policy
+from matrio_env.baselines.policies.network import NetworkPolicy, has_pretrained
 from matrio_env.baselines.training.ppo import Progress, learn
 from matrio_env.baselines.training.run import Run
 from matrio_env.core.errors import InputError, whole_number
-from matrio_env.core.files import PathLike
+from matrio_env.formats.files import PathLike
 from matrio_env.games import find_game
 
 # Gentle steps, since the start is already strong.

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from matrio_env.baselines.features import TRAINING_SETTINGS, features_of
-from matrio_env.baselines.network import NetworkPolicy, pretrained_file
+from matrio_env.baselines.policies.network import NetworkPolicy, pretrained_file
+from matrio_env.baselines.policies.weights import Tensors, Weights
 from matrio_env.baselines.training.config import TrainConfig, checked_config
 from matrio_env.baselines.training.model import Model
-from matrio_env.baselines.weights import Tensors, Weights
 from matrio_env.core.errors import InputError
 from matrio_env.core.game import Game
 
@@ -40,7 +40,7 @@ class Run:
         self.model.to(_device(config.device))
         self.optimizer = torch.optim.Adam(self.model.parameters(), eps=1e-6)
         self.past = [
-            NetworkPolicy(Weights(self.model.to_numpy(), {}), game.name)
+            NetworkPolicy(Weights(self.model.to_numpy(), {}), game.id)
             for _ in range(config.past_selves)
         ]
         self.iterations = self.steps = 0
@@ -59,12 +59,12 @@ class Run:
             )
         if (folder / CHECKPOINT).exists():
             raise InputError(f"{folder} already holds a run. Resume it, or choose another folder.")
-        suited = TRAINING_SETTINGS.get(game.name, {})
+        suited = TRAINING_SETTINGS.get(game.id, {})
         config = checked_config(suited | settings)
         if not config.start_from:
             return cls(game, config, command)
         is_shipped = config.start_from == "pretrained"
-        start = Weights.load(pretrained_file(game.name) if is_shipped else config.start_from, game)
+        start = Weights.load(pretrained_file(game.id) if is_shipped else config.start_from, game)
         scorer, trunk = start.tensors["context.weight"].shape
         inherited = {"trunk": trunk, "scorer": scorer, "shaping": start.shaping}
         _refuse_changes(inherited, settings)

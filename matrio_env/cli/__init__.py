@@ -6,8 +6,8 @@ import typer
 
 from matrio_env._version import VERSION
 from matrio_env.cli import evaluating, listing, training, viewing
-from matrio_env.core.documents import printable
 from matrio_env.core.errors import InputError, MissingExtraError
+from matrio_env.formats.documents import printable
 
 __all__ = ["main"]
 

@@ -1,6 +1,7 @@
 """The arguments and the output that several commands share."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -10,8 +11,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from matrio_env.core.documents import printable
 from matrio_env.core.options import read_assignment
+from matrio_env.formats.documents import printable
 
 GameName = Annotated[str, typer.Argument(metavar="GAME", help="See `matrio list`.")]
 Seed = Annotated[int, typer.Option(help="Fixes the deals and every random choice.")]
@@ -29,6 +30,13 @@ def console(*, stderr: bool = False) -> Console:
 
 def game_options(assignments: list[str] | None) -> dict[str, Any]:
     return dict(map(read_assignment, assignments or ()))
+
+
+def read_pool(text: str) -> dict[str, Any] | None:
+    """The weights in `heuristic=3,random=1`. None for one policy, even one with settings."""
+    first = text.partition(",")[0]
+    is_pool = "=" in first and not os.path.isfile(first) and not os.path.isfile(text)  # noqa: PTH113
+    return dict(map(read_assignment, text.split(","))) if is_pool else None
 
 
 def print_json(value: object) -> None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from matrio_env.cli import common
-from matrio_env.core.documents import printable
-from matrio_env.core.files import check_writable
+from matrio_env.formats.documents import printable
+from matrio_env.formats.files import check_writable
 
 if TYPE_CHECKING:
     from matrio_env.baselines import LeagueResult, MatchResult
@@ -25,7 +25,14 @@ OnFailure = Annotated[
 def evaluate(
     game: common.GameName,
     policy: PolicyName,
-    against: Annotated[str, typer.Option(help="The policy in every other seat.")] = "random",
+    against: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="The policy in every other seat, or a pool such as heuristic=3,random=1. "
+            "Repeat it to give each seat its own.",
+            show_default="random",
+        ),
+    ] = None,
     games: Annotated[
         int | None, typer.Option(help="Rounded up to whole deals.", show_default="1000")
     ] = None,
@@ -50,6 +57,7 @@ def evaluate(
     from matrio_env import baselines
 
     options = common.game_options(option)
+    pools = [common.read_pool(each) or each for each in against or ["random"]]
     latest: list[MatchResult] = []
     if out:
         check_writable(out)
@@ -62,7 +70,7 @@ def evaluate(
             baselines.evaluate(
                 game,
                 policy,
-                against,
+                pools if len(pools) > 1 else pools[0],
                 games=games,
                 precision=precision,
                 compare=compare,

@@ -17,14 +17,14 @@ def list_games(as_json: AsJson = False) -> None:
     """List the games, with their sizes and options."""
     games: list[dict[str, Any]] = [
         {
-            "name": game.name,
+            "name": name,
             "summary": game.summary,
             "players": game.players,
             "actions": len(game.actions),
             "observation": game.observation.size,
             "options": {option.name: option.default for option in game.options},
         }
-        for game in map(find_game, game_names())
+        for name, game in ((name, find_game(name)) for name in game_names())
     ]
     if as_json:
         print_json(games)

@@ -67,7 +67,7 @@ def exploit(
 ) -> None:
     """Train a best responder to a frozen policy. Its gain is a lower bound on exploitability."""
     from matrio_env.baselines import training
-    from matrio_env.baselines.weights import game_of
+    from matrio_env.baselines.policies.weights import game_of
 
     settings = _settings(context, config, option, minutes=minutes, device=device)
     game = game or (game_of(policy) if policy.endswith(".safetensors") else "matrio")
@@ -102,18 +102,13 @@ def _settings(
             raise InputError(f"Expected --SETTING VALUE, not {brief(word)}.")
         name, setting = read_assignment(f"{flag[2:].replace('-', '_')}={value}")
         is_pool = name == "opponents" and isinstance(setting, str)
-        settings[name] = _read_pool(value) if is_pool else setting
+        settings[name] = (common.read_pool(value) or {value: 1}) if is_pool else setting
     if options:
         earlier = settings.get("options")
         kept = earlier if isinstance(earlier, dict) else {}
         settings["options"] = kept | common.game_options(options)
     check_names(settings)
     return settings | {name: value for name, value in named.items() if value is not None}
-
-
-def _read_pool(text: str) -> dict[str, Any]:
-    """`heuristic=3,self=1`, or a single name."""
-    return dict(map(read_assignment, text.split(","))) if "=" in text else {text: 1}
 
 
 def _as_flags(settings: Mapping[str, Any]) -> Iterator[str]:

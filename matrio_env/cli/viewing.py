@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from matrio_env.cli import common
-from matrio_env.core.documents import printable
 from matrio_env.core.errors import import_extra
-from matrio_env.core.files import check_writable
+from matrio_env.formats.documents import printable
+from matrio_env.formats.files import check_writable
 
 
 def replay(
@@ -55,20 +55,20 @@ def play(
     browser: Annotated[bool, typer.Option(help="With --web, open the page.")] = True,
 ) -> None:
     """Play against policies, in the terminal or the browser."""
-    from matrio_env.viewing.sitting import Sitting
+    from matrio_env.viewing.human_game import HumanGame
     from matrio_env.viewing.terminal import play_in_terminal
 
     for library in ("starlette", "uvicorn") if web else ():
         import_extra(library, "web")
     options = common.game_options(option)
-    sitting = Sitting(
+    human_game = HumanGame(
         game, against or ["heuristic"], adviser=hints, seat=seat, seed=seed, options=options
     )
     path = out or Path(f"{game}-{time.strftime('%Y%m%d-%H%M%S')}.json")
     check_writable(path)
 
     def save() -> str:
-        sitting.record().save(path)
+        human_game.record().save(path)
         news = f"The game is saved in {path}"
         print(printable(news), flush=True)
         return news
@@ -82,10 +82,10 @@ def play(
         if web:
             from matrio_env.viewing.server import serve, web_app
 
-            serve(web_app(sitting, save), port, announce)
+            serve(web_app(human_game, save), port, announce)
         else:
-            play_in_terminal(sitting)
+            play_in_terminal(human_game)
     finally:
         # The page saves a finished game at once. One left unfinished is kept only if asked for.
-        if (sitting.is_over and not web) or (out and not sitting.is_over):
+        if (human_game.is_over and not web) or (out and not human_game.is_over):
             save()

@@ -1,13 +1,18 @@
 """Random numbers (SplitMix64) whose whole state is one field of a record."""
 
 import secrets
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from matrio_env.core.bits import BitSet, count, nth
-from matrio_env.core.errors import whole_number
-from matrio_env.core.jit import jit, kernel
-from matrio_env.core.record import Array, Record, field
+from matrio_env.compiler.bits import BitSet, count, nth
+from matrio_env.compiler.jit import jit, kernel
+from matrio_env.compiler.record import Array, Record, field
+from matrio_env.core.errors import InputError, whole_number
+
+Seeds = int | Sequence[int] | Array | np.random.SeedSequence | None
+"""For many envs: the first of a run of seeds, one seed for each, or a source of unrelated ones."""
 
 MAX_SEED = 2**64 - 1
 _STEP = np.uint64(0x9E3779B97F4A7C15)
@@ -18,8 +23,8 @@ _MIX_B = np.uint64(0x94D049BB133111EB)
 DEALING, NEXT_GAME, RESAMPLING, CHOOSING = range(4)
 
 
-class Dice(Record):
-    """A generator. Every game state is one; a policy has its own."""
+class Generator(Record):
+    """Every game state is one; a policy has its own."""
 
     rng: np.uint64 = field(np.uint64)
 
@@ -39,49 +44,89 @@ def derived(seed: np.uint64, stream: int) -> np.uint64:
 
 
 @jit
-def next_bits(dice: Dice) -> np.uint64:
-    dice.rng = np.add(dice.rng, _STEP)
-    return _mixed(dice.rng)
+def next_bits(generator: Generator) -> np.uint64:
+    generator.rng = np.add(generator.rng, _STEP)
+    return _mixed(generator.rng)
 
 
 @jit
-def below(dice: Dice, limit: int) -> int:
+def below(generator: Generator, limit: int) -> int:
     """A uniform number from 0 to `limit` - 1."""
-    return int(np.int64((next_bits(dice) >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32)))
+    return int(
+        np.int64((next_bits(generator) >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
+    )
 
 
 @jit
-def any_member(dice: Dice, bits: BitSet) -> int:
-    return nth(bits, below(dice, count(bits)))
+def uniform(generator: Generator) -> float:
+    """A number in [0, 1)."""
+    return float(next_bits(generator) >> np.uint64(11)) / 2.0**53
 
 
 @jit
-def some_members(dice: Dice, bits: BitSet, size: int) -> BitSet:
+def weighted(weights: Array, number: float) -> int:
+    """The index whose share of `weights` holds `number`, from [0, 1). -1 if all are zero."""
+    total, chosen = 0.0, -1
+    for weight in weights:
+        total += weight
+    rest = number * total
+    for index in range(len(weights)):
+        if weights[index] > 0 and rest >= 0:
+            rest, chosen = rest - weights[index], index
+    return chosen
+
+
+@jit
+def any_member(generator: Generator, bits: BitSet) -> int:
+    return nth(bits, below(generator, count(bits)))
+
+
+@jit
+def some_members(generator: Generator, bits: BitSet, size: int) -> BitSet:
     """A uniform subset of `bits` with `size` members. For sets of numbers below 63."""
     chosen = 0
     for _ in range(size):
-        chosen |= 1 << any_member(dice, bits & ~chosen)
+        chosen |= 1 << any_member(generator, bits & ~chosen)
     return chosen
 
 
 def checked_seed(seed: object) -> int:
     """`seed` if it is valid; a fresh one for None."""
+    if isinstance(seed, np.random.SeedSequence):
+        return int(seed.generate_state(1, np.uint64)[0])
     return secrets.randbits(64) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
 
 
-def seed_range(first: int, size: int) -> Array:
-    """`first`, `first` + 1, ..., wrapping around after the largest seed."""
-    return np.arange(size, dtype=np.uint64) + np.uint64(first)
+def seed_range(first: int, size: int, stride: int = 1) -> Array:
+    """`first`, `first` + `stride`, ..., wrapping around after the largest seed."""
+    return np.arange(size, dtype=np.uint64) * np.uint64(stride) + np.uint64(first)
 
 
-def new_dice(seeds: Array) -> Array:
+def seeds_for(seed: Seeds, size: int, stride: int = 1) -> Array:
+    """A new array with a seed for each of `size` envs. For None, the first is a fresh one."""
+    if isinstance(seed, np.random.SeedSequence):
+        return seed.generate_state(size, np.uint64)
+    if not isinstance(seed, list | tuple | range) and getattr(seed, "ndim", 0) != 1:
+        return seed_range(checked_seed(seed), size, stride)
+    given: Any = seed
+    if len(given) != size:
+        raise InputError(f"Expected {size} seeds, one per env, not {len(given)}.")
+    if isinstance(given, np.ndarray) and given.dtype == np.uint64:
+        return given.copy()
+    return np.array([whole_number("seed", each, 0, MAX_SEED) for each in given], np.uint64)
+
+
+def new_generators(seeds: Array) -> Array:
     """A generator for each seed, for making choices."""
-    dice = np.zeros(len(seeds), Dice.dtype)
-    _seed_dice(dice, seeds)
-    return dice
+    generators = np.zeros(len(seeds), Generator.dtype)
+    _seed_generators(generators, seeds)
+    return generators
 
 
 @kernel
-def _seed_dice(dice: Array, seeds: Array) -> None:
-    for index in range(len(dice)):
-        dice[index].rng = derived(seeds[index], CHOOSING)
+def _seed_generators(generators: Array, seeds: Array) -> None:
+    for index in range(len(generators)):
+        generators[index].rng = derived(seeds[index], CHOOSING)
+
+
+Dice, new_dice = Generator, new_generators  # their names in the first release

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from matrio_env.core.bits import count, has, members, only
+from matrio_env.compiler.bits import count, has, members, only
+from matrio_env.compiler.jit import atomic_kernel, jit
+from matrio_env.compiler.record import Array, wipe
+from matrio_env.compiler.vectors import write_bytes
 from matrio_env.core.chance import DEALING, NEXT_GAME, RESAMPLING, derived
-from matrio_env.core.jit import jit
-from matrio_env.core.record import Array, wipe
-from matrio_env.core.state import RUNNING, TRUNCATED, GameState, finish, still_in
-from matrio_env.core.vectors import write_bytes
+from matrio_env.core.state import RUNNING, TRUNCATED, GameState, finish, is_legal, still_in
 from matrio_env.core.verbs import deal, offer, play, resample, score
 
 
@@ -48,6 +48,21 @@ def forfeit(state: GameState) -> None:
     finish(state, still_in(state))
     for word in range(len(state.legal)):
         state.legal[word] = 0
+
+
+@jit
+def step(state: GameState, action: int) -> bool:
+    """Take any action in a running game. An illegal one forfeits it, and gives False."""
+    if not is_legal(state, action):
+        forfeit(state)
+        return False
+    advance(state, action)
+    return True
+
+
+@jit
+def has_ended_for(state: GameState, seat: int) -> bool:
+    return state.status != RUNNING or has(state.out, seat)
 
 
 @jit
@@ -108,3 +123,16 @@ def write_mask(state: GameState, mask: Array) -> None:
         last = len(state.legal) - 1
         earlier = (state.legal[last - 1] >> extra) & ~np.left_shift(-1, 64 - extra)
         write_bytes(mask, len(mask) - 64, earlier | np.left_shift(state.legal[last], 64 - extra))
+
+
+# For Python code that holds one game, as an array of one state.
+
+
+@atomic_kernel
+def advance_one(states: Array, action: int) -> None:
+    advance(states[0], action)
+
+
+@atomic_kernel
+def refresh_one(states: Array) -> None:
+    refresh_legal(states[0])

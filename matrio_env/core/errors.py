@@ -83,10 +83,12 @@ def true_or_false(name: str, value: object) -> bool:
 
 @contextmanager
 def located(place: str) -> Iterator[None]:
-    """Put `place` before the message of any InputError that the block raises."""
+    """Put `place`, if any, before the message of any InputError that the block raises."""
     try:
         yield
     except InputError as error:
+        if not place:
+            raise
         raise type(error)(f"{place}: {error}") from None
 
 

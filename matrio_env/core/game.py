@@ -4,16 +4,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from matrio_env.compiler.bits import members
+from matrio_env.compiler.record import Array
 from matrio_env.core.actions import Actions
-from matrio_env.core.bits import members
 from matrio_env.core.layout import Layout
 from matrio_env.core.options import Option
-from matrio_env.core.record import Array
 from matrio_env.core.scene import Scene
 from matrio_env.core.state import RUNNING, STATUS_NAMES, GameState
 
 View = dict[str, Any]
 Options = Mapping[str, Any]
+
+
+def nothing_unseen(state: Any) -> list[float]:
+    return []
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,8 +49,10 @@ class Game:
     stage: Callable[[Array, Options], None] = lambda states, position: None
     """Turns the freshly dealt game in `states[0]` into a position, or raises InputError."""
     history: Callable[[Options], Layout] | None = None
-    unseen: Callable[[Any], list[float]] = lambda state: []
-    """Numbers from 0 to 1 for the part of the state that no player observes."""
+    hidden: Layout | None = None
+    """The blocks that the verb `reveal` writes."""
+    unseen: str | Callable[[Any], list[float]] = nothing_unseen
+    """What no player observes, from 0 to 1: a block of `hidden`, or a function of the state."""
     draw: Callable[[View], Scene] | None = None
     narrate: Callable[[View, str, View], str] | None = None
     """(view, action name, next view) -> what that viewer saw happen, or "" for nothing."""

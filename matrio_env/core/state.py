@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.core.bits import BitSet, count, has, nth, only
-from matrio_env.core.chance import Dice, below
-from matrio_env.core.jit import jit
-from matrio_env.core.record import Ints, field
+from matrio_env.compiler.bits import BitSet, count, has, nth, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Ints, field
+from matrio_env.core.chance import Generator, below
 
 RUNNING, FINISHED, TRUNCATED = range(3)
 STATUS_NAMES = ("running", "finished", "truncated")
@@ -19,7 +19,7 @@ def action_set(actions: int) -> Any:
     return field(np.int64, -(-actions // 64))
 
 
-class GameState(Dice):
+class GameState(Generator):
     seed: np.uint64 = field(np.uint64, lasting=True)
     players: int = field(np.int8, lasting=True)
     pays_score: bool = field(np.bool_, lasting=True)
@@ -79,5 +79,5 @@ def nth_legal(state: GameState, index: int) -> int:
 
 
 @jit
-def random_action(state: GameState, dice: Dice) -> int:
-    return nth_legal(state, below(dice, count_legal(state)))
+def random_action(state: GameState, generator: Generator) -> int:
+    return nth_legal(state, below(generator, count_legal(state)))

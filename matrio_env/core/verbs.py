@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from matrio_env.core.jit import Verb
-from matrio_env.core.record import Array
+from matrio_env.compiler.jit import Verb
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import Generator
+from matrio_env.core.state import random_action
 
 
 @Verb
@@ -38,6 +40,11 @@ def recall(state: Any, seat: int, row: Array) -> None:
 
 
 @Verb
+def reveal(state: Any, seat: int, row: Array) -> None:
+    """Write the truth of what is hidden from `seat`. Only for games with a `hidden` layout."""
+
+
+@Verb
 def resample(state: Any, seat: int) -> None:
     """Redraw all that `seat` does not know, without reading any of it."""
 
@@ -45,3 +52,26 @@ def resample(state: Any, seat: int) -> None:
 @Verb.optional
 def audit(state: Any) -> None:
     """Raise AssertionError if the state breaks one of the game's invariants."""
+
+
+# The rest serve the baselines. Each may read only what the player in question knows.
+
+
+@Verb.optional
+def heuristic_action(state: Any, generator: Generator) -> int:
+    """A sensible action for the mover. A game without a heuristic rolls out at random."""
+    return random_action(state, generator)
+
+
+@Verb
+def heuristic_weights(state: Any, generator: Generator, weights: Array) -> None:
+    """Add to the zeroed `weights`, in proportion to each action's chance in `heuristic_action`.
+
+    Without this, the chances are estimated from many draws.
+    """
+
+
+@Verb.optional
+def potential(state: Any, seat: int) -> float:
+    """A rough guess at the win reward that `seat` will get, for shaping and cut-off rollouts."""
+    return 0.0

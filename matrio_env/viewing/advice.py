@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from matrio_env.aec import GameEnv
-from matrio_env.baselines.policy import Policy
+from matrio_env.baselines.policies.base import Policy
 
 _ACTIONS_SHOWN = 5
 _SMALLEST_SHOWN = 0.0005

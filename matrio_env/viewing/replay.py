@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from matrio_env.baselines.loading import PolicyLike, load_policy
-from matrio_env.core.art import COLOURS
+from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.core.errors import InputError, one_of, whole_number
-from matrio_env.core.files import PathLike, check_writable, replacing, write_whole
 from matrio_env.core.game import Game, View
 from matrio_env.core.scene import Scene
 from matrio_env.core.verbs import score
+from matrio_env.drawing.art import COLOURS
+from matrio_env.drawing.pictures import Picture, layer_svg, palette_for, scene_of, svg_of
+from matrio_env.formats.files import PathLike, check_writable, replacing, write_whole
+from matrio_env.formats.records import GameRecord
 from matrio_env.games import find_game
-from matrio_env.pictures import Picture, layer_svg, palette_for, scene_of, svg_of
-from matrio_env.records import GameRecord
 from matrio_env.viewing.advice import advice
 from matrio_env.viewing.story import tell
 
@@ -65,7 +65,7 @@ def _gif_frames(
     record: GameRecord, game: Game, seat: int | None, progress: Progress
 ) -> Iterator[Image.Image]:
     """Every position that the viewer can tell from the last, or an even spread of them."""
-    scenes = (scene_of(game, game.view(env._states[0], seat)) for env in record.steps())
+    scenes = (scene_of(game, game.view(env.raw_states()[0], seat)) for env in record.steps())
     positions = [layers for layers, _ in groupby(scene.layers for scene in scenes)]
     shown = (
         np.linspace(0, len(positions) - 1, min(len(positions), MAX_GIF_FRAMES)).round().astype(int)
@@ -106,13 +106,13 @@ class _Track:
 def _page(
     record: GameRecord, game: Game, policy: PolicyLike | None, seat: int | None, progress: Progress
 ) -> str:
-    adviser = None if policy is None else load_policy(policy, game.name, 0)
+    adviser = None if policy is None else load_policy(policy, record.game, 0)
     pieces: dict[str, int] = {}
     tracks = [_Track(game, viewer, pieces) for viewer in (None, *range(game.players))]
     scores, opinions = [], []
     for step, env in enumerate(record.steps()):
         progress(step, len(record.actions))
-        state = env._states[0]
+        state = env.raw_states()[0]
         for track in tracks:
             track.add(state, "".join(record.actions[step - 1 : step]))
         scores.append([int(score(state, each)) for each in range(game.players)])

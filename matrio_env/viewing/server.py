@@ -16,12 +16,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from matrio_env.core.art import COLOURS
-from matrio_env.core.documents import as_json, entry, parse_json
 from matrio_env.core.errors import InputError
-from matrio_env.pictures import Picture, scene_of
+from matrio_env.drawing.art import COLOURS
+from matrio_env.drawing.pictures import Picture, scene_of
+from matrio_env.formats.documents import as_json, entry, parse_json
+from matrio_env.viewing.human_game import Event, HumanGame
 from matrio_env.viewing.replay import page_part
-from matrio_env.viewing.sitting import Event, Sitting
 
 LOOPBACK = "127.0.0.1"
 MAX_REQUEST_BYTES = 1024
@@ -65,62 +65,62 @@ class _Guard(BaseHTTPMiddleware):
 
 
 class _Table:
-    def __init__(self, sitting: Sitting, on_finish: Callable[[], str]) -> None:
-        self._sitting, self._on_finish = sitting, on_finish
+    def __init__(self, human_game: HumanGame, on_finish: Callable[[], str]) -> None:
+        self._human_game, self._on_finish = human_game, on_finish
         self._turn = 0  # a move must name it, so a stale or repeated click plays nothing
         self._news = self._finish()
 
     def _finish(self) -> str:
         try:
-            return self._on_finish() if self._sitting.is_over else ""
+            return self._on_finish() if self._human_game.is_over else ""
         except OSError as error:
             return f"The game could not be saved: {error.strerror}. Download the record instead."
 
     def _state(self, events: list[Event]) -> dict[str, Any]:
-        sitting, game = self._sitting, self._sitting.game
-        scene = scene_of(game, sitting.view)
+        human_game, game = self._human_game, self._human_game.game
+        scene = scene_of(game, human_game.view)
         return {
             "title": game.title,
             "rules": game.how_to_play,
-            "players": sitting.names,
+            "players": human_game.names,
             "colours": COLOURS,
             "turn": self._turn,
             "frames": [
                 Picture(scene_of(game, each.view)).to_svg() for each in events[-_MOST_FRAMES:]
             ],
             "picture": Picture(scene).to_svg(),
-            "log": sitting.log,
-            "legal": sitting.legal_names(),
+            "log": human_game.log,
+            "legal": human_game.legal_names(),
             "targets": [[name, *at[:4]] for name, at in scene.targets],
-            "swaps": sitting.swaps(),
-            "over": sitting.is_over,
+            "swaps": human_game.swaps(),
+            "over": human_game.is_over,
             "news": self._news,
         }
 
     def state(self, body: str) -> Response:
-        return _json(self._state([] if self._turn else self._sitting.opening))
+        return _json(self._state([] if self._turn else self._human_game.opening))
 
     def move(self, body: str) -> Response:
         asked = parse_json(body, "The request")
         if entry(asked, "turn", int) != self._turn:
             return _refusal("That click was for an earlier position.", 409)
-        events = self._sitting.pick(entry(asked, "action", str))
+        events = self._human_game.pick(entry(asked, "action", str))
         self._turn += 1
         self._news = self._finish()
         return _json(self._state(events))
 
     def hint(self, body: str) -> Response:
-        return _json(self._sitting.hint())
+        return _json(self._human_game.hint())
 
     def record(self, body: str) -> Response:
-        if not self._sitting.is_over:
+        if not self._human_game.is_over:
             return _refusal("The record shows hidden cards, so it waits for the end.", 409)
-        return _json(self._sitting.record().to_dict())
+        return _json(self._human_game.record().to_dict())
 
 
-def web_app(sitting: Sitting, on_finish: Callable[[], str]) -> Starlette:
+def web_app(human_game: HumanGame, on_finish: Callable[[], str]) -> Starlette:
     """`on_finish` is called when the game ends, and returns a line to show."""
-    table, lock = _Table(sitting, on_finish), asyncio.Lock()
+    table, lock = _Table(human_game, on_finish), asyncio.Lock()
 
     def in_turn(handler: Callable[[str], Response]) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:

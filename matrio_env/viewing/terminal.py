@@ -5,9 +5,9 @@ import textwrap
 
 from matrio_env.aec import GameEnv
 from matrio_env.core.actions import plain
-from matrio_env.core.documents import printable
 from matrio_env.core.errors import InputError, brief
-from matrio_env.viewing.sitting import Sitting
+from matrio_env.formats.documents import printable
+from matrio_env.viewing.human_game import HumanGame
 
 _HELP = """Type one pick or several on a line, as `moves` lists them. Case and spacing are free, and
 the last word of a name is enough: `b2` for `from b2`.
@@ -25,7 +25,7 @@ class _TypedLine:
         self._words = _WORD.findall(line)
 
     def __call__(self, env: GameEnv) -> int | None:
-        words, actions = self._words, env._variant.game.actions
+        words, actions = self._words, env.variant.game.actions
         if not words:
             return None
         for size in range(min(_MOST_WORDS_IN_A_NAME, len(words)), 0, -1):
@@ -51,44 +51,46 @@ class _TypedLine:
         return fitting[0]
 
 
-def _hint(sitting: Sitting) -> str:
-    hint = sitting.hint()
+def _hint(human_game: HumanGame) -> str:
+    hint = human_game.hint()
     chances = ", ".join(f"{name} ({chance:.0%})" for name, chance in hint["actions"])
     value = "" if hint["value"] is None else f"; expected reward {hint['value']:+.2f}"
     return f"Hint: {chances}{value}"
 
 
-def _table(sitting: Sitting) -> str:
-    legal = sitting.legal_names()
+def _table(human_game: HumanGame) -> str:
+    legal = human_game.legal_names()
     more = f" and {len(legal) - _MOVES_SHOWN} more" * (len(legal) > _MOVES_SHOWN)
     choices = textwrap.fill(f"Legal: {', '.join(legal[:_MOVES_SHOWN])}{more}", 100) if legal else ""
-    return f"\n{sitting.game.as_text(sitting.view)}\n{choices}"
+    return f"\n{human_game.game.as_text(human_game.view)}\n{choices}"
 
 
-def _answer(sitting: Sitting, line: str) -> str:
+def _answer(human_game: HumanGame, line: str) -> str:
     match line.lower() if _WORD.search(line) else "help":
         case "help" | "?":
             return _HELP
         case "rules":
-            return "\n".join(textwrap.fill(f"- {rule}", 100) for rule in sitting.game.how_to_play)
+            return "\n".join(
+                textwrap.fill(f"- {rule}", 100) for rule in human_game.game.how_to_play
+            )
         case "moves":
-            return textwrap.fill(", ".join(sitting.legal_names()), 100)
+            return textwrap.fill(", ".join(human_game.legal_names()), 100)
         case "hint":
-            return _hint(sitting)
+            return _hint(human_game)
         case "board":
-            return _table(sitting)
+            return _table(human_game)
         case "undo":
-            sitting.undo()
-            return _table(sitting)
-    events = sitting.play(_TypedLine(line))
-    return "\n".join([*(event.words for event in events), _table(sitting)])
+            human_game.undo()
+            return _table(human_game)
+    events = human_game.play(_TypedLine(line))
+    return "\n".join([*(event.words for event in events), _table(human_game)])
 
 
-def play_in_terminal(sitting: Sitting) -> None:
+def play_in_terminal(human_game: HumanGame) -> None:
     """Until the game ends, or the person quits or closes the input."""
-    print(f"{sitting.game.title}. You are player_{sitting.seat}. Type help for the commands.")
-    print(*sitting.log, _table(sitting), sep="\n")
-    while not sitting.is_over:
+    print(f"{human_game.game.title}. You are player_{human_game.seat}. Type help for the commands.")
+    print(*human_game.log, _table(human_game), sep="\n")
+    while not human_game.is_over:
         try:
             line = input("> ").strip()
         except EOFError:
@@ -99,6 +101,6 @@ def play_in_terminal(sitting: Sitting) -> None:
         if line.lower() in ("quit", "exit"):
             return
         try:
-            print(_answer(sitting, line))
+            print(_answer(human_game, line))
         except InputError as error:
             print(printable(str(error)))

@@ -18,14 +18,15 @@ torch = pytest.importorskip("torch")
 
 import matrio_env
 from matrio_env import InputError
-from matrio_env.baselines import evaluate, load_policy, network, training
-from matrio_env.baselines.decisions import Decisions
+from matrio_env.baselines import evaluate, load_policy, training
 from matrio_env.baselines.features import features_of
+from matrio_env.baselines.features.decisions import Decisions
+from matrio_env.baselines.policies import network
+from matrio_env.baselines.policies.weights import Weights
+from matrio_env.baselines.training.advantages import gae
 from matrio_env.baselines.training.config import checked_config
-from matrio_env.baselines.training.credit import Ledger
-from matrio_env.baselines.training.experience import Gatherer
 from matrio_env.baselines.training.model import Model
-from matrio_env.baselines.weights import Weights
+from matrio_env.baselines.training.rollouts import Collector
 from matrio_env.cli import main
 from matrio_env.games import find_game
 from matrio_env.variant import Variant
@@ -219,28 +220,30 @@ def test_numpy_gives_torchs_outputs(game):
     for _ in range(21):
         step = batch.step(batch.random_actions())
     decisions, actions = (
-        Decisions.awaiting(features, batch._states, np.arange(64)),
+        Decisions.awaiting(features, batch, np.arange(64)),
         batch.random_actions(),
     )
     scores, values = network.forward(tensors, decisions)
     chances = decisions.probabilities(scores, step.action_mask.shape[1])[range(64), actions]
     with torch.no_grad():
-        log_chances, _, torch_values = model.judge(decisions, actions)
-    assert chances == pytest.approx(log_chances.exp().numpy(), abs=1e-4)
+        log_probs, _, torch_values = model.evaluate_actions(decisions, actions)
+    assert chances == pytest.approx(log_probs.exp().numpy(), abs=1e-4)
     assert values == pytest.approx(torch_values.numpy(), abs=1e-4)
 
 
 def test_credit_follows_each_seat_through_repeated_turns_and_a_cut():
-    ledger, row = Ledger(1, 3, 10), np.array([0])
-    for seat, value in [(0, 0.1), (0, 0.2), (1, 0.3), (2, 0.4), (0, 0.5), (2, 0.6)]:
-        ledger.add(row, np.array([seat]), np.array([value]), np.zeros(1))
+    seats, values = np.array([0, 0, 1, 2, 0, 2, 1, 0]), np.array([1, 2, 3, 4, 5, 6, 0, 7]) / 10
     # Seat 1 is knocked out, seat 0 is cut short at a value of 0.7, and seat 2 is still playing.
-    ledger.close(np.array([0, 0]), np.array([1, 0]), np.array([-0.5, 0]), np.array([0, 0.7]))
-    known, advantages, targets = ledger.advantages(discount=1, gae_lambda=1)
+    visits = {
+        "first": np.isin(range(8), [0, 2, 3]),
+        "leaving": np.arange(8) >= 6,
+        "reward": np.array([0, 0, 0, 0, 0, 0, -0.5, 0]),
+    }
+    known, advantages, targets = gae(seats, visits, values, discount=1, gae_lambda=1)
     assert known.tolist() == [0, 1, 2, 3, 4]
     assert targets == pytest.approx([0.7, 0.7, -0.5, 0.6, 0.7])
     assert advantages == pytest.approx([0.6, 0.5, -0.8, 0.2, 0.2])
-    assert ledger.advantages(discount=0.5, gae_lambda=0)[2] == pytest.approx(
+    assert gae(seats, visits, values, discount=0.5, gae_lambda=0)[2] == pytest.approx(
         [0.1, 0.25, -0.5, 0.3, 0.35]
     )
 
@@ -252,13 +255,13 @@ def test_credit_follows_each_seat_through_repeated_turns_and_a_cut():
         ("conquest", {"max_cycles": 4}, {-1 / 3, 0.123}),
     ],
 )
-def test_gathered_returns_are_payoffs_or_bootstrapped_values(game, options, outcomes):
+def test_collected_returns_are_payoffs_or_bootstrapped_values(game, options, outcomes):
     model = Model(features_of(find_game(game)), 4, 4)
     model["value"].weight.data.zero_()
     model["value"].bias.data.fill_(0.123)
     config = checked_config({"envs": 8, "batch_size": 4000, "gae_lambda": 0.0})
-    gatherer = Gatherer(Variant(game, options), config, [(None, 1)], np.random.default_rng(0))
-    targets = gatherer.gather(model, load_policy("heuristic", game)).targets.round(3)
+    collector = Collector(Variant(game, options), config, [(None, 1)], np.random.default_rng(0))
+    targets = collector.collect(model, load_policy("heuristic", game)).targets.round(3)
     assert {round(each, 3) for each in outcomes} <= set(targets)
     # A survivor of a truncation is paid 0, but its target is the value of where it stood.
     assert set(targets) <= {-0.333, 0.111, 0.333, 1, 0.123}

@@ -9,7 +9,7 @@ import safetensors.numpy
 import matrio_env
 from matrio_env import InputError
 from matrio_env.baselines import evaluate, load_policy
-from matrio_env.baselines.network import pretrained_file
+from matrio_env.baselines.policies.network import pretrained_file
 from tests.support import GAMES, dealt, every_game, every_variant, run_python
 
 FIXTURE = Path(__file__).parent / "run_v1"
@@ -49,7 +49,7 @@ def test_exactly_the_legal_actions_have_a_chance(game, options):
     batch = matrio_env.make_batch(game, 16, seed=0, **options)
     step, policy = batch.reset(), load_policy("pretrained", game, 0)
     for number in range(300):
-        opinion = policy.weigh(policy._own_turns(batch._variant, batch._states))
+        opinion = policy.opinion(batch)
         assert np.array_equal(opinion.probabilities > 0, step.action_mask == 1)
         assert opinion.probabilities.sum(axis=1) == pytest.approx(1, abs=1e-4)
         assert np.isfinite(opinion.values).all()

@@ -2,10 +2,10 @@
 
 import pytest
 
-from matrio_env.core.files import replacing, write_whole
+from matrio_env.formats.files import replacing, write_whole
 from tests.support import run_python
 
-ROLL = "from matrio_env.core.chance import *; print(new_dice(seed_range(0, 2)))"
+ROLL = "from matrio_env.core.chance import *; print(new_generators(seed_range(0, 2)))"
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):

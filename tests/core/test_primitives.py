@@ -5,9 +5,16 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from matrio_env.core.bits import count, has, lowest, members, nth, only, set_of
-from matrio_env.core.chance import Dice, below, new_dice, next_bits, seed_range, some_members
-from matrio_env.core.jit import kernel
+from matrio_env.compiler.bits import count, has, lowest, members, nth, only, set_of
+from matrio_env.compiler.jit import kernel
+from matrio_env.core.chance import (
+    Generator,
+    below,
+    new_generators,
+    next_bits,
+    seed_range,
+    some_members,
+)
 from matrio_env.core.state import GameState, action_set, allow, count_legal, is_legal, nth_legal
 
 sets = st.sets(st.integers(0, 63), min_size=1)
@@ -65,17 +72,17 @@ def test_allowed_actions_may_straddle_words(read, first, numbers):
 
 
 def test_the_generator_is_splitmix64():
-    dice = np.zeros(1, Dice.dtype)[0]
+    dice = np.zeros(1, Generator.dtype)[0]
     first = [0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4, 0x06C45D188009454F]
     assert [next_bits(dice) for _ in first] == first
 
 
 def test_neighbouring_seeds_roll_uniformly_and_independently():
-    rolls = np.array([below(dice, 3) for dice in new_dice(seed_range(2**64 - 900, 1801))])
+    rolls = np.array([below(dice, 3) for dice in new_generators(seed_range(2**64 - 900, 1801))])
     assert np.bincount(3 * rolls[:-1] + rolls[1:]) == pytest.approx([200] * 9, abs=55)
 
 
 def test_every_subset_is_equally_likely():
-    (dice,) = new_dice(seed_range(0, 1))
+    (dice,) = new_generators(seed_range(0, 1))
     subsets = [some_members(dice, set_of([0, 7, 40, 62]), 2) for _ in range(900)]
     assert np.unique(subsets, return_counts=True)[1] == pytest.approx([150] * 6, abs=45)

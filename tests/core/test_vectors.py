@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.record import Record, field, laid_out
+from matrio_env.compiler.vectors import flags, lanes, write
 from matrio_env.core.engine import write_mask
-from matrio_env.core.jit import kernel
 from matrio_env.core.layout import Block, Layout
-from matrio_env.core.record import Record, field, laid_out
 from matrio_env.core.state import GameState, action_set, nth_legal
-from matrio_env.core.vectors import flags, lanes, write
 from tests.support import run_python
 
 LENGTHS = {"one": 1, "nine": 9, "trays": 24, "odd": 33, "cards": 52, "word": 64}

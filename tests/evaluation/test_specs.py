@@ -7,8 +7,8 @@ import pytest
 from matrio_env import InputError
 from matrio_env.baselines import evaluate, load_policy
 from matrio_env.baselines.features import features_of
-from matrio_env.baselines.network import pretrained_file
-from matrio_env.baselines.weights import Weights, layer_shapes
+from matrio_env.baselines.policies.network import pretrained_file
+from matrio_env.baselines.policies.weights import Weights, layer_shapes
 from matrio_env.games import find_game
 from tests.evaluation import policies
 from tests.support import dealt

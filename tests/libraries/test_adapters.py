@@ -5,9 +5,9 @@ import pytest
 
 import matrio_env
 from matrio_env import IllegalActionError, InputError
+from matrio_env.baselines.policies.models import ScoringPolicy
 from matrio_env.wrappers import ShapedRewards
 from matrio_env.wrappers.all_seats import AllSeats
-from matrio_env.wrappers.scoring import ScoringPolicy
 from tests.support import dealt, every_game, run_python, short
 
 

@@ -5,14 +5,24 @@ The higher card of each pair takes the trick and leads the next. More tricks win
 
 import numpy as np
 
-from matrio_env.core import verbs
-from matrio_env.core.actions import ActionBlock, Actions
-from matrio_env.core.bits import count, members, only
-from matrio_env.core.chance import some_members
-from matrio_env.core.game import Game, status_line
-from matrio_env.core.layout import Block, Layout
-from matrio_env.core.record import field, laid_out
-from matrio_env.core.state import GameState, allow, finish
+from matrio_env.authoring import (
+    ActionBlock,
+    Actions,
+    Block,
+    Game,
+    GameState,
+    Layout,
+    allow,
+    count,
+    field,
+    finish,
+    laid_out,
+    members,
+    only,
+    some_members,
+    status_line,
+    verbs,
+)
 
 CARDS, NONE = 9, -1
 DECK = 2**CARDS - 1

@@ -8,7 +8,7 @@ from matrio_env import InputError, load_record
 from matrio_env.baselines import LeagueResult, MatchResult
 from matrio_env.baselines.arena.league import LEAGUE
 from matrio_env.baselines.arena.results import MATCH
-from matrio_env.records import RECORD
+from matrio_env.formats.records import RECORD
 from tests.fixtures import FIXTURES
 from tests.support import GAMES
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import matrio_env
 from matrio_env import InputError, load_deals, load_record
 from matrio_env.baselines import LeagueResult, MatchResult, load_policy
-from matrio_env.baselines.loading import BUILT_IN
+from matrio_env.baselines.policies.loading import BUILT_IN
 from matrio_env.games import find_game
 from tests.fixtures import FIXTURES
 from tests.support import GAMES, every_game

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from matrio_env.records import GameRecord
+from matrio_env.formats.records import GameRecord
 from tests.support import dealt, play_to_the_end, short
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -27,13 +27,13 @@ def cards_in(svg):
 
 
 @contextmanager
-def serving(sitting, on_finish=lambda: "Saved."):
+def serving(human_game, on_finish=lambda: "Saved."):
     """Yields the address of a server in this process, whose game the test can see into."""
     pytest.importorskip("starlette")
     uvicorn = pytest.importorskip("uvicorn")
     from matrio_env.viewing.server import listen, web_app
 
-    server = uvicorn.Server(uvicorn.Config(web_app(sitting, on_finish), log_level="error"))
+    server = uvicorn.Server(uvicorn.Config(web_app(human_game, on_finish), log_level="error"))
     with listen(0) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()

@@ -7,7 +7,7 @@ import pytest
 
 from matrio_env import load_record
 from matrio_env.viewing import save_replay
-from matrio_env.viewing.sitting import Sitting
+from matrio_env.viewing.human_game import HumanGame
 from tests.viewing.support import MARKUP, cards_in, recorded, serving, web_command
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -90,34 +90,34 @@ def test_a_whole_game_of_matrio_through_the_command(browser, tmp_path):
 
 
 def test_a_whole_game_of_letter_grid(browser):
-    sitting = Sitting("letter_grid", seat=1, seed=1)
-    with serving(sitting) as address, opened(browser, address) as page:
+    human_game = HumanGame("letter_grid", seat=1, seed=1)
+    with serving(human_game) as address, opened(browser, address) as page:
         play_out(page)
-        assert sitting.is_over and lines(page) == sitting.log
+        assert human_game.is_over and lines(page) == human_game.log
         assert page.text_content("#board").count(": scores ") == 3
 
 
 def test_several_turns_of_conquest_by_the_hints(browser):
-    sitting = Sitting("conquest", ["random"], seat=2, seed=1, adviser="heuristic")
-    with serving(sitting) as address, opened(browser, address) as page:
+    human_game = HumanGame("conquest", ["random"], seat=2, seed=1, adviser="heuristic")
+    with serving(human_game) as address, opened(browser, address) as page:
         settle(page)
-        while sitting.view["round"] < 3:
+        while human_game.view["round"] < 3:
             click(page, "#hint")
             page.wait_for_selector(".hinted")
             choose(page, ".hinted")
-        assert lines(page) == sitting.log
-        assert any(line.startswith("player_2 looks at") for line in sitting.log)
+        assert lines(page) == human_game.log
+        assert any(line.startswith("player_2 looks at") for line in human_game.log)
 
 
 def test_a_card_can_be_put_back_and_a_wrong_click_gets_its_reason(browser):
-    sitting = Sitting("matrio", seed=1)
-    first, second = sitting.legal_names()[:2]
-    with serving(sitting) as address, opened(browser, address, refusals=1) as page:
+    human_game = HumanGame("matrio", seed=1)
+    first, second = human_game.legal_names()[:2]
+    with serving(human_game) as address, opened(browser, address, refusals=1) as page:
         settle(page)
         assert "dot product" in page.inner_text("#rules")
         choose(page, f"[data-action='{first}']")
         choose(page, f".swap[data-action='{second}']")
-        assert sitting.view["picked"] == second and lines(page) == sitting.log
+        assert human_game.view["picked"] == second and lines(page) == human_game.log
         choose(page, ".barred")
         assert "is not allowed" in page.inner_text("#message")
 
@@ -126,18 +126,18 @@ def test_a_card_can_be_put_back_and_a_wrong_click_gets_its_reason(browser):
         settle(page)
         assert page.inner_html("#board") == board
 
-        known = len(sitting.log)
+        known = len(human_game.log)
         click(page, ".target")
         for count in range(known + 1, known + 4):
             page.wait_for_function("n => byId('log').children.length === n", arg=count)
         settle(page)
-        assert lines(page) == sitting.log
+        assert lines(page) == human_game.log
 
 
 def test_a_double_click_or_a_stale_tab_plays_no_second_move(browser):
-    sitting = Sitting("letter_grid", seed=1)
+    human_game = HumanGame("letter_grid", seed=1)
     with (
-        serving(sitting) as address,
+        serving(human_game) as address,
         opened(browser, address, refusals=1) as stale,
         opened(browser, address) as page,
     ):
@@ -147,7 +147,7 @@ def test_a_double_click_or_a_stale_tab_plays_no_second_move(browser):
         settle(page)
         choose(stale)
         assert "earlier position" in stale.inner_text("#message")
-        assert len(sitting.record().actions) == 1 and lines(stale) == sitting.log
+        assert len(human_game.record().actions) == 1 and lines(stale) == human_game.log
 
 
 def test_stepping_through_a_replay(browser, tmp_path):

@@ -9,8 +9,8 @@ import pytest
 from pettingzoo.test import render_test
 
 import matrio_env
-from matrio_env import rendering
 from matrio_env.core.scene import HEIGHT, WIDTH
+from matrio_env.drawing import rendering
 from tests.support import ROOT, every_game, playing, run_python
 
 ID = "matrio_env/LetterGrid-v0"
@@ -35,7 +35,7 @@ env = matrio_env.make("matrio", "rgb_array")
 env.reset(seed=0)
 assert "PIL" not in sys.modules
 assert env.render().std() > 10
-from matrio_env.pictures import _font
+from matrio_env.drawing.pictures import _font
 assert not isinstance(_font(12).path, str | bytes), "The font came from a file."
 assert not [path for path in opened if path.endswith((".ttf", ".otf"))]
 matrio_env.make("matrio", "human").reset(seed=0)

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from matrio_env.cli import main
-from matrio_env.pictures import svg_of
-from matrio_env.records import GameRecord
+from matrio_env.drawing.pictures import svg_of
+from matrio_env.formats.records import GameRecord
 from matrio_env.viewing import replay, save_replay
 from tests.support import dealt, every_game, take
 from tests.viewing.support import MARKUP, recorded

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from matrio_env.cli import main
-from matrio_env.viewing.sitting import Sitting
+from matrio_env.viewing.human_game import HumanGame
 from tests.support import every_game, short
 from tests.viewing.support import cards_in, serving
 
@@ -17,9 +17,9 @@ httpx = pytest.importorskip("httpx")
 
 
 @contextmanager
-def connected(sitting, **settings):
+def connected(human_game, **settings):
     with (
-        serving(sitting, **settings) as address,
+        serving(human_game, **settings) as address,
         httpx.Client(base_url=address, trust_env=False, timeout=None) as client,
     ):
         yield client
@@ -27,7 +27,7 @@ def connected(sitting, **settings):
 
 @pytest.fixture(scope="module")
 def client():
-    with connected(Sitting("matrio", seed=1, adviser="heuristic")) as client:
+    with connected(HumanGame("matrio", seed=1, adviser="heuristic")) as client:
         yield client
 
 
@@ -102,20 +102,20 @@ def test_an_illegal_or_stale_move_gets_its_reason_and_the_record_waits(client):
 
 
 def test_of_simultaneous_clicks_only_one_plays():
-    sitting = Sitting("conquest", seed=1)
-    with connected(sitting) as client, ThreadPoolExecutor(4) as pool:
-        move, played = next_move(client.get("state").json()), len(sitting.record().actions)
+    human_game = HumanGame("conquest", seed=1)
+    with connected(human_game) as client, ThreadPoolExecutor(4) as pool:
+        move, played = next_move(client.get("state").json()), len(human_game.record().actions)
         answers = pool.map(lambda _: client.post("move", json=move).status_code, range(4))
         assert sorted(answers) == [200, 409, 409, 409]
-        assert len(sitting.record().actions) == played + 1
+        assert len(human_game.record().actions) == played + 1
 
 
 def test_no_response_names_or_draws_a_card_in_another_hand():
-    sitting = Sitting("matrio", seat=2, seed=3, adviser="heuristic")
-    with connected(sitting) as client:
+    human_game = HumanGame("matrio", seat=2, seed=3, adviser="heuristic")
+    with connected(human_game) as client:
         answer = client.get("state")
         while not (state := answer.json())["over"]:
-            whole = sitting._env.view()
+            whole = human_game._env.view()
             hands = zip(whole["hands"], whole["discarded"], strict=True)
             hidden = {card for hand, lost in hands for card in hand + lost} - set(whole["hands"][2])
             drawn = cards_in("".join([state["picture"], *state["frames"]]))
@@ -123,20 +123,22 @@ def test_no_response_names_or_draws_a_card_in_another_hand():
             assert drawn >= set(whole["hands"][2])
             assert not hidden & (drawn | named)
             answer = client.post("move", json=next_move(state))
-        assert client.get("record").json() == sitting.record().to_dict()
+        assert client.get("record").json() == human_game.record().to_dict()
         assert client.post("hint").status_code == 400
 
 
 @every_game
 def test_states_hints_and_refusals_are_unchanged_under_resample_hidden(game):
-    sitting = Sitting(game, ["random"], seat=1, seed=2, adviser="heuristic", options=short(game))
-    with connected(sitting) as client:
+    human_game = HumanGame(
+        game, ["random"], seat=1, seed=2, adviser="heuristic", options=short(game)
+    )
+    with connected(human_game) as client:
 
         def answers(env, adviser):
-            sitting._env, sitting._adviser = env, copy.deepcopy(adviser)
+            human_game._env, human_game._adviser = env, copy.deepcopy(adviser)
             state = client.get("state").json()
             allowed = state["legal"] + state["swaps"]
-            barred = [name for name in sitting.game.actions.names if name not in allowed]
+            barred = [name for name in human_game.game.actions.names if name not in allowed]
             moves = (
                 {"turn": state["turn"], "action": name} for name in barred[:: len(barred) // 4]
             )
@@ -144,7 +146,7 @@ def test_states_hints_and_refusals_are_unchanged_under_resample_hidden(game):
             return state, client.post("hint").text, refusals
 
         for seed in range(8):
-            env, adviser = sitting._env, sitting._adviser
+            env, adviser = human_game._env, human_game._adviser
             imagined = answers(env.resample_hidden("player_1", seed), adviser)
             assert answers(env, adviser) == imagined
             if client.post("move", json=next_move(imagined[0])).json()["over"]:
@@ -152,8 +154,10 @@ def test_states_hints_and_refusals_are_unchanged_under_resample_hidden(game):
 
 
 def test_a_game_that_cannot_be_saved_still_ends(tmp_path):
-    sitting = Sitting("letter_grid", seed=1)
-    with connected(sitting, on_finish=lambda: sitting.record().save(tmp_path / "no/x")) as client:
+    human_game = HumanGame("letter_grid", seed=1)
+    with connected(
+        human_game, on_finish=lambda: human_game.record().save(tmp_path / "no/x")
+    ) as client:
         state = client.get("state").json()
         while not state["over"]:
             state = client.post("move", json=next_move(state)).json()

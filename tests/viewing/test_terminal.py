@@ -9,7 +9,7 @@ import pytest
 
 from matrio_env import load_record
 from matrio_env.cli import main
-from matrio_env.viewing.sitting import Sitting
+from matrio_env.viewing.human_game import HumanGame
 from tests.support import every_game, short
 
 QUICK = ("--seed", "1", "--hints", "heuristic")
@@ -28,22 +28,22 @@ def typed(monkeypatch, capsys, tmp_path):
     return run
 
 
-def first_legal_picks(sitting):
+def first_legal_picks(human_game):
     picks = []
-    while not sitting.is_over:
-        picks.append(sitting.legal_names()[0])
-        sitting.pick(picks[-1])
+    while not human_game.is_over:
+        picks.append(human_game.legal_names()[0])
+        human_game.pick(picks[-1])
     return picks
 
 
 @every_game
 def test_a_whole_game_is_played_and_saved(game, typed, tmp_path):
-    sitting = Sitting(game, seat=1, seed=1, options=short(game))
+    human_game = HumanGame(game, seat=1, seed=1, options=short(game))
     options = [f"--option={name}={value}" for name, value in short(game).items()]
-    answers = typed(game, first_legal_picks(sitting), "--seat", "1", *options)
+    answers = typed(game, first_legal_picks(human_game), "--seat", "1", *options)
     assert "Game over" in answers[-1]
     (path,) = tmp_path.glob(f"{game}-*.json")
-    assert load_record(path) == sitting.record()
+    assert load_record(path) == human_game.record()
 
 
 def test_help_hints_and_undo(typed, tmp_path):
@@ -61,7 +61,7 @@ def test_help_hints_and_undo(typed, tmp_path):
 
 
 def test_a_mistake_gets_its_reason_and_changes_nothing(typed):
-    hands = Sitting("matrio", seed=1)._env.view()["hands"]
+    hands = HumanGame("matrio", seed=1)._env.view()["hands"]
     own = next(card for card in hands[0] if card.endswith("S"))
     lines = ["board", hands[1][0], "r1S", f"{own} r1H", f"{own} r9", "\x1b[2J", "board"]
     _, before, *refusals, after, _ = typed("matrio", lines)
@@ -72,10 +72,10 @@ def test_a_mistake_gets_its_reason_and_changes_nothing(typed):
 
 
 def test_a_move_may_be_typed_in_many_ways(typed):
-    sitting = Sitting("matrio", seed=1)
-    card = next(card for card in sitting.legal_names() if card.endswith("S"))
-    sitting.pick(card)
-    tray, rank = sitting.legal_names()[0], card[:-1]
+    human_game = HumanGame("matrio", seed=1)
+    card = next(card for card in human_game.legal_names() if card.endswith("S"))
+    human_game.pick(card)
+    tray, rank = human_game.legal_names()[0], card[:-1]
     for line in (f"{card} {tray}", f"{card}{tray}".lower(), f"{rank} ♠, {tray[:2]} s"):
         assert f"player_0 plays {card} on {tray}." in typed("matrio", [line])[1]
 
@@ -96,8 +96,8 @@ def always_the_first_action(*seen):
 
 
 def test_a_failing_opponent_does_not_show_its_cards(typed):
-    sitting = Sitting("letter_grid", seed=1)
-    deck = " ".join(sitting.view["reserves"][0][:6])
+    human_game = HumanGame("letter_grid", seed=1)
+    deck = " ".join(human_game.view["reserves"][0][:6])
     flags = ("--against", f"{__name__}:always_the_first_action")
     _, failure, board, _ = typed("letter_grid", [deck, "board"], *flags)
     assert "failed with IllegalActionError" in failure and "Legal" not in failure

@@ -5,7 +5,7 @@ from tests.support import run_python
 WITHOUT_SB3 = """
 import sys
 sys.modules["stable_baselines3"] = sys.modules["sb3_contrib"] = None
-import matrio_env.wrappers, matrio_env.baselines.sb3
+import matrio_env.wrappers, matrio_env.baselines.policies.sb3
 print("torch" in sys.modules)
 import matrio_env.wrappers.sb3
 """

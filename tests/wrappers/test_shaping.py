@@ -6,7 +6,7 @@ from pettingzoo.test import api_test
 from pettingzoo.utils import wrappers
 
 import matrio_env
-from matrio_env.baselines.decisions import potentials_of
+from matrio_env.baselines.shaping import potentials_of
 from matrio_env.wrappers import ShapedRewards, WholeMoves
 from tests.support import dealt, every_game, is_done, playing, short
 from tests.wrappers.support import single
@@ -15,7 +15,10 @@ GAMMA, WEIGHT = 0.9, 2.0
 
 
 def potential(env, seat):
-    return WEIGHT * potentials_of(env._states, np.array([0]), np.array([seat]))[0]
+    return (
+        WEIGHT
+        * potentials_of(matrio_env.GameBatch.from_envs([env]), np.array([0]), np.array([seat]))[0]
+    )
 
 
 def discounted(rewards):

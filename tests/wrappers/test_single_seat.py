@@ -115,7 +115,7 @@ def test_new_opponents_wait_for_the_next_game():
     episode(env)
     assert (old.seats(), new.seats()) == (set(), {1, 2, 3})
     env.set_opponents(new)
-    assert env._episodes._tables.policies == [new]
+    assert env._episodes._runner.policies == [new]
 
 
 def test_games_lost_before_the_first_move_are_counted():

@@ -1,7 +1,7 @@
 """Agents on the board, and seats round the table."""
 
-from matrio_env.core.bits import BitSet, count, has, only
-from matrio_env.core.jit import jit
+from matrio_env.compiler.bits import BitSet, count, has, only
+from matrio_env.compiler.jit import jit
 from matrio_env.core.state import NOBODY
 from matrio_env.games.conquest.pieces import (
     A_FILE,

@@ -1,8 +1,8 @@
 """Cards moving between deck, hands and discard pile, and who sees them go."""
 
-from matrio_env.core.bits import BitSet, has, members, only
+from matrio_env.compiler.bits import BitSet, has, members, only
+from matrio_env.compiler.jit import jit
 from matrio_env.core.chance import below
-from matrio_env.core.jit import jit
 from matrio_env.games.conquest.pieces import PLAYERS, ZION
 from matrio_env.games.conquest.state import OFFERED, State
 

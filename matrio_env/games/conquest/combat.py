@@ -1,8 +1,8 @@
 """Phase 3, Combat: dice, then cards, then losses and Zion's Escape, square by square."""
 
-from matrio_env.core.bits import count, lowest, members, only
+from matrio_env.compiler.bits import count, lowest, members, only
+from matrio_env.compiler.jit import jit
 from matrio_env.core.chance import below
-from matrio_env.core.jit import jit
 from matrio_env.core.state import allow, finish, still_in
 from matrio_env.games.conquest.board import add_agents, contested, first_from, owners_on
 from matrio_env.games.conquest.cards import discard, discard_under_pile

@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Iterator
 
-from matrio_env.core import art
 from matrio_env.core.game import View
 from matrio_env.core.scene import (
     FAINT,
@@ -20,6 +19,7 @@ from matrio_env.core.scene import (
     Scene,
     Shape,
 )
+from matrio_env.drawing import art
 from matrio_env.games.conquest.notation import squares_passed, task_of
 from matrio_env.games.conquest.pieces import PLAYERS, SQUARE_PLACES, SQUARES
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from matrio_env.compiler.bits import count, has, members, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array, laid_out
+from matrio_env.compiler.vectors import flags, lanes, write
 from matrio_env.core import verbs
-from matrio_env.core.bits import count, has, members, only
-from matrio_env.core.jit import jit
 from matrio_env.core.layout import Block, Layout
-from matrio_env.core.record import Array, laid_out
 from matrio_env.core.state import NOBODY, RUNNING
-from matrio_env.core.vectors import flags, lanes, write
 from matrio_env.games.conquest.board import full_lines, held_by_rivals
 from matrio_env.games.conquest.cards import known_to
 from matrio_env.games.conquest.mission import picked_for_set
@@ -100,7 +100,12 @@ OBSERVATION = Layout(
     Block("straight", (2,), "Cards in your best straight flush / 5; in one with the top discard."),
     Block("progress", (1,), "Rounds played / `max_cycles`."),
 )
-_OBSERVATION = OBSERVATION.dtype
+HIDDEN = Layout(
+    Block("their_hands", (PLAYERS - 1, CARD_COUNT), "Each rival's cards."),
+    Block("offered", (CARD_COUNT,), "The cards that Zion has drawn and is choosing between."),
+    Block("deck", (CARD_COUNT,), "1 / each deck card's place from the top."),
+)
+_OBSERVATION, _HIDDEN = OBSERVATION.dtype, HIDDEN.dtype
 _ALWAYS_WRITTEN = OBSERVATION.slices["source"].start
 
 
@@ -224,9 +229,12 @@ def _write_odds(state: State, seat: int, out: Any) -> None:
         out.odds[square] = WIN_CHANCE[force, largest_rival(state, seat, square)]
 
 
-def unseen(state: State) -> list[float]:
-    """1 / each deck card's place from the top."""
-    nearness = [0.0] * CARD_COUNT
-    for depth, card in enumerate(state.deck.tolist()[: state.deck_size][::-1]):
-        nearness[card] = float(_NEARNESS[depth])
-    return nearness
+@verbs.reveal.define(State)
+def reveal(state: State, seat: int, row: Array) -> None:
+    out = laid_out(row, _HIDDEN)
+    for offset in range(1, PLAYERS):
+        hand = state.hands[(seat + offset) % PLAYERS]
+        write(out.their_hands, flags(out.their_hands, hand), offset - 1)
+    write(out.offered, flags(out.offered, state.hands[OFFERED]))
+    for depth in range(state.deck_size):
+        out.deck[state.deck[state.deck_size - 1 - depth]] = _NEARNESS[depth]

@@ -66,5 +66,6 @@ GAME = Game(
     score_unit=TOKENS,
     position_keys=staging.POSITION_KEYS,
     stage=staging.stage,
-    unseen=encoding.unseen,
+    hidden=encoding.HIDDEN,
+    unseen="deck",
 )

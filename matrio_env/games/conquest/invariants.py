@@ -1,8 +1,8 @@
 """What must hold at every decision of Matrix Conquest."""
 
+from matrio_env.compiler.bits import count, has, only
+from matrio_env.compiler.jit import jit
 from matrio_env.core import verbs
-from matrio_env.core.bits import count, has, only
-from matrio_env.core.jit import jit
 from matrio_env.core.state import RUNNING
 from matrio_env.games.conquest.board import contested
 from matrio_env.games.conquest.mission import hand_limit

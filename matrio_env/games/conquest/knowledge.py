@@ -1,9 +1,9 @@
 """Redrawing the cards whose place one Matrix Conquest player does not know."""
 
+from matrio_env.compiler.bits import BitSet, count, has, only
+from matrio_env.compiler.jit import jit
 from matrio_env.core import verbs
-from matrio_env.core.bits import BitSet, count, has, only
 from matrio_env.core.chance import any_member, some_members
-from matrio_env.core.jit import jit
 from matrio_env.games.conquest.cards import known_to
 from matrio_env.games.conquest.mission import forget_set, learn_peeked
 from matrio_env.games.conquest.pieces import ALL_CARDS, CARD_COUNT, PLAYERS, ZION

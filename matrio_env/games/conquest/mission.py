@@ -1,7 +1,7 @@
 """Phase 4, Mission: the draw, sets, Revolutions, Prophecy, the hand limit and the plan."""
 
-from matrio_env.core.bits import BitSet, count, has, members, only
-from matrio_env.core.jit import jit
+from matrio_env.compiler.bits import BitSet, count, has, members, only
+from matrio_env.compiler.jit import jit
 from matrio_env.core.state import allow, still_in
 from matrio_env.games.conquest.board import add_agents, has_most_lines, seen_from
 from matrio_env.games.conquest.cards import can_draw, discard, draw, take_from_pile

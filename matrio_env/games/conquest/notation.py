@@ -1,8 +1,8 @@
 """Matrix Conquest in words: views and the text board."""
 
-from matrio_env.core.bits import BitSet, count, has, members
+from matrio_env.compiler.bits import BitSet, count, has, members
+from matrio_env.compiler.record import Ints
 from matrio_env.core.game import View, status_line
-from matrio_env.core.record import Ints
 from matrio_env.core.state import NOBODY, RUNNING
 from matrio_env.games.conquest.cards import known_to
 from matrio_env.games.conquest.pieces import (

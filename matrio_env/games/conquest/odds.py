@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from matrio_env.core.bits import BitSet, count, members, only
-from matrio_env.core.jit import jit
-from matrio_env.core.record import Array
+from matrio_env.compiler.bits import BitSet, count, members, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array
 from matrio_env.games.conquest.pieces import PLAYERS, RANK_COUNT, STRAIGHTS, STRAIGHTS_WITH, TOKENS
 from matrio_env.games.conquest.state import State
 

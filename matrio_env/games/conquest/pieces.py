@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from matrio_env.compiler.bits import set_of
+from matrio_env.compiler.record import table
 from matrio_env.core.actions import ActionBlock, Actions, Names
-from matrio_env.core.bits import set_of
-from matrio_env.core.record import table
 
 PLAYERS = 4
 TOKENS = 64

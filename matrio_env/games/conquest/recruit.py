@@ -1,7 +1,7 @@
 """Phase 1, Recruit: one more agent, and Smith's Viral Replication."""
 
-from matrio_env.core.bits import only
-from matrio_env.core.jit import jit
+from matrio_env.compiler.bits import only
+from matrio_env.compiler.jit import jit
 from matrio_env.core.state import allow
 from matrio_env.games.conquest.board import add_agents
 from matrio_env.games.conquest.cards import discard

@@ -1,6 +1,6 @@
 """Which rule of Matrix Conquest an illegal action breaks."""
 
-from matrio_env.core.bits import has
+from matrio_env.compiler.bits import has
 from matrio_env.games.conquest.notation import describe, task_of
 from matrio_env.games.conquest.pieces import ACTIONS, FIRST_CARD
 from matrio_env.games.conquest.state import KEEP, STAGES, State

@@ -4,8 +4,8 @@ Each such module has `offer`, `play` and `asks`. `asks` says whether the stage n
 which depends on public facts alone; if it does not, it moves play on by one step.
 """
 
+from matrio_env.compiler.jit import jit
 from matrio_env.core import verbs
-from matrio_env.core.jit import jit
 from matrio_env.core.state import RUNNING
 from matrio_env.games.conquest import (
     combat,

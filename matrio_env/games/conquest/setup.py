@@ -1,8 +1,8 @@
 """Before the first turn: agents, the deal, the roll-off and the factions."""
 
-from matrio_env.core.bits import BitSet, only
+from matrio_env.compiler.bits import BitSet, only
+from matrio_env.compiler.jit import jit
 from matrio_env.core.chance import any_member, below
-from matrio_env.core.jit import jit
 from matrio_env.core.state import NOBODY, allow
 from matrio_env.games.conquest.board import add_agents
 from matrio_env.games.conquest.cards import deal_face_up, draw, shuffle_into_deck

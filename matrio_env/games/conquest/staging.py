@@ -3,10 +3,11 @@
 from itertools import chain
 from typing import Any
 
-from matrio_env.core.bits import count, has, lowest, members, only, set_of
+from matrio_env.compiler.bits import count, has, lowest, members, only, set_of
+from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.record import Array, Ints
 from matrio_env.core.errors import InputError, brief, one_of, whole_number
 from matrio_env.core.game import Options
-from matrio_env.core.jit import kernel
 from matrio_env.core.positions import (
     read_cards,
     read_hands,
@@ -15,7 +16,6 @@ from matrio_env.core.positions import (
     read_seat,
     refuse_repeats,
 )
-from matrio_env.core.record import Array, Ints
 from matrio_env.core.state import RUNNING, still_in
 from matrio_env.games.conquest.board import contested, first_from, owners_on
 from matrio_env.games.conquest.cards import DEALT_FACE_UP

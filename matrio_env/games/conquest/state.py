@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from matrio_env.core.bits import BitSet
-from matrio_env.core.record import Ints, field, table
+from matrio_env.compiler.bits import BitSet
+from matrio_env.compiler.record import Ints, field, table
 from matrio_env.core.state import GameState, action_set
 from matrio_env.games.conquest.pieces import (
     ACTIONS,

@@ -3,9 +3,9 @@
 Owner, count and drops are asked for only when there is a choice.
 """
 
-from matrio_env.core.bits import BitSet, count, has, lowest, members, only, set_of
+from matrio_env.compiler.bits import BitSet, count, has, lowest, members, only, set_of
+from matrio_env.compiler.jit import jit
 from matrio_env.core.chance import below
-from matrio_env.core.jit import jit
 from matrio_env.core.state import NOBODY, allow
 from matrio_env.games.conquest.board import (
     add_agents,

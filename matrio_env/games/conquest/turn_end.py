@@ -1,7 +1,7 @@
 """The end of a turn: the Merovingian's Insight, then the next player or the round limit."""
 
-from matrio_env.core.bits import BitSet, count, has, only
-from matrio_env.core.jit import jit
+from matrio_env.compiler.bits import BitSet, count, has, only
+from matrio_env.compiler.jit import jit
 from matrio_env.core.state import TRUNCATED, allow
 from matrio_env.games.conquest.board import seat_of, seen_from
 from matrio_env.games.conquest.pieces import FIRST_TARGET, MEROVINGIAN, PLAYERS

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from matrio_env.core import art
 from matrio_env.core.game import View
 from matrio_env.core.scene import FAINT, INK, RULE, WHITE, Box, Label, Layer, Scene, Shape
+from matrio_env.drawing import art
 from matrio_env.games.letter_grid.notation import TASKS, edge_letters, result_line
 from matrio_env.games.letter_grid.pieces import CARDS, PLAYERS, POINTS, SQUARE_PLACES
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from matrio_env.compiler.bits import count, members
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array, laid_out
+from matrio_env.compiler.vectors import flags, lanes, write
 from matrio_env.core import verbs
-from matrio_env.core.bits import count, members
 from matrio_env.core.game import Options
-from matrio_env.core.jit import jit
 from matrio_env.core.layout import Block, Layout
-from matrio_env.core.record import Array, laid_out
 from matrio_env.core.state import RUNNING
-from matrio_env.core.vectors import flags, lanes, write
 from matrio_env.games.letter_grid.knowledge import rounds_scored, victor_of
 from matrio_env.games.letter_grid.pieces import (
     BEARS,
@@ -78,7 +78,12 @@ _ROUND = Layout(
     Block("round_winner", (PLAYERS,), "Who won."),
     Block("stake", (KIND_COUNT,), "The card that changed hands."),
 )
-_OBSERVATION = OBSERVATION.dtype
+HIDDEN = Layout(
+    Block("their_hand", (KIND_COUNT,), "The other's unplayed copies of each card.", 0, DECK_SIZE),
+    Block("their_reserve", (KIND_COUNT,), "The other's copies outside the deck.", 0, _MOST_CARDS),
+    Block("their_labels", (LABELLING_COUNT,), "The other's labels in this round, once chosen."),
+)
+_OBSERVATION, _HIDDEN = OBSERVATION.dtype, HIDDEN.dtype
 _ALWAYS_WRITTEN = OBSERVATION.slices["hand"].start
 _ROUND_BLOCKS = tuple((_ROUND.slices[block.name].start, block.size) for block in _ROUND.blocks)
 _DECK, _LABELS, _STARTER, _FACES, _SQUARES, _WINNER, _STAKE = range(len(_ROUND_BLOCKS))
@@ -189,3 +194,13 @@ def recall(state: State, seat: int, row: Array) -> None:
             labels[LABELLING_COUNT + state.labels[index, 1 - seat]] = 1
             row[_start_of(state, _WINNER, index) + (victor_of(state, index) ^ seat)] = 1
             row[_start_of(state, _STAKE, index) + state.stakes[index]] = 1
+
+
+@verbs.reveal.define(State)
+def reveal(state: State, seat: int, row: Array) -> None:
+    out, other = laid_out(row, _HIDDEN), 1 - seat
+    write(out.their_reserve, lanes(state.reserve, other))
+    for place in members(state.unplayed[other]):
+        out.their_hand[state.decks[state.this_round, other, place]] += np.float32(1)
+    if state.labels[state.this_round, other] != UNLABELLED:
+        out.their_labels[state.labels[state.this_round, other]] = 1

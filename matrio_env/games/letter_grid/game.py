@@ -33,6 +33,7 @@ GAME = Game(
     actions=ACTIONS,
     observation=encoding.OBSERVATION,
     history=encoding.history,
+    hidden=encoding.HIDDEN,
     describe=notation.describe,
     as_text=notation.as_text,
     draw=drawing.draw,

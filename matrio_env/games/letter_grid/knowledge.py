@@ -1,9 +1,9 @@
 """Redrawing what one Letter Grid player cannot know of the other."""
 
+from matrio_env.compiler.bits import members, only
+from matrio_env.compiler.jit import jit
 from matrio_env.core import verbs
-from matrio_env.core.bits import members, only
 from matrio_env.core.chance import any_member, below
-from matrio_env.core.jit import jit
 from matrio_env.games.letter_grid.pieces import (
     DECK_SIZE,
     KIND_COUNT,

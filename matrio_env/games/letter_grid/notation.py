@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from matrio_env.core.bits import count, members
+from matrio_env.compiler.bits import count, members
 from matrio_env.core.game import View, status_line
 from matrio_env.core.state import RUNNING
 from matrio_env.games.letter_grid.knowledge import rounds_scored, victor_of

@@ -2,9 +2,9 @@
 
 from itertools import permutations
 
+from matrio_env.compiler.bits import set_of
+from matrio_env.compiler.record import table
 from matrio_env.core.actions import ActionBlock, Actions, Names
-from matrio_env.core.bits import set_of
-from matrio_env.core.record import table
 
 PLAYERS = 2
 DECK_SIZE = 6

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from matrio_env.compiler.bits import BitSet, count, has, lowest, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Ints, field
 from matrio_env.core import verbs
-from matrio_env.core.bits import BitSet, count, has, lowest, only
 from matrio_env.core.chance import below
-from matrio_env.core.jit import jit
-from matrio_env.core.record import Ints, field
 from matrio_env.core.state import NOBODY, GameState, action_set, allow, finish
 from matrio_env.games.letter_grid.pieces import (
     ACTIONS,

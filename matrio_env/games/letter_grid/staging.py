@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
+from matrio_env.compiler.record import Array
 from matrio_env.core import engine
 from matrio_env.core.errors import InputError, as_integer, brief, whole_number
 from matrio_env.core.game import Options
-from matrio_env.core.jit import kernel
 from matrio_env.core.positions import read_hands, read_list, read_seat
-from matrio_env.core.record import Array
 from matrio_env.core.state import NOBODY, is_legal
 from matrio_env.games.letter_grid.notation import why_illegal
 from matrio_env.games.letter_grid.pieces import (
@@ -46,7 +45,7 @@ def stage(states: Array, position: Options) -> None:
     if source is None:
         raise InputError("A Letter Grid position needs 'inventories' or 'decks'.")
     _set_inventories(state, read_hands(source, position[source], CARDS, PLAYERS), source)
-    _refresh(states)
+    engine.refresh_one(states)
 
     for seat, deck in enumerate(
         read_hands("decks", position.get("decks", [[], []]), CARDS, PLAYERS)
@@ -120,7 +119,7 @@ def _fill_board(states: Array, position: Options) -> None:
             f"as many cards as the other or one more. They have placed {counts[0]} and {counts[1]}."
         )
     set_starter(state, starter)
-    _refresh(states)
+    engine.refresh_one(states)
     for _ in range(sum(counts)):
         square, card = placements[state.player].pop(0)
         seen_at = int(FRAME[state.player, square])
@@ -131,14 +130,4 @@ def _fill_board(states: Array, position: Options) -> None:
 def _take(states: Array, action: int, source: str) -> None:
     if not is_legal(states[0], action):
         raise InputError(f"In {source}: {why_illegal(states[0], action)}.")
-    _advance(states, action)
-
-
-@kernel
-def _advance(states: Array, action: int) -> None:
-    engine.advance(states[0], action)
-
-
-@kernel
-def _refresh(states: Array) -> None:
-    engine.refresh_legal(states[0])
+    engine.advance_one(states, action)

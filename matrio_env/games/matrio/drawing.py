@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Iterator
 
-from matrio_env.core import art
 from matrio_env.core.game import View
 from matrio_env.core.scene import FAINT, INK, RULE, Box, Icon, Label, Layer, Line, Scene, Shape
+from matrio_env.drawing import art
 from matrio_env.games.matrio.pieces import CARDS, PLAYERS, SUITS, TRAY_PLACES, TRAYS, VALUE
 
 _LEFT, _TOP, _STEP_X, _STEP_Y, _GAP = 52, 38, 70, 76, 26

@@ -1,11 +1,11 @@
 """What a MatriO player observes."""
 
+from matrio_env.compiler.bits import count, has, members
+from matrio_env.compiler.record import Array, laid_out
+from matrio_env.compiler.vectors import flags, lanes, write
 from matrio_env.core import verbs
-from matrio_env.core.bits import count, has, members
 from matrio_env.core.layout import Block, Layout
-from matrio_env.core.record import Array, laid_out
 from matrio_env.core.state import NOBODY, RUNNING
-from matrio_env.core.vectors import flags, lanes, write
 from matrio_env.games.matrio.pieces import (
     CARD_COUNT,
     CELL_COUNT,
@@ -74,7 +74,10 @@ HISTORY = Layout(
     Block("played_on", (TRAY_COUNT, CARD_COUNT), "On which tray."),
     Block("discarded", (CARD_COUNT,), "The cards that you discarded on being knocked out."),
 )
-_OBSERVATION, _HISTORY = OBSERVATION.dtype, HISTORY.dtype
+HIDDEN = Layout(
+    Block("their_hands", (PLAYERS - 1, CARD_COUNT), "Each rival's cards, held or discarded unseen.")
+)
+_OBSERVATION, _HISTORY, _HIDDEN = OBSERVATION.dtype, HISTORY.dtype, HIDDEN.dtype
 _ALWAYS_WRITTEN = OBSERVATION.slices["picked"].start
 
 
@@ -129,3 +132,10 @@ def recall(state: State, seat: int, row: Array) -> None:
         out.played_on[state.move_trays[move], card] = 1
     if has(state.out, seat):
         write(out.discarded, flags(out.discarded, state.hands[seat]))
+
+
+@verbs.reveal.define(State)
+def reveal(state: State, seat: int, row: Array) -> None:
+    hands = laid_out(row, _HIDDEN).their_hands
+    for offset in range(1, PLAYERS):
+        write(hands, flags(hands, state.hands[(seat + offset) % PLAYERS]), offset - 1)

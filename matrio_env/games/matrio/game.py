@@ -20,6 +20,7 @@ GAME = Game(
     actions=ACTIONS,
     observation=encoding.OBSERVATION,
     history=lambda options: encoding.HISTORY,
+    hidden=encoding.HIDDEN,
     describe=notation.describe,
     as_text=notation.as_text,
     draw=drawing.draw,

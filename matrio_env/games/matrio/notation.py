@@ -1,6 +1,6 @@
 """MatriO in words: views, the text board, and the reasons for refusing an action."""
 
-from matrio_env.core.bits import BitSet, count, has, members, set_of
+from matrio_env.compiler.bits import BitSet, count, has, members, set_of
 from matrio_env.core.game import View, status_line
 from matrio_env.core.state import NOBODY, RUNNING
 from matrio_env.games.matrio.pieces import (

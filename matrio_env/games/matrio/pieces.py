@@ -1,8 +1,8 @@
 """MatriO's cards, trays and cells, and the actions that name them."""
 
+from matrio_env.compiler.bits import set_of
+from matrio_env.compiler.record import table
 from matrio_env.core.actions import ActionBlock, Actions, Names
-from matrio_env.core.bits import set_of
-from matrio_env.core.record import table
 
 PLAYERS = 4
 HAND_SIZE = 13

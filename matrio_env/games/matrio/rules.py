@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from matrio_env.compiler.bits import BitSet, count, has, members, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Ints, field
 from matrio_env.core import verbs
-from matrio_env.core.bits import BitSet, count, has, members, only
 from matrio_env.core.chance import any_member, some_members
-from matrio_env.core.jit import jit
-from matrio_env.core.record import Ints, field
 from matrio_env.core.state import NOBODY, GameState, action_set, allow, finish, still_in
 from matrio_env.games.matrio.pieces import (
     ACTIONS,

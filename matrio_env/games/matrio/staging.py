@@ -2,10 +2,11 @@
 
 from itertools import chain
 
-from matrio_env.core.bits import BitSet, count, has, members, set_of
+from matrio_env.compiler.bits import BitSet, count, has, members, set_of
+from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError
 from matrio_env.core.game import Options
-from matrio_env.core.jit import kernel
 from matrio_env.core.positions import (
     read_hands,
     read_list,
@@ -13,7 +14,6 @@ from matrio_env.core.positions import (
     read_seat,
     refuse_repeats,
 )
-from matrio_env.core.record import Array
 from matrio_env.core.state import NOBODY
 from matrio_env.games.matrio.pieces import (
     ALL_CARDS,

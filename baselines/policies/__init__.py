@@ -1,0 +1,1 @@
+"""What a policy is, the built-in ones, and how one is loaded."""

@@ -1,0 +1,249 @@
+"""What a policy is, and how it is asked."""
+
+import math
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from matrio_env.aec import game_env_in
+from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.batch import GameBatch
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import checked_seed, new_generators, seeds_for
+from matrio_env.core.errors import InputError, brief, one_of, whole_number
+from matrio_env.encoders import Encoder, Encoding
+from matrio_env.games import registered_name
+from matrio_env.indices import action_array
+from matrio_env.memories import Key, Memories
+from matrio_env.variant import Variant
+
+__all__ = ["Policy", "WeighingPolicy"]
+
+MODES = ("sample", "argmax")
+MAX_MEMORY_SIZE = 2**20
+# A policy with a generator of its own is found out by repeating so many real choices.
+_CHOICES_REPEATED = 32
+Answer = TypeVar("Answer")
+
+
+class Policy(ABC):
+    """A way of playing one game. Subclasses write `choose`, and `weigh` if they can."""
+
+    encoder: str | Encoder = "flat"
+    memory_size = 0
+    """The length of each row of `turns.memory`."""
+    deals_at_once = 128
+    """How many deals a match plays side by side. A slow policy wants few."""
+    opinion_draws = 256
+    """How often `weigh` calls a random `choose`, to estimate chances. A slow policy wants few."""
+    needs_warm_up = False
+    """Whether a match makes one untimed call first, so that compiling is not taken for thinking."""
+
+    def __init__(self, game: str, seed: int | None = None, name: str | None = None) -> None:
+        self.game = registered_name(game)
+        self.name = name or type(self).__name__
+        self._seed = None if seed is None else checked_seed(seed)
+        self._identity = secrets.token_hex(8)
+        self._generators: Array | None = None
+        self._encodings: dict[Variant, Encoding] = {}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Whatever changes how the policy plays. Results record it."""
+        return {}
+
+    @abstractmethod
+    def choose(self, turns: Turns) -> ArrayLike:
+        """One action for each of `turns`."""
+
+    def weigh(self, turns: Turns) -> Opinion:
+        """The chance that `choose` takes each action. By default it is found by calling that."""
+        return estimated(
+            lambda each: Opinion.certain(self.choose(each), each), turns, self.opinion_draws
+        )
+
+    def opinion(self, env: Any) -> Opinion:
+        """`weigh` for an env's selected agent, or for each mover of a batch.
+
+        It uses up none of the policy's random numbers. A game that is done gets zeros.
+        """
+        batch, memories = (env, env.memories) if isinstance(env, GameBatch) else _decision_in(env)
+        rows, generators = np.flatnonzero(~batch.done), self._own_generators(batch).copy()
+        probabilities = np.zeros((len(batch), len(batch.variant.game.actions)))
+        if not len(rows):
+            return Opinion(probabilities)
+        found = _consult(self, self._checked_opinion, batch, rows, generators, memories)
+        probabilities[rows], values = found.probabilities, None
+        if found.values is not None:
+            values = np.zeros(len(batch), np.result_type(np.asarray(found.values), np.float32))
+            values[rows] = found.values
+        return Opinion(probabilities, values, found.exact)
+
+    def act(self, env: Any) -> int:
+        """The action for `env.agent_selection`."""
+        return int(self._answer_in(env, lambda turns: action_array(self.choose(turns), 1))[0])
+
+    def act_batch(self, batch: GameBatch) -> Array:
+        """The action for the player to move in each env of `batch`, and 0 where it is done."""
+        if not isinstance(batch, GameBatch):
+            raise InputError(f"act_batch needs a batch from make_batch, not {brief(batch)}.")
+        rows, actions = np.flatnonzero(~batch.done), np.zeros(len(batch), np.int64)
+        if len(rows):
+            actions[rows] = ask(self, batch, rows, self._own_generators(batch))
+        return actions
+
+    @property
+    def memory_key(self) -> Key:
+        """What its memory is kept under, in an env's or a batch's `memories`."""
+        return self._identity, whole_number("memory_size", self.memory_size, 0, MAX_MEMORY_SIZE)
+
+    def encoding_for(self, batch: GameBatch) -> Encoding:
+        """The policy's encoder, bound to the batch's game and options."""
+        check_game(self, batch.game)
+        if batch.variant not in self._encodings:
+            self._encodings[batch.variant] = Encoding(self.encoder, batch.variant)
+        return self._encodings[batch.variant]
+
+    @property
+    def _encoder_name(self) -> str:
+        return self.encoder if isinstance(self.encoder, str) else type(self.encoder).__name__
+
+    def _answer_in(self, env: Any, question: Callable[[Turns], Answer]) -> Answer:
+        batch, memories = _decision_in(env)
+        generators, rows = self._own_generators(batch), np.zeros(1, np.int64)
+        return _consult(self, question, batch, rows, generators, memories, acts=True)
+
+    def _own_generators(self, batch: GameBatch) -> Array:
+        """(envs, players), from the policy's own seed."""
+        check_game(self, batch.game)
+        if self._generators is None or len(self._generators) < len(batch):
+            seeds = seeds_for(self._seed, len(batch) * batch.num_players)
+            grown = new_generators(seeds).reshape(len(batch), -1)
+            if self._generators is not None:
+                grown[: len(self._generators)] = self._generators
+            self._generators = grown
+        return self._generators
+
+    def _checked_opinion(self, turns: Turns) -> Opinion:
+        found, shape = self.weigh(turns), turns.action_mask.shape
+        if not (
+            isinstance(found, Opinion)
+            and np.shape(found.probabilities) == shape
+            and (found.values is None or np.shape(found.values) == shape[:1])
+        ):
+            raise InputError(
+                f"{self.name}.weigh must return an Opinion with probabilities of shape {shape}, "
+                f"and values of shape {shape[:1]} or None, not {brief(found)}."
+            )
+        return found
+
+
+class WeighingPolicy(Policy):
+    """A policy that has a chance for each action, and draws by them or takes the likeliest."""
+
+    def __init__(
+        self, game: str, seed: int | None = None, name: str | None = None, mode: str = "sample"
+    ) -> None:
+        super().__init__(game, seed, name)
+        self._mode = one_of("mode", mode, MODES)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"mode": self._mode}
+
+    @abstractmethod
+    def distribution(self, turns: Turns) -> Opinion:
+        """The chances, before `mode` is applied."""
+
+    def choose(self, turns: Turns) -> Array:
+        return pick(self.distribution(turns).probabilities, turns, self._mode)
+
+    def weigh(self, turns: Turns) -> Opinion:
+        found = self.distribution(turns)
+        if self._mode == "sample":
+            return found
+        return Opinion.certain(found.probabilities.argmax(axis=1), turns, found.values)
+
+
+def check_game(policy: Policy, game: str) -> None:
+    if not hasattr(policy, "_identity"):
+        raise InputError(
+            f"{type(policy).__name__}.__init__ must call super().__init__(game, seed) first."
+        )
+    if registered_name(game) != policy.game:
+        raise InputError(f"The policy {policy.name!r} plays {policy.game}, not {game}.")
+
+
+def ask(policy: Policy, batch: GameBatch, rows: Array, generators: Array) -> Array:
+    """The policy's actions in `rows`. If it fails, neither `generators` nor any memory changes."""
+
+    def choose(turns: Turns) -> Array:
+        return action_array(policy.choose(turns), len(rows))
+
+    return _consult(policy, choose, batch, rows, generators, batch.memories, acts=True)
+
+
+def _consult(
+    policy: Policy,
+    question: Callable[[Turns], Answer],
+    batch: GameBatch,
+    rows: Array,
+    generators: Array,
+    memories: Memories,
+    *,
+    acts: bool = False,
+) -> Answer:
+    games = batch.take(rows, autoreset=False, encoder=policy.encoding_for(batch))
+    seats, key = games.player, policy.memory_key
+    own, memory = generators.take(rows * batch.num_players + seats), memories.read(key, rows, seats)
+    answer = question(Turns(games, own, memory))
+    generators["rng"][rows, seats] = own["rng"]
+    if memory.size:
+        memories.write(key, rows, seats, memory, acted=acts)
+    return answer
+
+
+def _decision_in(env: Any) -> tuple[GameBatch, Memories]:
+    inner = game_env_in(env, "A policy")
+    batch = GameBatch.from_envs([inner])
+    if batch.done[0] or inner.terminations[inner.agent_selection]:
+        raise InputError(f"{inner.agent_selection} is done, so its only action is None.")
+    return batch, inner.memories
+
+
+def follow(policy: Policy, env: Any) -> None:
+    """Show a decision that someone else will make to a policy, if it has a memory to keep up."""
+    policy.encoding_for(GameBatch.from_envs([env]))
+    if policy.memory_size:
+        policy.opinion(env)
+
+
+def estimated(draw: Callable[[Turns], Opinion], turns: Turns, draws: int) -> Opinion:
+    """The mean of `draws` opinions, unless `draw` shows itself to be always the same."""
+    untouched, numbers = turns.copy(), turns.generators.tobytes()
+    choices = np.count_nonzero(untouched.action_mask.sum(axis=1) > 1)
+    first = draw(turns)
+    is_random = choices > 0 and turns.generators.tobytes() != numbers
+    repeats = math.ceil(_CHOICES_REPEATED / choices) if choices else 0
+    total, drawn = first.probabilities.copy(), 1
+    while drawn < draws and (is_random or drawn <= repeats):
+        again = draw(untouched.copy()).probabilities
+        is_random = is_random or not np.array_equal(again, first.probabilities)
+        total, drawn = total + again, drawn + 1
+    return Opinion(total / drawn, first.values, exact=False) if is_random else first
+
+
+def softmax(scores: Array) -> Array:
+    """A row of probabilities for each row of `scores`, in which -inf marks an illegal action."""
+    weights: Array = np.exp(scores - scores.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+def pick(probabilities: Array, turns: Turns, mode: str) -> Array:
+    """An action from each row, by one of MODES."""
+    return turns.sample(probabilities) if mode == "sample" else probabilities.argmax(axis=1)

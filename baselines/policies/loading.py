@@ -1,0 +1,120 @@
+"""Turning a name, a file or a function into a policy."""
+
+import copy
+import inspect
+import os
+import pkgutil
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from matrio_env.baselines.policies.base import Policy, check_game
+from matrio_env.baselines.policies.functions import FunctionPolicy
+from matrio_env.baselines.policies.network import NetworkPolicy, pretrained_file
+from matrio_env.baselines.policies.scripted import SCRIPTS, Scripted
+from matrio_env.baselines.policies.search import Search
+from matrio_env.baselines.policies.weights import Weights
+from matrio_env.core.errors import InputError, brief, located, unknown
+from matrio_env.core.options import read_assignment
+from matrio_env.games import find_game
+
+__all__ = ["PolicyLike", "load_policy"]
+
+PolicyLike = str | os.PathLike[str] | Policy | Callable[..., Any]
+BUILT_IN = (*SCRIPTS, "search", "pretrained")
+_LAST_SETTING = re.compile(r"(.+),(\s*\w+\s*=[^,]*)", re.DOTALL)
+_ATTRIBUTE = re.compile(r"[\w.]+:[\w.]+")
+_SCRIPT_ATTRIBUTE = re.compile(r".*\.py:[\w.]+")
+_LONGEST_SPEC = 4096
+
+
+def load_policy(policy: PolicyLike, game: str, seed: int | None = None, **settings: Any) -> Policy:
+    """A built-in name, a weights file, `module:attr`, `sb3:FILE`, a function or a Policy.
+
+    Settings may also follow a text, after commas: `search,simulations=200,name=quick`.
+    """
+    if isinstance(policy, os.PathLike):
+        policy = os.fspath(policy)
+    if not isinstance(policy, str):
+        return _built(_maker_of(policy), game, seed, settings, None)
+    if len(policy) > _LONGEST_SPEC:
+        raise InputError(f"A policy's name may have {_LONGEST_SPEC} characters at most.")
+    source = policy
+    while not os.path.isfile(source) and (parts := _LAST_SETTING.fullmatch(source)):  # noqa: PTH113
+        key, value = read_assignment(parts[2])
+        # A name such as 1.50 or true is not a number or a flag.
+        value = parts[2].partition("=")[2].strip() if key == "name" else value
+        source, settings = parts[1], {key: value} | settings
+    try:
+        return _built(_maker_named(source, game), game, seed, settings, policy)
+    except OSError as error:
+        raise InputError(f"Cannot read the policy {brief(source)}: {error.strerror}.") from error
+
+
+def _maker_named(source: str, game: str) -> Callable[..., Policy]:
+    if source in SCRIPTS:
+        return partial(Scripted, source)
+    if source == "search":
+        return Search
+    if source == "pretrained":
+        return partial(NetworkPolicy, Weights.load(pretrained_file(game), find_game(game)))
+    if source.startswith("sb3:"):
+        from matrio_env.baselines.policies import sb3
+
+        return partial(sb3.load, source.removeprefix("sb3:"))
+    if source.endswith(".zip"):
+        raise InputError(f"Loading an SB3 model runs its code. If you trust it, use sb3:{source}")
+    if _SCRIPT_ATTRIBUTE.fullmatch(source):
+        raise InputError(f"Name a module as it is imported, as in agents.mine:act, not {source}")
+    if _ATTRIBUTE.fullmatch(source):
+        try:
+            found = pkgutil.resolve_name(source)
+        except (Exception, SystemExit) as error:
+            raise InputError(f"Cannot load {source}: {type(error).__name__}: {error}") from error
+        with located(source):
+            return _maker_of(found)
+    if source.endswith(".safetensors") or os.sep in source or os.path.isfile(source):  # noqa: PTH113
+        return partial(NetworkPolicy, Weights.load(source, find_game(game)))
+    hint = unknown("policy", source, BUILT_IN)
+    raise InputError(f"{hint} Or give a weights file, module:attr or sb3:FILE.")
+
+
+def _maker_of(policy: object) -> Callable[..., Policy]:
+    if isinstance(policy, Policy):
+        return lambda game, seed: policy
+    if isinstance(policy, type) and issubclass(policy, Policy):
+        return policy
+    if callable(policy):
+        return partial(FunctionPolicy, policy)
+    raise InputError(f"A policy is a name, a file, a function or a Policy, not {brief(policy)}.")
+
+
+def _built(
+    make: Callable[..., Policy], game: str, seed: int | None, settings: Any, spec: str | None
+) -> Policy:
+    settings = dict(settings)
+    name = settings.pop("name", spec)
+    if name == "":
+        raise InputError("A policy's name cannot be empty.")
+    signature = inspect.signature(make)
+    if not any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values()):
+        accepted = sorted({"name", *signature.parameters} - {"game", "seed"})
+        for key in settings:
+            if key not in accepted:
+                raise unknown("policy setting", key, accepted)
+    elif clashing := settings.keys() & {"game", "seed"}:
+        raise InputError(f"{clashing.pop()!r} is not a policy setting.")
+    try:
+        signature.bind(game, seed, **settings)
+    except TypeError as error:
+        raise InputError(
+            f"{spec or brief(make)} cannot be made from a game, a seed and its settings: {error}."
+        ) from None
+    policy = make(game, seed, **settings)
+    check_game(policy, game)
+    if name is not None and name != policy.name:
+        # It may be the caller's own object, entered under several names.
+        policy = copy.copy(policy)
+        policy.name = str(name)
+    return policy

@@ -1,0 +1,118 @@
+"""The one base for networks that another library trained."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from matrio_env.baselines.policies.base import WeighingPolicy, softmax
+from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.compiler.record import Array
+from matrio_env.core.errors import InputError
+from matrio_env.encoders import Encoder, Observation
+from matrio_env.formats.documents import digest
+
+__all__ = ["ScoringPolicy"]
+
+
+class ScoringPolicy(WeighingPolicy):
+    """Plays by the softmax of `score(observations, masks)` over the legal actions.
+
+    A torch `network` is put in evaluation mode for each call, and results record its weights.
+    Subclasses that need more of the turns, such as their memory, write `scores` instead.
+    """
+
+    def __init__(
+        self,
+        score: Callable[[Observation, Array], Array] | None,
+        game: str,
+        name: str,
+        *,
+        encoder: str | Encoder = "flat",
+        mode: str = "sample",
+        seed: int | None = None,
+        network: Any = None,
+    ) -> None:
+        super().__init__(game, seed, name, mode)
+        self.encoder = encoder
+        self._score, self._network = score, network
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        weights = {} if self._network is None else {"weights": digest(self._weights())}
+        return super().settings | {"encoder": self._encoder_name} | weights
+
+    def scores(self, turns: Turns) -> tuple[Array, Array | None]:
+        """(rows, actions) logits, and perhaps (rows,) values."""
+        assert self._score is not None
+        return self._score(turns.observation, turns.action_mask.astype(np.bool_)), None
+
+    def distribution(self, turns: Turns) -> Opinion:
+        with evaluating(self._network):
+            logits, values = self.scores(turns)
+        scores, legal = np.asarray(logits, np.float64), turns.action_mask
+        if scores.shape != legal.shape:
+            raise InputError(
+                f"The policy {self.name!r} gave scores of shape {scores.shape}, "
+                f"where {self.game} needs {legal.shape}."
+            )
+        scores = np.where(legal, scores, -np.inf)
+        if not np.isfinite(scores.max(axis=1)).all():
+            raise InputError(f"The policy {self.name!r} gave scores that are not finite.")
+        return Opinion(softmax(scores), values)
+
+    def _weights(self) -> list[bytes]:
+        """Buffers too, since batch-norm statistics change how a network plays."""
+        import torch
+
+        tensors = (*self._network.parameters(), *self._network.buffers())
+        # A lazy layer has no weights until its first call.
+        made = (each for each in tensors if not torch.nn.parameter.is_lazy(each))
+        return [
+            each.detach().cpu().reshape(-1).view(torch.uint8).numpy().tobytes() for each in made
+        ]
+
+
+class RecurrentState:
+    """A network's named states, end to end in a row of memory, after a flag that it has begun."""
+
+    def __init__(self, shapes: Mapping[Any, Sequence[int]]) -> None:
+        self.shapes = {name: tuple(shape) for name, shape in shapes.items()}
+        self._ends = np.cumsum([1, *map(math.prod, self.shapes.values())])
+        self.size = int(self._ends[-1]) if shapes else 0
+
+    def is_fresh(self, memory: Array) -> Array:
+        return np.asarray(memory[:, 0] == 0)
+
+    def unpacked(self, memory: Array) -> dict[Any, Array]:
+        parts = zip(self.shapes.items(), pairwise(self._ends), strict=True)
+        return {
+            name: memory[:, start:stop].reshape(-1, *shape).copy()
+            for (name, shape), (start, stop) in parts
+        }
+
+    def packed(self, parts: Sequence[Array]) -> Array:
+        rows = len(parts[0])
+        return np.hstack([np.ones((rows, 1)), *(part.reshape(rows, -1) for part in parts)])
+
+
+@contextmanager
+def evaluating(network: Any) -> Iterator[None]:
+    """No gradients, dropout or batch-norm updates. Each layer then goes back to its own mode."""
+    if network is None:
+        yield
+        return
+    import torch
+
+    training = [layer for layer in network.modules() if layer.training]
+    try:
+        for layer in training:
+            layer.training = False
+        with torch.no_grad():
+            yield
+    finally:
+        for layer in training:
+            layer.training = True

@@ -1,0 +1,217 @@
+"""Seats policies, or the caller, at the games of a batch, and plays them.
+
+The arena, the vector envs, the trainer and the adapters all play through this. It trusts its
+callers' rows, so only `play_out` is public.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from matrio_env.baselines.policies.base import Policy, ask
+from matrio_env.baselines.policies.loading import PolicyLike, load_policy
+from matrio_env.baselines.policies.scripted import Scripted, scripted_action
+from matrio_env.batch import GameBatch
+from matrio_env.compiler.bits import has
+from matrio_env.compiler.jit import jit, kernel
+from matrio_env.compiler.record import Array
+from matrio_env.core import engine
+from matrio_env.core.chance import CHOOSING, Generator, derived
+from matrio_env.core.errors import IllegalActionError, InputError, brief
+from matrio_env.core.state import RUNNING, GameState, count_legal, nth_legal
+from matrio_env.formats.records import GameRecord
+from matrio_env.states import Positions
+
+__all__ = ["play_out"]
+
+CALLER = -1
+"""In `seating`: a seat that the caller plays."""
+DONE = -2
+"""In `waiting_for`: the game is over, or the caller has seats and all of them are out."""
+
+_NO_ACTION = -2
+_FIRST_ROOM = 128
+
+
+def play_out(batch: GameBatch, policy: PolicyLike = "random") -> Array:
+    """Play every game of a batch without autoreset to its end, and return `batch.returns()`.
+
+    `policy` takes all the seats. Each game's own seed fixes its choices, so copies end alike.
+    """
+    if not isinstance(batch, GameBatch) or batch.autoreset:
+        shown = "one with autoreset" if isinstance(batch, GameBatch) else brief(batch)
+        raise InputError(f"play_out needs a batch with autoreset=False, not {shown}.")
+    runner = Runner(batch, [load_policy(policy, batch.game)])
+    runner.seating[:] = 0
+    runner.take_up(np.arange(len(batch)))
+    runner.play_policies()
+    return batch.returns()
+
+
+class Runner:
+    def __init__(
+        self,
+        batch: GameBatch,
+        policies: Sequence[Policy],
+        *,
+        skip_forced: bool = False,
+        keeps_moves: bool = False,
+    ) -> None:
+        """With `skip_forced`, a caller's pick with one legal action is made without asking.
+
+        With `keeps_moves`, each game has a `record`.
+        """
+        self.batch, self.policies = batch, list(policies)
+        self._skip_forced = skip_forced
+        shape = len(batch), batch.num_players
+        self.seating = np.full(shape, CALLER, np.int64)
+        self.waiting_for = np.full(len(batch), DONE, np.int64)
+        self.decisions = np.zeros(shape, np.int64)
+        self.seconds: dict[int, float] = {}
+        self._generators = np.zeros(shape, Generator.dtype)
+        self._moves = np.zeros((len(batch), _FIRST_ROOM if keeps_moves else 0), np.int16)
+
+    def deal(
+        self,
+        rows: Array,
+        seeds: Array | None = None,
+        positions: Positions = None,
+        salts: Array | None = None,
+    ) -> None:
+        """Start games in `rows`, once `seating` is set. Without seeds, each stream goes on."""
+        if len(rows):
+            self.batch.deal(rows, seeds, positions)
+            self.take_up(rows, salts)
+
+    def take_up(self, rows: Array, salts: Array | None = None) -> None:
+        """Begin with the games that `rows` hold. Other `salts` give policies other numbers."""
+        salts = np.zeros(len(rows), np.int64) if salts is None else salts
+        self.batch.apply(_seat, self._generators, self.decisions, rows, salts)
+        self._run(rows, np.full(len(rows), _NO_ACTION))
+
+    def replace_policies(self, policies: Sequence[Policy]) -> None:
+        """Put these first. Of the others, keep those that are still seated."""
+        kept, seating = list(policies), self.seating.copy()
+        for index in np.unique(seating[seating != CALLER]):
+            if self.policies[index] not in kept:
+                kept.append(self.policies[index])
+            self.seating[seating == index] = kept.index(self.policies[index])
+        for key in {each.memory_key for each in self.policies} - {each.memory_key for each in kept}:
+            self.batch.memories.forget(key)
+        self.policies = kept
+
+    def play_policies(self) -> None:
+        """Play on until every game waits for the caller or is done."""
+        while self.waiting_for.max() >= 0:
+            self.let_policies_move()
+
+    def let_policies_move(self) -> None:
+        """Ask each policy once. A scripted one plays on for as long as it is to move."""
+        for index, policy in enumerate(self.policies):
+            started = time.perf_counter()
+            rows = (self.waiting_for == index).nonzero()[0]
+            if len(rows) and type(policy) is Scripted:
+                self._run(rows, np.full(len(rows), _NO_ACTION), index, policy.script)
+            elif len(rows):
+                self.act(rows, self.ask(policy, rows))
+            self.seconds[index] = self.seconds.get(index, 0.0) + time.perf_counter() - started
+
+    def ask(self, policy: Policy, rows: Array) -> Array:
+        actions = self._answers(policy, rows)
+        if refusal := self.batch.refusal(actions, rows):
+            raise IllegalActionError(f"The policy {policy.name!r} played illegally. {refusal}")
+        return actions
+
+    def act(self, rows: Array, actions: Array) -> None:
+        """Take an action in each of `rows`. An illegal one forfeits that game."""
+        self._run(rows, np.maximum(actions, -1))
+        self.batch.memories.commit(rows)
+
+    def record(self, row: int, position: Any = None) -> GameRecord:
+        """The game in `row` so far, which began at `position`."""
+        state = self.batch.raw_states([row])[0]
+        played = self._moves[row, : self.decisions[row].sum() - bool(state.forfeited)]
+        return GameRecord.from_state(self.batch.variant, state, position or {}, played.tolist())
+
+    def _answers(self, policy: Policy, rows: Array) -> Array:
+        return ask(policy, self.batch, rows, self._generators)
+
+    def _run(self, rows: Array, actions: Array, policy: int = -1, script: int = -1) -> None:
+        seats = (self._generators, self.seating, self.waiting_for, self.decisions)
+        play = (policy, script, self._skip_forced)
+        while (done := self.batch.apply(_run, *seats, self._moves, rows, actions, *play)) < len(
+            rows
+        ):
+            self._moves = np.pad(self._moves, ((0, 0), (0, self._moves.shape[1])))
+            rows, actions = rows[done:], actions[done:]
+
+
+@kernel
+def _seat(states: Array, generators: Array, decisions: Array, rows: Array, salts: Array) -> None:
+    for index in range(len(rows)):
+        row, players = rows[index], generators.shape[1]
+        for seat in range(players):
+            stream = salts[index] * players + seat
+            generators[row, seat].rng = derived(derived(states[row].seed, CHOOSING), stream)
+            decisions[row, seat] = 0
+
+
+@jit
+def _waiting_for(state: GameState, seating: Array) -> int:
+    if state.status != RUNNING:
+        return DONE
+    if state.out:
+        seated = playing = False
+        for seat in range(state.players):
+            seated |= seating[seat] == CALLER
+            playing |= seating[seat] == CALLER and not has(state.out, seat)
+        if seated and not playing:
+            return DONE
+    return int(seating[state.player])
+
+
+@kernel
+def _run(
+    states: Array,
+    generators: Array,
+    seating: Array,
+    waiting_for: Array,
+    decisions: Array,
+    moves: Array,
+    rows: Array,
+    actions: Array,
+    policy: int,
+    script: int,
+    skip_forced: bool,
+) -> int:
+    """In each row: take its action, if any, then go on while a script or a forced pick can.
+
+    Returns the rows done. If `moves` runs out of room, the next one's action is left in `actions`.
+    """
+    for index in range(len(rows)):
+        row, action = rows[index], actions[index]
+        state, seats = states[row], seating[row]
+        played = 0
+        for seat in range(state.players):
+            played += decisions[row, seat]
+        while True:
+            if action != _NO_ACTION and state.status == RUNNING:
+                if played < moves.shape[1]:
+                    moves[row, played] = action
+                elif moves.shape[1]:
+                    actions[index] = action
+                    return index
+                played += 1
+                decisions[row, state.player] += 1
+                engine.step(state, action)
+            mover = _waiting_for(state, seats)
+            if script >= 0 and mover == policy:
+                action = scripted_action(state, generators[row, state.player], script)
+            elif skip_forced and mover == CALLER and count_legal(state) == 1:
+                action = nth_legal(state, 0)
+            else:
+                break
+        waiting_for[row] = mover
+    return len(rows)

@@ -1,0 +1,127 @@
+"""Fixed-size NumPy records, declared as annotated classes so that they can be type-checked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, cast
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from matrio_env.compiler.jit import COMPILED
+from matrio_env.compiler.primitives import primitive
+
+Array = NDArray[Any]
+
+
+class Ints(Protocol):
+    """An integer array, as the rules use it."""
+
+    def __getitem__(self, index: int | tuple[int, ...]) -> int: ...
+    def __setitem__(self, index: int | tuple[int, ...], value: int) -> None: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[int]: ...
+    def tolist(self) -> Any: ...
+
+
+def table(values: ArrayLike) -> Ints:
+    """A constant look-up table for compiled code."""
+    return cast(Ints, np.array(values, dtype=np.int64))
+
+
+@dataclass(frozen=True)
+class _Field:
+    dtype: np.dtype[Any]
+    lasting: bool
+
+
+def field(kind: DTypeLike, *shape: int, lasting: bool = False) -> Any:
+    """Declare a field. A `lasting` one, such as an option, is spared by `wipe`."""
+    # Compiled arithmetic widens small integers and NumPy's does not, so uncompiled ones start wide.
+    if not COMPILED and np.dtype(kind).kind == "i":
+        kind = np.int64
+    return _Field(np.dtype((kind, shape)) if shape else np.dtype(kind), lasting)
+
+
+_FIRST_WIPED = "wiped_from"
+
+
+class Record:
+    """Subclasses declare fields and get a `dtype`. They have no instances: NumPy's stand in."""
+
+    dtype: ClassVar[np.dtype[Any]]
+
+    def __init_subclass__(cls) -> None:
+        fields = {
+            name: value
+            for base in reversed(cls.__mro__)
+            for name, value in vars(base).items()
+            if isinstance(value, _Field)
+        }
+        if hidden := [name for name in fields if hasattr(np.record, name)]:
+            raise TypeError(f"NumPy's records have attributes named {hidden}. Rename those fields.")
+        ordered = sorted(fields.items(), key=lambda item: -item[1].dtype.alignment)
+        columns = [
+            *((name, field.dtype) for name, field in ordered if field.lasting),
+            # Its class in a name keeps two games with the same fields apart.
+            (f"{cls.__module__}.{cls.__name__}", np.dtype(np.int8)),
+            (_FIRST_WIPED, np.dtype(np.int8)),
+            *((name, field.dtype) for name, field in ordered if not field.lasting),
+        ]
+        cls.dtype = np.dtype((np.record, np.dtype(columns, align=True)), align=True)
+
+
+def wipe(record: Any) -> None:
+    """Zero every field that is not lasting."""
+    for name in record.dtype.names[record.dtype.names.index(_FIRST_WIPED) :]:
+        record[name] = 0
+
+
+def _lower_wipe(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    record = signature.args[0]
+    offset = record.offset(_FIRST_WIPED)
+    start = cgutils.pointer_add(builder, args[0], offset, cgutils.voidptr_t)
+    cgutils.memset(builder, start, cgutils.intp_t(record.size - offset), 0)
+    return context.get_dummy_value()
+
+
+def laid_out(row: Array, dtype: np.dtype[Any], zeroed_from: int = 0) -> Any:
+    """The start of a contiguous float32 `row`, zeroed, as a record of named blocks.
+
+    A caller that always writes the values before `zeroed_from` saves time by saying so.
+    """
+    start = row[: dtype.itemsize // row.itemsize]
+    start[zeroed_from:] = 0
+    return start.view(dtype)[0]
+
+
+def _lower_laid_out(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    first = args[2] if len(args) > 2 else cgutils.intp_t(0)
+    size = builder.sub(first.type(signature.return_type.size), builder.mul(first, first.type(4)))
+    cgutils.memset(builder, builder.gep(data, [first]), size, 0)
+    return builder.bitcast(data, context.get_value_type(signature.return_type))
+
+
+def prefetch(array: Array, offset: int) -> None:
+    """Have the processor fetch the memory so many bytes into `array`. It need not exist."""
+
+
+def _lower_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data, number = (
+        context.make_array(signature.args[0])(context, builder, args[0]).data,
+        cgutils.int32_t,
+    )
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
+    fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    line = cgutils.pointer_add(builder, data, args[1], cgutils.voidptr_t)
+    builder.call(fetch, [line, number(0), number(3), number(1)])
+    return context.get_dummy_value()
+
+
+primitive(prefetch, lambda context, *args: types.none(*args), _lower_prefetch)
+primitive(wipe, lambda context, record: types.none(record), _lower_wipe)
+primitive(
+    laid_out, lambda context, row, dtype, *first: dtype.dtype(row, dtype, *first), _lower_laid_out
+)

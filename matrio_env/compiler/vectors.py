@@ -1,0 +1,170 @@
+"""Short rows of numbers, worked on in vector instructions with no loop or branch.
+
+A block is a field of a record, so the length of its last axis is known when it is compiled.
+`Lanes` take +, -, * and / with each other and with numbers. Uncompiled, they are NumPy arrays.
+"""
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, models, register_model
+
+from matrio_env.compiler.bits import BitSet, has
+from matrio_env.compiler.primitives import primitive
+from matrio_env.compiler.record import Array
+
+Lanes = Any
+_INDEX = ir.IntType(32)
+
+
+def lanes(block: Any, *row: int) -> Lanes:
+    """The integers of a block, or of one of its rows, as float32."""
+    return np.asarray(block[row], np.float32)
+
+
+def flags(block: Any, bits: BitSet) -> Lanes:
+    """1 for each member of `bits` and 0 elsewhere, as long as a row of `block`."""
+    return np.array([has(bits, number) for number in range(block.shape[-1])], np.float32)
+
+
+def write(block: Array, values: Lanes, *row: int) -> None:
+    """Fill a block, or one of its rows."""
+    block[row] = values
+
+
+def write_bytes(array: Array, first: int, bits: BitSet) -> None:
+    """Spread `bits` over the 64 bytes from `first`, which must all lie within `array`."""
+    array[first : first + 64] = [has(bits, number) for number in range(64)]
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    """Held in pieces of 8, 4, 2 and 1, since LLVM shuffles odd lengths about one at a time."""
+
+    def __init__(self, length: int) -> None:
+        widths = [8] * (length // 8) + [width for width in (4, 2, 1) if length & width]
+        self.length, self.pieces = length, [(sum(widths[:n]), w) for n, w in enumerate(widths)]
+        self.held_as = ir.LiteralStructType([ir.VectorType(ir.FloatType(), w) for w in widths])
+        super().__init__(f"lanes({length})")
+
+    def joined(self, builder: Any, pieces: list[Any]) -> Any:
+        return cgutils.make_anonymous_struct(builder, pieces, self.held_as)
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        super().__init__(manager, kind, kind.held_as)
+
+
+def _places(context: Any, builder: Any, kind: Any, block: Any, row: Any) -> list[Any]:
+    """A pointer to each piece of a block's row."""
+    data, length = context.make_array(kind)(context, builder, block).data, kind.shape[-1]
+    if row:
+        data = builder.gep(data, [builder.mul(row[0], row[0].type(length))])
+    element = context.get_data_type(kind.dtype)
+    return [
+        builder.bitcast(
+            builder.gep(data, [_INDEX(first)]), ir.VectorType(element, width).as_pointer()
+        )
+        for first, width in _Lanes(length).pieces
+    ]
+
+
+def _picked(builder: Any, vector: Any, places: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(places))(places))
+
+
+def _repeated(builder: Any, value: Any, width: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, width)(ir.Undefined), value, _INDEX(0))
+    return _picked(builder, first, [0] * width)
+
+
+def _have_bits(builder: Any, words: Any, numbers: Iterable[int]) -> Any:
+    # Casting a set to a vector of bits is shorter, but aborts LLVM on CPUs without AVX-512.
+    probes = words.type([1 << number for number in numbers])
+    return builder.icmp_unsigned("==", builder.and_(words, probes), probes)
+
+
+def _lower_lanes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    kind, places = (
+        signature.return_type,
+        _places(context, builder, signature.args[0], args[0], args[1:]),
+    )
+    pairs = zip(places, kind.held_as.elements, strict=True)
+    return kind.joined(builder, [builder.sitofp(builder.load(at, align=1), to) for at, to in pairs])
+
+
+def _lower_flags(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    kind, bits, pieces = signature.return_type, args[1], []
+    for (first, width), floats in zip(kind.pieces, kind.held_as.elements, strict=True):
+        word = builder.trunc(builder.lshr(bits, bits.type(first & ~31)), _INDEX)
+        found = _have_bits(
+            builder, _repeated(builder, word, width), range(first % 32, first % 32 + width)
+        )
+        pieces.append(builder.select(found, floats([1.0] * width), floats([0.0] * width)))
+    return kind.joined(builder, pieces)
+
+
+def _lower_write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    for index, place in enumerate(_places(context, builder, signature.args[0], args[0], args[2:])):
+        builder.store(builder.extract_value(args[1], index), place, align=4)
+    return context.get_dummy_value()
+
+
+def _lower_write_bytes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    parts = builder.bitcast(args[2], ir.VectorType(ir.IntType(8), 8))
+    spread = _picked(builder, parts, [number // 8 for number in range(64)])
+    values = builder.zext(_have_bits(builder, spread, [*range(8)] * 8), spread.type)
+    place = builder.bitcast(builder.gep(data, [args[1]]), values.type.as_pointer())
+    builder.store(values, place, align=1)
+    return context.get_dummy_value()
+
+
+def _type_write(context: Any, block: Any, values: Any, *row: Any) -> Any:
+    fits = values == _Lanes(block.shape[-1]) and len(row) == block.ndim - 1
+    return types.none(block, values, *row) if fits and block.dtype == types.float32 else None
+
+
+primitive(lanes, lambda context, block, *row: _Lanes(block.shape[-1])(block, *row), _lower_lanes)
+primitive(flags, lambda context, block, bits: _Lanes(block.shape[-1])(block, bits), _lower_flags)
+primitive(write, _type_write, _lower_write)
+primitive(write_bytes, lambda context, *args: types.none(*args), _lower_write_bytes)
+
+
+def _define_arithmetic(function: Any, instruction: str) -> None:
+    class Template(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, args: Any, kws: Any) -> Any:
+            kinds = {each for each in args if isinstance(each, _Lanes)}
+            operands = [each if each in kinds else types.float32 for each in args]
+            return kinds.pop()(*operands) if len(kinds) == 1 else None
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, combine = signature.return_type, getattr(builder, instruction)
+
+        def piece(operand: Any, index: int) -> Any:
+            if operand.type == kind.held_as:
+                return builder.extract_value(operand, index)
+            return _repeated(builder, operand, kind.pieces[index][1])
+
+        indices = range(len(kind.pieces))
+        return kind.joined(
+            builder, [combine(piece(args[0], n), piece(args[1], n)) for n in indices]
+        )
+
+    infer_global(function)(Template)
+    for operands in ((_Lanes, _Lanes), (_Lanes, types.float32), (types.float32, _Lanes)):
+        lower_builtin(function, *operands)(lower)
+
+
+_define_arithmetic(operator.add, "fadd")
+_define_arithmetic(operator.sub, "fsub")
+_define_arithmetic(operator.mul, "fmul")
+_define_arithmetic(operator.truediv, "fdiv")

@@ -1,0 +1,1 @@
+"""What games draw with, and how a drawing becomes a picture or a rendered frame."""

@@ -1,0 +1,1 @@
+"""The files that users save and type: records, JSON documents, typed games and deals."""

@@ -1,0 +1,130 @@
+"""Versioned JSON files, and CSV whose cells stay text."""
+
+import csv
+import hashlib
+import io
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from matrio_env._version import VERSION
+from matrio_env.core.errors import InputError, brief
+from matrio_env.formats.files import PathLike, read_text, write_whole
+
+MAX_BYTES = 2**24
+MAX_NESTING = 16
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    version: int
+
+    def stamped(self, content: Mapping[str, Any]) -> dict[str, Any]:
+        stamp = {"format": f"matrio-env {self.name}", "format_version": self.version}
+        return {**stamp, "package_version": VERSION, **content}
+
+    def save(self, path: PathLike, content: Mapping[str, Any]) -> None:
+        text = as_json(self.stamped(content))
+        if len(text) > MAX_BYTES:
+            raise InputError(f"This {self.name} is over the {MAX_BYTES:,} bytes that one may take.")
+        write_whole(path, text)
+
+    def load(self, path: PathLike) -> dict[str, Any]:
+        return self.parse(read_text(path, MAX_BYTES), str(path))
+
+    def parse(self, text: str, source: str) -> dict[str, Any]:
+        document = parse_json(text, source)
+        if not isinstance(document, dict) or document.get("format") != f"matrio-env {self.name}":
+            raise InputError(f"{source} is not a matrio-env {self.name}.")
+        version = document.get("format_version")
+        if type(version) is not int or version < 1:
+            raise InputError(f"{source} is damaged: its format_version is {brief(version)}.")
+        if version > self.version:
+            raise InputError(
+                f"{source} has format version {brief(version)}, and this matrio-env reads up to "
+                f"version {self.version}. Upgrade matrio-env."
+            )
+        return document
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=1, allow_nan=False, default=_plain) + "\n"
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise InputError(f"{brief(value)} cannot be saved as JSON.")
+
+
+def parse_json(text: str, source: str) -> Any:
+    too_deep = InputError(f"{source} is nested more than {MAX_NESTING} deep.")
+    try:
+        value = json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_refuse)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise InputError(f"{source} is damaged, or is not JSON: {error}.") from None
+    level = [value]
+    for _ in range(MAX_NESTING):
+        level = [
+            inner
+            for outer in level
+            if isinstance(outer, dict | list)
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+        ]
+    if level:
+        raise too_deep
+    return value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    seen = set()
+    for key, _ in pairs:
+        if key in seen:
+            raise ValueError(f"the key {brief(key)} appears twice")
+        seen.add(key)
+    return dict(pairs)
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not a number")
+
+
+def entry(document: object, key: str, kind: type[Any]) -> Any:
+    """`document[key]`, which must be exactly of that type. A whole number will do for a float."""
+    if not isinstance(document, dict) or key not in document:
+        raise InputError(f"'{key}' is missing.")
+    value = document[key]
+    if type(value) is not kind and not (
+        kind is float and type(value) is int and abs(value) < 1e300
+    ):
+        raise InputError(f"'{key}' must be of type {kind.__name__}, not {brief(value)}.")
+    return value
+
+
+def as_csv(rows: Iterable[Mapping[str, object]]) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def safe(cell: object) -> object:
+        is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if is_formula else cell
+
+    table, text = list(rows), io.StringIO()
+    writer = csv.DictWriter(text, list({name: None for row in table for name in row}))
+    writer.writeheader()
+    writer.writerows({name: safe(cell) for name, cell in row.items()} for row in table)
+    return text.getvalue()
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelled out, so that a terminal cannot obey them."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,154 @@
+"""One person's game against policies. The terminal and the browser both play through this."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from matrio_env.aec import GameEnv
+from matrio_env.baselines.policies.base import Policy, follow
+from matrio_env.baselines.policies.loading import PolicyLike, load_policy
+from matrio_env.core.chance import checked_seed
+from matrio_env.core.errors import IllegalActionError, InputError, whole_number
+from matrio_env.core.game import Options, View
+from matrio_env.formats.records import GameRecord
+from matrio_env.variant import Variant
+from matrio_env.viewing.advice import advice
+from matrio_env.viewing.story import tell
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that the person saw happen, and how the table looked afterwards."""
+
+    words: str
+    view: View
+
+
+@contextmanager
+def _blaming(policy: Policy) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        # The error's own text may list an opponent's cards.
+        failure = f"The policy {policy.name!r} failed with {type(error).__name__}."
+        raise InputError(f"{failure} Run `matrio evaluate` on it for details.") from error
+
+
+class HumanGame:
+    def __init__(
+        self,
+        game: str,
+        against: Sequence[PolicyLike] = ("heuristic",),
+        *,
+        adviser: PolicyLike = "search",
+        seat: int = 0,
+        seed: int | None = None,
+        options: Options | None = None,
+    ) -> None:
+        """`against` is one policy for all the other seats, or one for each in rising order."""
+        variant = Variant(game, options or {})
+        self.game, seed = variant.game, checked_seed(seed)
+        players = self.game.players
+        self.seat = whole_number("seat", seat, 0, players - 1)
+        if len(against) not in (1, players - 1):
+            raise InputError(
+                f"Name one opponent for all seats or {players - 1}, not {len(against)}."
+            )
+        others = [other for other in range(players) if other != self.seat]
+        self._opponents = {
+            other: load_policy(against[index % len(against)], game, seed)
+            for index, other in enumerate(others)
+        }
+        self._adviser = load_policy(adviser, game, 0)
+        self.names = [self._opponents[s].name if s in others else "you" for s in range(players)]
+        self._env = GameEnv(game, **variant.options)
+        self._env.reset(seed)
+        self._earlier: list[tuple[GameEnv, int]] = []
+        self.opening = [Event("The deal.", self.view), *self._let_others_move(self._env)]
+        self.log = [event.words for event in self.opening]
+
+    @property
+    def view(self) -> View:
+        return self._view_of(self._env)
+
+    @property
+    def is_over(self) -> bool:
+        return self.view["to_move"] is None
+
+    def legal_names(self) -> list[str]:
+        return [self._env.action_name(action) for action in self._env.legal_actions()]
+
+    def swaps(self) -> list[str]:
+        """With half a move made, such as a card picked, the first halves that could replace it."""
+        halves, actions = self.game.whole_move, self.game.actions
+        legal = self._env.legal_actions()
+        if not (halves and self._earlier and legal and actions.block_of(legal[0]) == halves[1]):
+            return []
+        return [actions[action] for action in self._earlier[-1][0].legal_actions()]
+
+    def pick(self, name: str) -> list[Event]:
+        """Take one pick, or one of `swaps`. Nobody has seen the pick that it replaces."""
+        action = self.game.actions.parse(name)
+        if self.game.actions[action] in self.swaps():
+            self.undo()
+        picks = iter([action])
+        return self.play(lambda env: next(picks, None))
+
+    def hint(self) -> dict[str, Any]:
+        self._require_turn(self._env)
+        with _blaming(self._adviser):
+            return advice(self._adviser, self._env)
+
+    def play(self, next_action: Callable[[GameEnv], int | None]) -> list[Event]:
+        """Take picks until `next_action` gives None, then let the others move.
+
+        If anything is refused or fails, nothing has changed.
+        """
+        env, events = self._env.clone(), []
+        while (action := next_action(env)) is not None:
+            self._require_turn(env)
+            if action not in env.legal_actions():
+                reason = self.game.why_illegal(env.raw_states()[0], action)
+                raise IllegalActionError(f"{env.action_name(action)} is not allowed: {reason}.")
+            with _blaming(self._adviser):
+                follow(self._adviser, env)
+            events += self._step(env, action)
+        events += self._let_others_move(env)
+        self._earlier.append((self._env, len(self.log)))
+        self._env = env
+        self.log += [event.words for event in events]
+        return events
+
+    def undo(self) -> None:
+        if not self._earlier:
+            raise InputError("There is no move of yours to take back.")
+        self._env, length = self._earlier.pop()
+        del self.log[length:]
+
+    def record(self) -> GameRecord:
+        """It holds the seed, and so all that is hidden."""
+        return GameRecord.of(self._env, self.names)
+
+    def _view_of(self, env: GameEnv) -> View:
+        return env.view(env.possible_agents[self.seat])
+
+    def _require_turn(self, env: GameEnv) -> None:
+        mover = self._view_of(env)["to_move"]
+        if mover != self.seat:
+            reason = "The game is over." if mover is None else "Your turn ends before that pick."
+            raise IllegalActionError(reason)
+
+    def _step(self, env: GameEnv, action: int) -> list[Event]:
+        before = self._view_of(env)
+        env.step(action)
+        after = self._view_of(env)
+        words = tell(self.game, before, env.action_name(action), after)
+        return [Event(words, after)] if words else []
+
+    def _let_others_move(self, env: GameEnv) -> list[Event]:
+        events = []
+        while (mover := self._view_of(env)["to_move"]) not in (None, self.seat):
+            with _blaming(self._opponents[mover]):
+                events += self._step(env, self._opponents[mover].act(env))
+        return events
