@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import json
 from array import array
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array
 from matrio_env.core import engine
 from matrio_env.core.game import Options
-from matrio_env.core.verbs import observe
+from matrio_env.core.state import RUNNING
 from matrio_env.encoders import Encoding
 from matrio_env.variant import Variant
 
@@ -21,7 +22,7 @@ _NO_ACTION = -1
 
 
 class _Trail(NamedTuple):
-    """A digest of one seat's observations and actions, and how far it has got."""
+    """A digest of one seat's views and actions, and how far it has got."""
 
     state: bytes
     actions_read: int = 0
@@ -54,19 +55,23 @@ class History:
 
     def information_state(self, states: Array, seat: int) -> bytes:
         """`states` holds the game as it is now, which may be after a forfeit."""
-        digest = b"" if self._variant.game.history else self._trail(seat).digest
-        seen = _fullest_encoding(self._variant).of(states, np.array([seat]), np.zeros(1, np.int64))
-        # Adding 0 turns -0 into 0.
-        return hashlib.sha256(bytes([seat]) + digest + (seen + 0).tobytes()).digest()
+        game = self._variant.game
+        if game.history:
+            # Not the observation's own blocks, which may show that another's pick has been made.
+            past = self._encoded("history", states, seat, game.observation.size)
+            if states[0]["forfeited"]:
+                past += self._seen(self._before_any_forfeit(states.tobytes()), seat)
+        else:
+            past = self._trail(seat).digest
+        return hashlib.sha256(past + self._seen(states, seat)).digest()
 
     def _trail(self, seat: int) -> _Trail:
         """Where a game's state keeps no history, its picks are played again to see it."""
         state, read, last_seen, digest = self._trails.get(seat, _Trail(self._start))
-        states, actions = self._variant.states_from(state), self.actions[read:]
-        observation = np.empty(self._variant.game.observation.size, np.float32)
-        for action in (_NO_ACTION, *actions):
-            own = _step_and_observe(states, action, seat, observation)
-            seen = observation.tobytes()
+        states, actions = self._before_any_forfeit(state), self.actions[read:]
+        for action in actions if digest else (_NO_ACTION, *actions):
+            own = _step(states, action, seat)
+            seen = self._seen(states, seat)
             # Another's secret pick changes nothing that the seat sees, so it must leave no mark.
             if own != _NO_ACTION or seen != last_seen:
                 digest = hashlib.sha256(digest + own.to_bytes(4, signed=True) + seen).digest()
@@ -76,18 +81,36 @@ class History:
         self._trails = self._trails | {seat: trail}
         return trail
 
+    def _seen(self, states: Array, seat: int) -> bytes:
+        """The seat's view, which can show more than an observation; and that too, at its turn."""
+        view = self._variant.game.view(states[0], seat)
+        observed = self._encoded("flat", states, seat) if view["to_move"] == seat else b""
+        return json.dumps(view, sort_keys=True).encode() + observed
+
+    def _encoded(self, encoder: str, states: Array, seat: int, start: int = 0) -> bytes:
+        rows = _encoding(encoder, self._variant).of(states, np.array([seat]), np.zeros(1, np.int64))
+        # Adding 0 turns -0 into 0.
+        return (np.asarray(rows)[0, start:] + 0).tobytes()
+
+    def _before_any_forfeit(self, state: bytes) -> Array:
+        """A forfeit hides the half-made move, which its maker still remembers."""
+        states = self._variant.states_from(state)
+        if states[0]["forfeited"]:
+            states["out"] &= ~states["forfeited"]
+            states["forfeited"], states["winners"], states["status"] = 0, 0, RUNNING
+        return states
+
 
 @functools.lru_cache(64)
-def _fullest_encoding(variant: Variant) -> Encoding:
-    return Encoding("history" if variant.game.history else "flat", variant)
+def _encoding(encoder: str, variant: Variant) -> Encoding:
+    return Encoding(encoder, variant)
 
 
 @kernel
-def _step_and_observe(states: Array, action: int, seat: int, observation: Array) -> int:
+def _step(states: Array, action: int, seat: int) -> int:
     """The action, if it was the seat's own."""
     state = states[0]
     own = action if state.player == seat else _NO_ACTION
     if action != _NO_ACTION:
         engine.step(state, action)
-    observe(state, seat, observation)
     return own
