@@ -32,6 +32,7 @@ DONE = -2
 """In `waiting_for`: the game is over, or the caller has seats and all of them are out."""
 
 _NO_ACTION = -2
+_NO_ACTIONS = np.empty(0, np.int64)
 _FIRST_ROOM = 128
 
 
@@ -87,9 +88,8 @@ class Runner:
 
     def take_up(self, rows: Array, salts: Array | None = None) -> None:
         """Begin with the games that `rows` hold. Other `salts` give policies other numbers."""
-        salts = np.zeros(len(rows), np.int64) if salts is None else salts
         self.batch.apply(_seat, self._generators, self.decisions, rows, salts)
-        self._run(rows, np.full(len(rows), _NO_ACTION))
+        self._run(rows, _NO_ACTIONS)
 
     def replace_policies(self, policies: Sequence[Policy]) -> None:
         """Put these first. Of the others, keep those that are still seated."""
@@ -104,7 +104,8 @@ class Runner:
 
     def play_policies(self) -> None:
         """Play on until every game waits for the caller or is done."""
-        while self.waiting_for.max() >= 0:
+        # On small arrays, argmax takes a fraction of the time of max.
+        while self.waiting_for[self.waiting_for.argmax()] >= 0:
             self.let_policies_move()
 
     def let_policies_move(self) -> None:
@@ -113,7 +114,7 @@ class Runner:
             started = time.perf_counter()
             rows = (self.waiting_for == index).nonzero()[0]
             if len(rows) and type(policy) is Scripted:
-                self._run(rows, np.full(len(rows), _NO_ACTION), index, policy.script)
+                self._run(rows, _NO_ACTIONS, index, policy.script)
             elif len(rows):
                 self.act(rows, self.ask(policy, rows))
             self.seconds[index] = self.seconds.get(index, 0.0) + time.perf_counter() - started
@@ -141,19 +142,23 @@ class Runner:
     def _run(self, rows: Array, actions: Array, policy: int = -1, script: int = -1) -> None:
         seats = (self._generators, self.seating, self.waiting_for, self.decisions)
         play = (policy, script, self._skip_forced)
-        while (done := self.batch.apply(_run, *seats, self._moves, rows, actions, *play)) < len(
-            rows
-        ):
+        while True:
+            done, action = self.batch.apply(_run, *seats, self._moves, rows, actions, *play)
+            if done == len(rows):
+                return
             self._moves = np.pad(self._moves, ((0, 0), (0, self._moves.shape[1])))
-            rows, actions = rows[done:], actions[done:]
+            later = actions[done + 1 :] if len(actions) else [_NO_ACTION] * (len(rows) - done - 1)
+            rows, actions = rows[done:], np.array([action, *later])
 
 
 @kernel
-def _seat(states: Array, generators: Array, decisions: Array, rows: Array, salts: Array) -> None:
+def _seat(
+    states: Array, generators: Array, decisions: Array, rows: Array, salts: Array | None
+) -> None:
     for index in range(len(rows)):
         row, players = rows[index], generators.shape[1]
         for seat in range(players):
-            stream = salts[index] * players + seat
+            stream = seat if salts is None else salts[index] * players + seat
             generators[row, seat].rng = derived(derived(states[row].seed, CHOOSING), stream)
             decisions[row, seat] = 0
 
@@ -185,24 +190,23 @@ def _run(
     policy: int,
     script: int,
     skip_forced: bool,
-) -> int:
+) -> tuple[int, int]:
     """In each row: take its action, if any, then go on while a script or a forced pick can.
 
-    Returns the rows done. If `moves` runs out of room, the next one's action is left in `actions`.
+    Returns the rows done and, if `moves` ran out of room, the action that the next one is to take.
     """
     for index in range(len(rows)):
-        row, action = rows[index], actions[index]
+        row, action = rows[index], actions[index] if len(actions) else _NO_ACTION
         state, seats = states[row], seating[row]
         played = 0
-        for seat in range(state.players):
+        for seat in range(state.players if moves.shape[1] else 0):
             played += decisions[row, seat]
         while True:
             if action != _NO_ACTION and state.status == RUNNING:
                 if played < moves.shape[1]:
                     moves[row, played] = action
                 elif moves.shape[1]:
-                    actions[index] = action
-                    return index
+                    return index, action
                 played += 1
                 decisions[row, state.player] += 1
                 engine.step(state, action)
@@ -214,4 +218,4 @@ def _run(
             else:
                 break
         waiting_for[row] = mover
-    return len(rows)
+    return len(rows), _NO_ACTION

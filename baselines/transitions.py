@@ -10,11 +10,11 @@ import numpy as np
 
 from matrio_env.baselines.runner import CALLER, Runner
 from matrio_env.baselines.shaping import Shaping
-from matrio_env.compiler.bits import has, only
+from matrio_env.compiler.bits import has, members, only
 from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array
 from matrio_env.core import engine
-from matrio_env.core.state import FINISHED
+from matrio_env.core.state import FINISHED, RUNNING
 from matrio_env.states import Positions
 
 __all__: list[str] = []
@@ -91,11 +91,11 @@ def _visit(states: Array, seating: Array, rows: Array, visits: Array) -> None:
     for row in rows:
         state, visit = states[row], visits[row]
         seat, leaving = state.player, False
-        for other in range(state.players - 1, -1, -1):
-            is_due = seating[row, other] == CALLER and not has(visit["left"], other)
-            if is_due and engine.has_ended_for(state, other):
+        ended = state.out if state.status == RUNNING else only(state.players) - 1
+        for other in members(ended & ~visit["left"]):
+            if seating[row, other] == CALLER and not leaving:
                 seat, leaving = other, True
-        is_asked = seating[row, seat] == CALLER and not engine.has_ended_for(state, seat)
+        is_asked = seating[row, seat] == CALLER and not has(ended, seat)
         visit["seat"], visit["leaving"], visit["is_visit"] = seat, leaving, leaving or is_asked
         visit["first"] = visit["is_visit"] and not has(visit["visited"], seat)
         visit["out"], visit["forfeit"] = has(state.out, seat), has(state.forfeited, seat)

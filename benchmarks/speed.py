@@ -35,6 +35,7 @@ AEC_TARGET = 6.0, 10.0
 BATCH_TARGETS = {"matrio": (2.0, 5.0), "letter_grid": (2.0, 5.0), "conquest": (0.6, 1.5)}
 SEARCH_TARGET = 3.0, 6.0
 THREADS_TARGET = 1.6, 1.9
+FEWEST_CLONES, FEWEST_LEAVES = 100_000, 2_000_000
 MOST_STATE_BYTES, MOST_COLD_SECONDS, MOST_WARM_SECONDS = 2048, 30, 2
 
 
@@ -139,6 +140,19 @@ def search(plan: Plan) -> Iterator[Row]:
     yield from skipped
 
 
+def copying(plan: Plan) -> Iterator[Row]:
+    """Games as data: an env's clone(), and take, resample and step on 32 worlds of 32 games"""
+    for game in matrio_env.game_names():
+        clones, leaves = plan.timer.rates(ours.clone_loop(game), ours.leaves_loop(game, 32, 32))
+        yield {
+            "name": game,
+            "clones_per_s": clones.decisions,
+            "clones_floor": FEWEST_CLONES,
+            "leaves_per_s": leaves.decisions,
+            "leaves_floor": FEWEST_LEAVES,
+        }
+
+
 def threads(plan: Plan) -> Iterator[Row]:
     """Two threads against one, on two cores, over the first 64 steps"""
     for game in matrio_env.game_names():
@@ -202,7 +216,9 @@ def startup(plan: Plan) -> Iterator[Row]:
         yield {"name": f"{game}, warm first step", "seconds": warm, "at_most": MOST_WARM_SECONDS}
 
 
-SECTIONS = {each.__name__: each for each in (aec, batch, search, threads, scaling, sizes, startup)}
+SECTIONS = {
+    each.__name__: each for each in (aec, batch, search, copying, threads, scaling, sizes, startup)
+}
 
 
 def machine() -> Row:

@@ -1,6 +1,7 @@
 """The loops and start-up times of this package that the speed benchmark measures."""
 
 import functools
+import itertools
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import matrio_env
 from matrio_env.baselines import load_policy
 
 OPENING_STEPS = 64
+COPIED_AFTER = 20
 FIRST_STEP = """
 import sys, matrio_env
 env = matrio_env.make(sys.argv[1])
@@ -86,6 +88,37 @@ def search_loop(simulations: int) -> Loop:
         return searches * simulations, 1
 
     return Loop(one_game)
+
+
+def clone_loop(game: str) -> Loop:
+    """Copies of an AEC env that is some way into its game."""
+    env = matrio_env.make(game)
+    env.reset(seed=0)
+    for _ in range(COPIED_AFTER):
+        env.step(env.legal_actions()[0])
+
+    def clones() -> tuple[int, int]:
+        for _ in range(100):
+            env.clone()
+        return 100, 0
+
+    return Loop(clones)
+
+
+def leaves_loop(game: str, roots: int, worlds: int) -> Loop:
+    """What a user's search does from Python: take, resample and step, with observations."""
+    batch = matrio_env.make_batch(game, roots, 0, autoreset=False)
+    batch.reset()
+    for _ in range(COPIED_AFTER):
+        batch.step(batch.random_actions())
+    rows, seeds = np.arange(roots).repeat(worlds), itertools.count()
+
+    def leaves() -> tuple[int, int]:
+        copies = batch.take(rows).resample_hidden(next(seeds))
+        copies.step(copies.random_actions())
+        return len(rows), 0
+
+    return Loop(leaves)
 
 
 def process_seconds(*arguments: str, cache: str) -> float:

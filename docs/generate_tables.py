@@ -76,11 +76,16 @@ def _history(game: Game) -> str:
     )
 
 
+def _hidden(game: Game) -> str:
+    return _blocks(game.hidden) if game.hidden else f"{game.title} has no hidden blocks.\n"
+
+
 TABLES = {
     "options": _options,
     "actions": _actions,
     "observation": _observation,
     "history": _history,
+    "hidden": _hidden,
 }
 
 

@@ -349,7 +349,8 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         twin._states = self._variant.states_from(self._states.tobytes())
         twin._follow(self._history.copy())
         twin._memories = self._memories.take(_ONLY_ROW) if self._memories else None
-        twin._renderer = Renderer(self._renderer.mode)
+        if self._renderer.mode == "human":  # the one mode that holds a window
+            twin._renderer = Renderer("human")
         twin.infos = {agent: info.copy() for agent, info in self.infos.items()}
         twin.metadata = {**self.metadata, "render_modes": [*self.metadata["render_modes"]]}
         return twin

@@ -40,6 +40,7 @@ _OWN_OPTIONS = (
     "on_illegal",
     "autoreset",
 )
+_NO_ACTIONS = np.empty(0, np.int64)
 _SPACES = ("observation_space", "action_space", "state_space")
 
 # A batch larger than the processor's cache fetches ahead the part of a state that a step touches.
@@ -185,15 +186,16 @@ class GameBatch(States):
 
     def current(self) -> BatchStep:
         """The decisions at hand, without stepping. Its rewards are zero."""
-        return self._step(None)
+        with self._lock:
+            return self._step(_NO_ACTIONS)
 
     def step(self, actions: ArrayLike) -> BatchStep:
         """Take one action in every env. If any is refused, no env moves."""
         self._require_games()
         chosen = action_array(actions, len(self._states))
         with self._lock:
-            if self._on_illegal == "raise" and not self._judged(self._all_rows, chosen)[1]:
-                raise self.refusal(actions) or InputError("The actions changed during the step.")
+            if self._on_illegal == "raise" and (refusal := self._refusal(actions, chosen, None)):
+                raise refusal
             step = self._step(chosen)
             if self._memories:
                 self._memories.commit()
@@ -219,13 +221,11 @@ class GameBatch(States):
         """What `seat` observed when `env` was last truncated, for bootstrapping: a batch of one."""
         rows = np.array([self._checked_env(env)])
         with self._lock:
-            if self._cut_short is None or self._cut_short[env].status != TRUNCATED:
+            if self._finals()[env].status != TRUNCATED:
                 raise InputError(
                     f"Env {env} has not been truncated, so it has no final observation."
                 )
-            return self._encoding.of(
-                self._cut_short, checked_seats(seat, 1, self.num_players), rows
-            )
+            return self._encoding.of(self._finals(), checked_seats(seat, 1, self.num_players), rows)
 
     def __getstate__(self) -> dict[str, Any]:
         cut_short = None if self._cut_short is None else self._cut_short.tobytes()
@@ -242,20 +242,25 @@ class GameBatch(States):
         rows = self._rows(rows)
         return self._seats(seats, rows), rows
 
-    def _step(self, actions: Array | None) -> BatchStep:
-        with self._lock:
-            if self._cut_short is None:
-                self._cut_short = np.zeros(len(self), self._states.dtype)
-            written, shown = self._next_buffers()
-            # None compiles the fetching out, since even a test for it slows a small batch.
-            ahead = 2 if len(self._states) > _ENVS_IN_CACHE else None
-            chosen = self._all_rows[:0] if actions is None else actions
-            plan = (self._cut_short, ahead, self._autoreset, chosen)
-            self._share_out(_step_all, len(self._states), *plan, *written)
-            step = BatchStep(*shown)
-            if not self._encoding.is_flat:
-                step.observation = self.observe()
-            return step
+    def _step(self, actions: Array) -> BatchStep:
+        """The caller holds the lock."""
+        size = len(self._states)
+        written, shown = self._next_buffers()
+        # None compiles the fetching out, since even a test for it slows a small batch.
+        ahead = 2 if size > _ENVS_IN_CACHE else None
+        self._share_out(_step_all, size, self._finals(), ahead, self._autoreset, actions, *written)
+        step = BatchStep(*shown)
+        if not self._encoding.is_flat:
+            step.observation = self.observe()
+        return step
+
+    def _finals(self) -> Array:
+        """Where truncated games are kept. Without autoreset, they stay where they are."""
+        if not self._autoreset:
+            return self._states
+        if self._cut_short is None:
+            self._cut_short = np.zeros(len(self._states), self._states.dtype)
+        return self._cut_short
 
     def _next_buffers(self) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
         """Arrays for the fields of a BatchStep: to write to, and to hand out."""
@@ -324,7 +329,7 @@ def _step_all(
             for seat in range(state.players):
                 if moves and not has(out_before, seat):
                     rewards[env, seat] = engine.payoff(state, seat)
-            if state.status == TRUNCATED:
+            if state.status == TRUNCATED and autoreset:
                 cut_short[env] = state
             if state.status != RUNNING and autoreset and len(actions):
                 engine.start(state, engine.next_seed(state))

@@ -31,26 +31,36 @@ class _Trail(NamedTuple):
 
 
 class History:
-    __slots__ = ("_start", "_trails", "_variant", "actions", "position")
+    __slots__ = ("_inherited", "_start", "_trails", "_variant", "actions", "position")
 
     def __init__(self, variant: Variant, states: Array, position: Options | None) -> None:
         """`position` is None for a game that no deal leads to."""
         self._variant, self._start = variant, states.tobytes()
         self._trails: dict[int, _Trail] = {}
+        # For a redrawn world's seat: the histories that led here, until its trail is first needed.
+        self._inherited: dict[int, tuple[History, ...]] = {}
         self.position, self.actions = position, array("i")
 
     def copy(self) -> "History":
         other: History = object.__new__(History)
         other._variant, other._start, other._trails = self._variant, self._start, self._trails
-        other.position, other.actions = self.position, self.actions[:]
+        other._inherited, other.position = self._inherited, self.position
+        other.actions = self.actions[:]
         return other
+
+    def __getstate__(self) -> tuple[None, dict[str, object]]:
+        # A saved world must not hold the real game.
+        for seat in self._inherited:
+            self._trail(seat)
+        return None, {name: getattr(self, name) for name in self.__slots__}
 
     def known_to(self, seat: int, states: Array) -> "History":
         """The history of a world redrawn for `seat`. The deal and the picks would give it away."""
         other: History = History(self._variant, states, None)
         if not self._variant.game.history:
-            trail = self._trail(seat)
-            other._trails = {seat: trail._replace(state=other._start, actions_read=0)}
+            latest: History = self.copy()
+            latest._inherited = {}
+            other._inherited = {seat: (*self._inherited.get(seat, ()), latest)}
         return other
 
     def information_state(self, states: Array, seat: int) -> bytes:
@@ -67,7 +77,20 @@ class History:
 
     def _trail(self, seat: int) -> _Trail:
         """Where a game's state keeps no history, its picks are played again to see it."""
-        state, read, last_seen, digest = self._trails.get(seat, _Trail(self._start))
+        trail = None
+        for history in (*self._inherited.get(seat, ()), self):
+            earlier: History = history
+            trail = earlier._read_on(seat, trail)
+        assert trail is not None
+        # New dicts, since copies of this history share the old ones.
+        self._trails = self._trails | {seat: trail}
+        self._inherited = {other: each for other, each in self._inherited.items() if other != seat}
+        return trail
+
+    def _read_on(self, seat: int, before: _Trail | None) -> _Trail:
+        """`before` is where the seat's trail ended in the game that this one was redrawn from."""
+        first = _Trail(self._start, 0, *before[2:]) if before else _Trail(self._start)
+        state, read, last_seen, digest = self._trails.get(seat, first)
         states, actions = self._before_any_forfeit(state), self.actions[read:]
         for action in actions if digest else (_NO_ACTION, *actions):
             own = _step(states, action, seat)
@@ -76,10 +99,7 @@ class History:
             if own != _NO_ACTION or seen != last_seen:
                 digest = hashlib.sha256(digest + own.to_bytes(4, signed=True) + seen).digest()
             last_seen = seen
-        trail = _Trail(states.tobytes(), read + len(actions), last_seen, digest)
-        # A new dict, since copies of this history share the old one.
-        self._trails = self._trails | {seat: trail}
-        return trail
+        return _Trail(states.tobytes(), read + len(actions), last_seen, digest)
 
     def _seen(self, states: Array, seat: int) -> bytes:
         """The seat's view, which can show more than an observation; and that too, at its turn."""
@@ -90,7 +110,7 @@ class History:
     def _encoded(self, encoder: str, states: Array, seat: int, start: int = 0) -> bytes:
         rows = _encoding(encoder, self._variant).of(states, np.array([seat]), np.zeros(1, np.int64))
         # Adding 0 turns -0 into 0.
-        return (np.asarray(rows)[0, start:] + 0).tobytes()
+        return bytes((np.asarray(rows)[0, start:] + 0).tobytes())
 
     def _before_any_forfeit(self, state: bytes) -> Array:
         """A forfeit hides the half-made move, which its maker still remembers."""

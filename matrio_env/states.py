@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from matrio_env.compiler.jit import is_kernel, kernel
-from matrio_env.compiler.record import Array
+from matrio_env.compiler.record import Array, empty_records
 from matrio_env.core import engine
 from matrio_env.core.chance import CHOOSING, Generator, Seeds, derived, seeds_for
 from matrio_env.core.errors import (
@@ -114,25 +114,23 @@ class States:
 
     def random_actions(self) -> Array:
         """A uniformly random legal action for every env, and 0 for one that is done."""
-        actions = np.empty(len(self), np.int64)
-        self._share_out(_draw_all, len(self), self._generators, actions)
+        actions = np.empty(len(self._states), np.int64)
+        self._share_out(_draw_all, len(actions), self._generators, actions)
         return actions
 
-    def are_legal(self, actions: ArrayLike, rows: Rows = None) -> Array:
-        """Whether each action could be stepped. A game that is done takes any."""
-        rows = self._rows(rows)
-        return self._judged(rows, action_array(actions, len(rows)))[0]
-
     def refusal(self, actions: ArrayLike, rows: Rows = None) -> IllegalActionError | None:
-        """The error that names the first illegal action and its cause, if there is one."""
-        rows = self._rows(rows)
-        verdicts, are_all_legal = self._judged(rows, action_array(actions, len(rows)))
-        if are_all_legal:
-            return None
-        index = verdicts.argmin()
-        where = f" in env {rows[index]}" * (len(self) > 1)
-        action = int(np.asarray(actions)[index])
-        return self._variant.refusal(self.raw_states(rows[[index]])[0], action, where)
+        """The error that names the first illegal action, if any. A game that is done takes any."""
+        chosen = None if rows is None else checked_rows(rows, len(self._states))
+        numbers = action_array(actions, len(self._states if chosen is None else chosen))
+        return self._refusal(actions, numbers, chosen)
+
+    def _refusal(self, given: Any, actions: Array, rows: Array | None) -> IllegalActionError | None:
+        for index in self._share_out(_first_illegal, len(actions), rows, actions):
+            if index >= 0:
+                row = index if rows is None else rows[index]
+                state, where = self.raw_states([row])[0], f" in env {row}" * (len(self) > 1)
+                return self._variant.refusal(state, int(np.asarray(given)[index]), where)
+        return None
 
     def deal(self, rows: Rows = None, seed: Seeds = None, positions: Positions = None) -> None:
         """Start games in `rows`. Without a seed, each goes on to the next game of its stream."""
@@ -152,7 +150,7 @@ class States:
             self._memories.clear(None if rows is None else chosen)
             self._is_dealt = True
 
-    def _stage(self, rows: Array, seeds: Array, positions: list[Options]) -> None:
+    def _stage(self, rows: Array, seeds: Array, positions: Sequence[Options]) -> None:
         """On copies, since a refused position must leave every game as it was."""
         states, generators = self._copies(rows)
         _deal(0, len(rows), states, generators, np.arange(len(rows)), seeds)
@@ -161,7 +159,7 @@ class States:
                 self._variant.stage(states[index : index + 1], position)
         self._states[rows], self._generators[rows] = states, generators
 
-    def _checked_positions(self, positions: Positions, size: int) -> list[Options]:
+    def _checked_positions(self, positions: Positions, size: int) -> Sequence[Options]:
         keys = self._variant.game.position_keys
         given = [positions] if isinstance(positions, Mapping) else positions
         if not isinstance(given, list | tuple) or len(given) not in (1, size):
@@ -241,16 +239,13 @@ class States:
         self._is_dealt = saved["_is_dealt"]
 
     def _copies(self, rows: Array) -> tuple[Array, Array]:
-        copies = np.empty(len(rows), self._states.dtype), np.empty(len(rows), Generator.dtype)
+        copies = empty_records(len(rows), self._states.dtype), np.empty(len(rows), Generator.dtype)
         _gather(self._states, self._generators, rows, *copies)
         return copies
 
-    def _judged(self, rows: Array, actions: Array) -> tuple[Array, bool]:
-        verdicts = np.empty(len(rows), np.bool_)
-        return verdicts, all(self._share_out(_judge, len(rows), rows, actions, verdicts))
-
     def _share_out(self, loop: Callable[..., R], size: int, *arguments: Any) -> list[R]:
-        self._require_games()
+        if not self._is_dealt:
+            self._require_games()
         with self._lock:
             return share_out(loop, size, self._threads, self._states, *arguments)
 
@@ -316,15 +311,12 @@ def _draw_all(start: int, stop: int, states: Array, generators: Array, actions: 
 
 
 @kernel
-def _judge(
-    start: int, stop: int, states: Array, rows: Array, actions: Array, verdicts: Array
-) -> bool:
-    are_all_legal = True
+def _first_illegal(start: int, stop: int, states: Array, rows: Array | None, actions: Array) -> int:
     for index in range(start, stop):
-        state = states[np.uint64(rows[index])]
-        verdicts[index] = is_legal(state, actions[index]) or state.status != RUNNING
-        are_all_legal &= verdicts[index]
-    return are_all_legal
+        state = states[index] if rows is None else states[rows[index]]
+        if not is_legal(state, actions[index]) and state.status == RUNNING:
+            return index
+    return -1
 
 
 @kernel

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.compiler.bits import members
 from matrio_env.compiler.record import Array
 from matrio_env.core import engine
 from matrio_env.core.actions import Names
@@ -122,7 +121,8 @@ def refusal(
 
 
 def legal_actions(state: Any) -> list[int]:
-    return [64 * word + bit for word, bits in enumerate(state.legal) for bit in members(bits)]
+    flags = np.unpackbits(state["legal"].astype("<i8").view(np.uint8), bitorder="little")
+    return list(flags.nonzero()[0].tolist())
 
 
 def _restored(game: str, entry_point: str, options: Options) -> Variant:

@@ -5,8 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
 
 import matrio_env
 from matrio_env.games import find_game
@@ -141,3 +143,58 @@ def test_a_short_soak_finds_no_violation():
     finished = run_python("benchmarks/soak.py", "--steps=2000000", "--checked-share=0")
     assert finished.returncode == 0, finished.stderr
     assert finished.stdout.count("2,000,000 steps") == len(matrio_env.game_names())
+
+
+@pytest.mark.slow
+def test_a_warm_cache_is_read_where_nothing_can_be_written(install):
+    right, _ = outcome(start(install))
+    # Root ignores permissions, so the process is denied every new file instead.
+    read_only = """
+import os, sys
+def deny(event, arguments):
+    if event == "os.mkdir" or event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        raise PermissionError(30, "Read-only file system")
+sys.dont_write_bytecode = True
+sys.addaudithook(deny)
+"""
+    assert outcome(start(install, read_only + DEAL)) == (right, False)
+
+
+@pytest.mark.slow
+def test_a_constant_is_noticed_however_it_was_imported(install):
+    encoding = install / "matrio_env/games/matrio/encoding.py"
+    roundabout = "PER_POINT = __import__('matrio_env.scale', fromlist=['']).PER_POINT"
+    text = encoding.read_text().replace("PER_POINT = 1 / 100", roundabout)
+    encoding.write_text(text.replace("(1 / HAND_SIZE)", "PER_POINT"))
+    results = set()
+    for scale in ("1", "0.5"):
+        (install / "matrio_env/scale.py").write_text(f"PER_POINT = {scale}")
+        results.add(outcome(start(install))[0])
+    assert len(results) == 2
+
+
+@pytest.mark.slow
+def test_plain_njit_plays_the_same_games_if_numbas_private_classes_change():
+    script = """
+import json, numba
+from numba.core import caching
+del caching.CompileResultCacheImpl
+from tests.release.test_digests import PINS, digest_of
+for case in ("matrio policy heuristic", "letter_grid batch history", "conquest aec"):
+    assert digest_of(case) == json.loads(PINS.read_text())[case], case
+"""
+    finished = run_python("-c", script)
+    assert finished.returncode == 0, finished.stderr
+    assert "does not know this Numba" in finished.stderr and NOTICE not in finished.stderr
+
+
+def test_no_numba_newer_than_the_tested_one_is_allowed():
+    import numba
+
+    from matrio_env.compiler import dispatchers, jit
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    (needed,) = (Requirement(each) for each in project["dependencies"] if "numba" in each)
+    major, minor = numba.version_info.short
+    assert numba.__version__ in needed.specifier and f"{major}.{minor + 1}" not in needed.specifier
+    assert not jit.COMPILED or isinstance(jit.kernel(lambda: 0), dispatchers.Outer)

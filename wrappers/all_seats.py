@@ -87,6 +87,10 @@ class AllSeats:
     def layout(self) -> Layout:
         return self._batch.layout
 
+    @property
+    def hidden_layout(self) -> Layout:
+        return self._batch.hidden_layout
+
     def state(self) -> Array:
         """For a centralised critic: each env's global state, starting at the visited seat."""
         return self._batch.state(self._stream.visits["seat"])
@@ -117,7 +121,9 @@ class AllSeats:
         """Take the visited seats' actions, `where` says so. If any is refused, no env moves."""
         chosen = self._chosen(where)
         if not self._dealt or (self.over & chosen).any():
-            raise ResetNeededError("There is no game in progress. Call reset() to start one.")
+            raise ResetNeededError(
+                "There is no game in progress. Call deal(), or the adapter's reset()."
+            )
         rows = self._rows[chosen & ~self._stream.visits["leaving"]]
         taken = action_array(actions, len(self._rows))[rows]
         if not self._forfeits and (refusal := self._batch.refusal(taken, rows)):

@@ -7,8 +7,6 @@ from pettingzoo.utils.wrappers.base import BaseWrapper
 
 from matrio_env.aec import game_env_in
 
-__all__: list[str] = []
-
 
 class GameWrapper(BaseWrapper[str, dict[str, Any], Any]):
     """An AEC wrapper whose copies stay wrapped."""

@@ -13,6 +13,7 @@ from matrio_env.baselines.transitions import SeatStream
 from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array
+from matrio_env.core import engine
 from matrio_env.core.chance import checked_seed, new_generators, seeds_for
 from matrio_env.core.errors import (
     InputError,
@@ -41,7 +42,17 @@ _OWN_OPTIONS = (
     *("encoder", "on_illegal", "max_episode_steps", "render_mode", "autoreset_mode"),
 )
 # What an info holds beside the mask.
-_FROM_VISITS = ("seat", "payoff", "out", "forfeit")
+_STANDING = np.dtype(
+    [
+        ("seat", np.int64),
+        ("payoff", np.float64),
+        ("out", np.bool_),
+        ("forfeit", np.bool_),
+        ("missed_games", np.int64),
+        ("missed_payoff", np.float64),
+    ],
+    align=True,
+)
 
 
 class Episodes:
@@ -87,8 +98,8 @@ class Episodes:
         self._position: Options = {}
         self.set_opponents(opponents)
         self.terminated, self.truncated = np.zeros((2, self.size), np.bool_)
-        self._learners, self._steps, self._missed_games = np.zeros((3, self.size), np.int64)
-        self._missed_payoff = np.zeros(self.size)
+        self._learners, self._steps = np.zeros((2, self.size), np.int64)
+        self._standing = np.zeros(self.size, _STANDING)
         self._masks = np.zeros((self.size, len(self.names)), np.int8)
         self._generators = new_generators(np.zeros(self.size, np.uint64))
         self._seeded = self._ready = False
@@ -118,7 +129,7 @@ class Episodes:
         }
         rows, numbers = np.array(list(fresh), np.int64), np.array(list(fresh.values()), np.uint64)
         self._generators[rows] = new_generators(numbers)
-        self._missed_games[rows] = self._missed_payoff[rows] = 0
+        self._standing[rows] = 0
         # Dealing moves the learner on by one, to the seat that the seed names.
         self._learners[rows] = (numbers % np.uint64(len(self._seats))).astype(np.int64) - 1
         self._deal(rows, position, numbers)
@@ -139,8 +150,9 @@ class Episodes:
         Rows that `where` leaves out stay as they are, and are paid nothing.
         """
         self.require_games()
-        is_over = self.terminated | self.truncated
-        over, rows = (is_over & where).nonzero()[0], (~is_over & where).nonzero()[0]
+        is_over, is_all = self.terminated | self.truncated, where is True
+        over = (is_over if is_all else is_over & where).nonzero()[0]
+        rows = (~is_over if is_all else ~is_over & where).nonzero()[0]
         self._act(rows, actions[rows])
         self._steps += where
         if len(over):
@@ -150,9 +162,9 @@ class Episodes:
         self._take_stock(rows)
         if len(over):
             self._begin(over, {})
-        rewards: Array = np.where(where, self._stream.visits["reward"], 0.0)
         self._show()
-        return rewards
+        rewards: Array = self._stream.visits["reward"]
+        return rewards.copy() if is_all else np.where(where, rewards, 0.0)
 
     def action_for(self, action: object) -> Array:
         """A lone env's action, which may be anything, as `step` takes it."""
@@ -182,17 +194,12 @@ class Episodes:
         return self._masks.astype(np.bool_)
 
     def info(self, row: int) -> dict[str, Any]:
-        standing = {name: column.item(row) for name, column in self._standings.items()}
-        return {"action_mask": self._masks[row].copy(), **standing}
+        standing = zip(_STANDING.names or (), self._standing.item(row), strict=True)
+        return {"action_mask": self._masks[row].copy(), **dict(standing)}
 
     def infos(self) -> dict[str, Array]:
-        standings = {name: column.copy() for name, column in self._standings.items()}
-        return {"action_mask": self._masks.copy(), **standings}
-
-    @property
-    def _standings(self) -> dict[str, Array]:
-        visits = {name: self._stream.visits[name] for name in _FROM_VISITS}
-        return visits | {"missed_games": self._missed_games, "missed_payoff": self._missed_payoff}
+        standing = {name: self._standing[name].copy() for name in _STANDING.names or ()}
+        return {"action_mask": self._masks.copy(), **standing}
 
     def action_name(self, action: int) -> str:
         return self.names[whole_number("action", action, 0, len(self.names) - 1)]
@@ -246,8 +253,8 @@ class Episodes:
             rows = rows[self._runner.waiting_for[rows] == DONE]
             if not len(rows):
                 return
-            self._missed_games[rows] += 1
-            self._missed_payoff[rows] += self._stream.visits["payoff"][rows]
+            self._standing["missed_games"][rows] += 1
+            self._standing["missed_payoff"][rows] += self._standing["payoff"][rows]
             self._deal(rows, position)
         self._ready = False
         raise InputError(
@@ -263,7 +270,8 @@ class Episodes:
 
     def _act(self, rows: Array, actions: Array) -> None:
         if self._moves is None:
-            if not self._forfeits and (refusal := self._batch.refusal(actions, rows)):
+            checked = None if len(rows) == self.size else rows
+            if not self._forfeits and (refusal := self._batch.refusal(actions, checked)):
                 raise refusal
             self._runner.act(rows, actions)
             return
@@ -282,10 +290,9 @@ class Episodes:
         self._stream.visit(rows)
         if self._moves:
             self._masks[rows] = self._moves.masks(self._batch.raw_states(rows))
-        else:
-            self._masks = self._batch.action_masks()
-        flags = self.terminated, self.truncated
-        _settle(self._stream.visits, self._steps, self._step_limit, *flags, self._masks)
+        limits = (self._steps, self._step_limit)
+        results = (self._standing, self.terminated, self.truncated, self._masks)
+        self._batch.apply(_settle, rows, self._stream.visits, *limits, not self._moves, *results)
 
 
 def _checked_seats(seat: object, players: int) -> range:
@@ -309,12 +316,25 @@ def seeds_from(seed: Any, size: int) -> list[int | None]:
 
 @kernel
 def _settle(
-    visits: Array, steps: Array, step_limit: int, terminated: Array, truncated: Array, masks: Array
+    states: Array,
+    rows: Array,
+    visits: Array,
+    steps: Array,
+    step_limit: int,
+    writes_masks: bool,
+    standings: Array,
+    terminated: Array,
+    truncated: Array,
+    masks: Array,
 ) -> None:
-    for row in range(len(visits)):
-        visit = visits[row]
+    for row in rows:
+        visit, standing = visits[row], standings[row]
+        standing["seat"], standing["payoff"] = visit["seat"], visit["payoff"]
+        standing["out"], standing["forfeit"] = visit["out"], visit["forfeit"]
         terminated[row] = visit["terminated"]
         truncated[row] = (visit["leaving"] and not terminated[row]) or steps[row] >= step_limit
         if visit["leaving"]:
             # The next action is ignored, and an empty mask would break a masked softmax.
             masks[row].fill(1)
+        elif writes_masks:
+            engine.write_mask(states[row], masks[row])

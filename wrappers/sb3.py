@@ -53,8 +53,9 @@ class SingleSeatVecEnv(vec_env.VecEnv):
 
     def seed(self, seed: Seeds = None) -> list[int | None]:
         """Seed the next reset. SB3's own method would draw on NumPy's global generator."""
-        self._seeds = seeds_for(seed, self.num_envs).tolist()
-        return self._seeds
+        seeds: list[int | None] = seeds_for(seed, self.num_envs).tolist()
+        self._seeds = seeds
+        return seeds
 
     def reset(self) -> Observation:
         episodes, seeds = self._episodes, dict(enumerate(self._seeds))

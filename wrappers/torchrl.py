@@ -3,7 +3,7 @@
 # The library is imported late, once `import_extra` has named what is missing.
 # ruff: noqa: E402
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -27,7 +27,14 @@ from tensordict import TensorDict, TensorDictBase
 from torchrl.collectors import Collector
 from torchrl.data import Categorical, Composite, TensorSpec, Unbounded
 from torchrl.envs import EnvBase
-from torchrl.modules import MaskedCategorical, ProbabilisticActor, SafeModule, set_recurrent_mode
+from torchrl.modules import (
+    GRUModule,
+    LSTMModule,
+    MaskedCategorical,
+    ProbabilisticActor,
+    SafeModule,
+    set_recurrent_mode,
+)
 
 __all__ = [
     "SeatTransitions",
@@ -220,7 +227,7 @@ class SeatTransitions:
         outcome["done"] = ~goes_on
         transitions = rows.exclude("visit")[starts]
         transitions.update(rows["visit"].select("env", "seat", "game")[starts])
-        return cast(TensorDictBase, transitions.set("next", outcome))
+        return transitions.set("next", outcome)
 
     def _with_waiting(self, batch: TensorDictBase) -> TensorDictBase:
         if "visit" not in batch:
@@ -229,7 +236,7 @@ class SeatTransitions:
         rows["visit", "env"] = torch.arange(len(rows), device=rows.device) // batch.shape[-1]
         if self._waiting is not None:
             rows = TensorDict.cat([self._waiting, rows])
-        return cast(TensorDictBase, rows)
+        return rows
 
 
 def make_collector(env: EnvBase, policy: Any = None, **settings: Any) -> Collector:
@@ -272,11 +279,8 @@ class _ActorPolicy(ScoringPolicy):
             raise InputError(f"as_policy needs a TorchRL module, not {brief(actor)}.")
         super().__init__(None, game, "torchrl", network=actor, **settings)
         self._key = key
-        specs = [
-            layer.make_tensordict_primer().primers
-            for layer in actor.modules()
-            if hasattr(layer, "make_tensordict_primer") and hasattr(layer, "recurrent_mode")
-        ]
+        recurrent = [each for each in actor.modules() if isinstance(each, GRUModule | LSTMModule)]
+        specs = [layer.make_tensordict_primer().primers for layer in recurrent]
         self._state = RecurrentState(
             {name: part.shape for spec in specs for name, part in spec.items(True, True)}
         )

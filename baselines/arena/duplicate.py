@@ -83,9 +83,10 @@ class Refereed(Runner):
             actions = self._answers(policy, rows)
         except (Exception, SystemExit) as error:
             return self._ask_singly(policy, rows, error)
-        for index in np.flatnonzero(~self.batch.are_legal(actions, rows)):
-            refusal = self.batch.take(rows[[index]]).refusal(actions[[index]])
-            self._note(policy, rows[index], f"played illegally. {refusal}")
+        if self.batch.refusal(actions, rows):
+            for row, action in zip(rows, actions, strict=True):
+                if refusal := self.batch.take([row]).refusal([action]):
+                    self._note(policy, row, f"played illegally. {refusal}")
         return actions
 
     def _ask_singly(self, policy: Policy, rows: Array, error: BaseException) -> Array:

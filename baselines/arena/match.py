@@ -241,12 +241,13 @@ def _checked_positions(deals: Sequence[Any] | PathLike, variant: Variant) -> lis
     if not isinstance(deals, Sequence) or not deals:
         raise InputError(f"deals must be a file, or a list of positions, not {brief(deals)}.")
     trial = GameBatch(variant.name, 1, **variant.options)
-    for number, position in enumerate(deals):
+    positions: list[Any] = list(deals)
+    for number, position in enumerate(positions):
         with located(f"deals[{number}]"):
             if not position:
                 raise InputError(f"A position is a dict that sets a deal, not {brief(position)}.")
             trial.deal(seed=0, positions=[position])
-    return list(deals)
+    return positions
 
 
 def _deals_needed(result: MatchResult, width: float) -> int:

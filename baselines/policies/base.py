@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from matrio_env.aec import game_env_in
+from matrio_env.aec import GameEnv, game_env_in
 from matrio_env.baselines.policies.turns import Opinion, Turns
 from matrio_env.batch import GameBatch
 from matrio_env.compiler.record import Array
 from matrio_env.core.chance import checked_seed, new_generators, seeds_for
 from matrio_env.core.errors import InputError, brief, one_of, whole_number
+from matrio_env.core.state import RUNNING
 from matrio_env.encoders import Encoder, Encoding
 from matrio_env.games import registered_name
 from matrio_env.indices import action_array
@@ -72,7 +73,10 @@ class Policy(ABC):
         It uses up none of the policy's random numbers. A game that is done gets zeros.
         """
         batch, memories = (env, env.memories) if isinstance(env, GameBatch) else _decision_in(env)
-        rows, generators = np.flatnonzero(~batch.done), self._own_generators(batch).copy()
+        rows, generators = (
+            np.flatnonzero(~batch.done),
+            self._own_generators(batch.variant, len(batch)).copy(),
+        )
         probabilities = np.zeros((len(batch), len(batch.variant.game.actions)))
         if not len(rows):
             return Opinion(probabilities)
@@ -93,7 +97,7 @@ class Policy(ABC):
             raise InputError(f"act_batch needs a batch from make_batch, not {brief(batch)}.")
         rows, actions = np.flatnonzero(~batch.done), np.zeros(len(batch), np.int64)
         if len(rows):
-            actions[rows] = ask(self, batch, rows, self._own_generators(batch))
+            actions[rows] = ask(self, batch, rows, self._own_generators(batch.variant, len(batch)))
         return actions
 
     @property
@@ -114,15 +118,15 @@ class Policy(ABC):
 
     def _answer_in(self, env: Any, question: Callable[[Turns], Answer]) -> Answer:
         batch, memories = _decision_in(env)
-        generators, rows = self._own_generators(batch), np.zeros(1, np.int64)
+        generators, rows = self._own_generators(batch.variant, len(batch)), np.zeros(1, np.int64)
         return _consult(self, question, batch, rows, generators, memories, acts=True)
 
-    def _own_generators(self, batch: GameBatch) -> Array:
+    def _own_generators(self, variant: Variant, envs: int) -> Array:
         """(envs, players), from the policy's own seed."""
-        check_game(self, batch.game)
-        if self._generators is None or len(self._generators) < len(batch):
-            seeds = seeds_for(self._seed, len(batch) * batch.num_players)
-            grown = new_generators(seeds).reshape(len(batch), -1)
+        check_game(self, variant.name)
+        if self._generators is None or len(self._generators) < envs:
+            seeds = seeds_for(self._seed, envs * variant.game.players)
+            grown = new_generators(seeds).reshape(envs, -1)
             if self._generators is not None:
                 grown[: len(self._generators)] = self._generators
             self._generators = grown
@@ -174,7 +178,7 @@ def check_game(policy: Policy, game: str) -> None:
         raise InputError(
             f"{type(policy).__name__}.__init__ must call super().__init__(game, seed) first."
         )
-    if registered_name(game) != policy.game:
+    if game != policy.game and registered_name(game) != policy.game:
         raise InputError(f"The policy {policy.name!r} plays {policy.game}, not {game}.")
 
 
@@ -199,7 +203,7 @@ def _consult(
 ) -> Answer:
     games = batch.take(rows, autoreset=False, encoder=policy.encoding_for(batch))
     seats, key = games.player, policy.memory_key
-    own, memory = generators.take(rows * batch.num_players + seats), memories.read(key, rows, seats)
+    own, memory = generators[rows, seats], memories.read(key, rows, seats)
     answer = question(Turns(games, own, memory))
     generators["rng"][rows, seats] = own["rng"]
     if memory.size:
@@ -207,12 +211,16 @@ def _consult(
     return answer
 
 
-def _decision_in(env: Any) -> tuple[GameBatch, Memories]:
+def env_at_decision(env: Any) -> GameEnv:
     inner = game_env_in(env, "A policy")
-    batch = GameBatch.from_envs([inner])
-    if batch.done[0] or inner.terminations[inner.agent_selection]:
+    if inner.raw_states()["status"][0] != RUNNING or inner.terminations[inner.agent_selection]:
         raise InputError(f"{inner.agent_selection} is done, so its only action is None.")
-    return batch, inner.memories
+    return inner
+
+
+def _decision_in(env: Any) -> tuple[GameBatch, Memories]:
+    inner = env_at_decision(env)
+    return GameBatch.from_envs([inner]), inner.memories
 
 
 def follow(policy: Policy, env: Any) -> None:

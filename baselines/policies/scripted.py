@@ -1,9 +1,11 @@
 """The policies that run wholly inside compiled code."""
 
+from typing import Any
+
 import numpy as np
 
 from matrio_env.baselines.heuristics import heuristic_action, heuristic_weights
-from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.policies.base import Policy, env_at_decision
 from matrio_env.baselines.policies.turns import Opinion, Turns
 from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import jit, kernel
@@ -38,12 +40,20 @@ class Scripted(Policy):
         )
         return actions
 
+    # A script takes less time than copying the games for it, so these two run on the real ones.
+
+    def act(self, env: Any) -> int:
+        inner, actions = env_at_decision(env), np.empty(1, np.int64)
+        generators = self._own_generators(inner.variant, 1)
+        _choose_all(inner.raw_states(), generators, self.script, actions)
+        return int(actions[0])
+
     def act_batch(self, batch: GameBatch) -> Array:
         if not isinstance(batch, GameBatch):
             return super().act_batch(batch)
-        # A script is faster than copying the games that it would be shown.
         actions = np.empty(len(batch), np.int64)
-        batch.apply(_choose_all, self._own_generators(batch), self.script, actions)
+        generators = self._own_generators(batch.variant, len(actions))
+        batch.apply(_choose_all, generators, self.script, actions)
         return actions
 
     def weigh(self, turns: Turns) -> Opinion:

@@ -15,7 +15,7 @@ from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.scripted import SCRIPTS, scripted_action
 from matrio_env.baselines.policies.turns import Opinion, Turns
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
+from matrio_env.compiler.record import Array, empty_records
 from matrio_env.core import engine
 from matrio_env.core.chance import CHOOSING, Generator, derived
 from matrio_env.core.errors import InputError, one_of, real_number, whole_number
@@ -95,7 +95,7 @@ class Search(Policy):
         # One world is enough to start from, since every simulation redraws it.
         roots, tallies = turns.imagine(1, seed=0).raw_states(), []
         for row, number in enumerate(turns.uniform()):
-            tally = _Tally(roots[row : row + 1], np.uint64(number * 2**53))
+            tally = _Tally(roots[row : row + 1], np.uint64(number * 2**53), self._caution)
             if len(tally.actions) > 1 or not spare_forced:
                 self._halve(tally)
             tallies.append(tally)
@@ -114,7 +114,7 @@ class Search(Policy):
                 worlds = max((self._simulations * done // rounds - spent) // arms, done == 1)
                 self._simulate(tally, worlds)
                 spent += worlds * arms
-            tally.keep(max(-(-arms // 2), 2) if done < rounds else 1, self._caution)
+            tally.keep(max(-(-arms // 2), 2) if done < rounds else 1)
 
     def _simulate(self, tally: "_Tally", worlds: int) -> None:
         script = SCRIPTS.index(self._rollouts)
@@ -129,8 +129,8 @@ class Search(Policy):
 class _Tally:
     """One decision's remaining actions, and their rewards so far. The heuristic's comes first."""
 
-    def __init__(self, root: Array, seed: np.uint64) -> None:
-        self.root, self.seed = root, seed
+    def __init__(self, root: Array, seed: np.uint64, caution: float) -> None:
+        self.root, self.seed, self._caution = root, seed, caution
         self.seat, self.players = int(root[0]["player"]), int(root[0]["players"])
         habit = _habit(root, np.zeros(1, Generator.dtype), seed)
         self.actions = np.array(sorted(legal_actions(root[0]), key=lambda action: action != habit))
@@ -149,21 +149,22 @@ class _Tally:
 
     def add(self, rewards: Array) -> None:
         """(worlds, actions, players)"""
-        own = rewards[:, :, self.seat]
         self.worlds += len(rewards)
-        self._rewards += rewards.sum(axis=0)
-        self._squared_leads += ((own - own[:, :1]) ** 2).sum(axis=0)
+        self._rewards += np.add.reduce(rewards)
+        if self._caution:
+            own = rewards[:, :, self.seat]
+            self._squared_leads += ((own - own[:, :1]) ** 2).sum(axis=0)
 
-    def keep(self, size: int, caution: float) -> None:
-        """Keep the best actions. With `caution`, the heuristic's stays to the last comparison."""
+    def keep(self, size: int) -> None:
+        """Keep the best actions. With caution, the heuristic's stays to the last comparison."""
         leads = self._rewards[:, self.seat] - self._rewards[0, self.seat]
-        if size == 1:
+        if self._caution and size == 1:
             spread = np.maximum(self._squared_leads - leads**2 / self.worlds, 0)
-            leads -= caution * np.sqrt(spread)
-        elif caution:
+            leads -= self._caution * np.sqrt(spread)
+        elif self._caution:
             leads[0] = np.inf
-        kept = np.argsort(-leads, kind="stable")[:size]
-        self.actions, self._rewards = self.actions[kept], self._rewards[kept]
+        kept = (-leads).argsort(kind="stable")[:size]
+        self.actions, self._rewards = self.actions[kept], self._rewards.take(kept, axis=0)
         self._squared_leads = self._squared_leads[kept]
 
 
@@ -174,7 +175,7 @@ def _habit(root: Array, generators: Array, seed: np.uint64) -> int:
 
 
 def _roll_out_slice(start: int, stop: int, root: Array, *plan: Any) -> None:
-    _roll_out(start, stop, np.empty(2, root.dtype), np.empty(1, Generator.dtype), root, *plan)
+    _roll_out(start, stop, empty_records(2, root.dtype), np.empty(1, Generator.dtype), root, *plan)
 
 
 @kernel

@@ -36,7 +36,7 @@ def train(
     **settings: Any,
 ) -> Path:
     """Train into the folder `out`, and return the weights file. `settings` are TrainConfig's."""
-    folder, given = Path(out), {}
+    folder, given = Path(out), dict[str, Policy]()
     if "opponents" in settings:
         settings["opponents"], given = _named(settings["opponents"], game)
     run = Run.open(find_game(game), folder, settings, command, resume=resume)
@@ -46,7 +46,7 @@ def train(
 
 def _named(opponents: Any, game: str) -> tuple[dict[str, Any], dict[str, Policy]]:
     """A pool whose keys a config can hold, and the policies that those keys cannot load."""
-    pool, given = {}, {}
+    pool, given = {}, dict[str, Policy]()
     for entry, weight in opponents.items() if isinstance(opponents, Mapping) else [(opponents, 1)]:
         if isinstance(entry, str | os.PathLike):
             pool[os.fspath(entry)] = weight

@@ -11,7 +11,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import is_jitted, register_jitable
+from numba.extending import register_jitable
 
 from matrio_env.compiler.primitives import primitive
 
@@ -59,7 +59,7 @@ def atomic_kernel(function: Function) -> Function:
 
 
 def is_kernel(function: object) -> bool:
-    return is_jitted(function) if COMPILED else callable(function)  # type: ignore[no-any-return]
+    return hasattr(function, "py_func") if COMPILED else callable(function)
 
 
 class Verb(Generic[P, R]):

@@ -72,6 +72,11 @@ class Record:
         cls.dtype = np.dtype((np.record, np.dtype(columns, align=True)), align=True)
 
 
+def empty_records(size: int, dtype: np.dtype[Any]) -> Array:
+    """As `np.empty`, which would spend microseconds on going through the fields."""
+    return np.frombuffer(np.empty(size * dtype.itemsize, np.uint8), dtype)
+
+
 def wipe(record: Any) -> None:
     """Zero every field that is not lasting."""
     for name in record.dtype.names[record.dtype.names.index(_FIRST_WIPED) :]:

@@ -283,3 +283,21 @@ def test_exploit_reports_a_lower_bound_with_its_interval(capsys):
     assert 0.2 < result["gain_ci95"][0] < result["gain"] < result["gain_ci95"][1]
     assert result["gain"] == pytest.approx(result["win_rate"] - 0.5)
     assert "lower bound" in result["meaning"]
+
+
+def test_an_opponent_may_be_a_python_object_which_a_resumed_run_needs_again(tmp_path):
+    calls = []
+
+    def lowest(observation, mask):
+        calls.append(1)
+        return mask.argmax()
+
+    small = {"envs": 8, "batch_size": 64, "eval_games": 4}
+    training.train("letter_grid", tmp_path, steps=1, opponents=lowest, **small)
+    with pytest.raises(InputError, match="<1: lowest> is a Python object"):
+        training.train("letter_grid", tmp_path, steps=200, resume=True)
+    calls.clear()
+    training.train(
+        "letter_grid", tmp_path, steps=200, resume=True, opponents={lowest: 1, "self": 1}
+    )
+    assert calls

@@ -37,6 +37,9 @@ def check(address, folder):
     result = evaluate("letter_grid", search, games=8, ray=address)
     assert result == evaluate("letter_grid", search, games=8)
 
+    remembering = ("letter_grid", policies.Counter, {policies.Counter: 1, "random": 1})
+    assert evaluate(*remembering, ray=address) == evaluate(*remembering)
+
     with pytest.raises(PolicyError, match="'illegal' played illegally"):
         evaluate("matrio", policies.illegal, ray=address, records=folder)
     with pytest.raises(InputError, match="either jobs or ray"):

@@ -67,3 +67,16 @@ class NeedsMore(Highest):
 
 SHARED = Highest("matrio")
 NOT_A_POLICY = 7
+
+
+class Counter(Policy):
+    """Plays by how many decisions its seat has made, and by the actions that it took."""
+
+    memory_size = 2
+
+    def choose(self, turns):
+        legal = turns.action_mask.cumsum(axis=1)
+        wanted = (turns.memory.sum(axis=1) + 2 * turns.uniform()) // 1 % legal[:, -1]
+        actions = (legal > wanted[:, None]).argmax(axis=1)
+        turns.memory += np.stack([np.ones(len(turns)), actions], axis=1)
+        return actions

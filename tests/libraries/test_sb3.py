@@ -196,3 +196,13 @@ def test_the_example_trains_and_evaluates(example, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [example, *arguments])
     runpy.run_path(str(ROOT / "examples" / example), run_name="__main__")
     assert "against heuristic: wins" in capsys.readouterr().out
+
+
+def test_the_state_and_the_hidden_blocks_reach_through_the_monitor():
+    envs = make_vec_env("matrio", 3, seed=np.random.SeedSequence(0))
+    seen = envs.reset()
+    assert np.array_equal(envs.state()[:, : seen.shape[1]], seen)
+    assert np.array_equal(envs.env_method("state", indices=[2, 0]), envs.state()[[2, 0]])
+    hands = envs.hidden()["their_hands"]
+    assert np.array_equal(envs.env_method("hidden")[1]["their_hands"], hands[1])
+    assert not (hands * seen[:, None, envs.layout["hand"].slice]).any() and hands.any()

@@ -168,7 +168,7 @@ def _write_face(face: Array, card: int) -> None:
 def _start_of(state: State, block: int, round_index: int) -> int:
     """Where one round's part of a history block starts."""
     start, size = _ROUND_BLOCKS[block]
-    return start * state.rounds + size * round_index
+    return int(start * state.rounds + size * round_index)
 
 
 @verbs.recall.define(State)

@@ -61,13 +61,13 @@ def resample(state: State, seat: int) -> None:
 @jit
 def _redraw_inventory(state: State, owner: int) -> None:
     """Fill the reserve with the cards that have been shown, and random ones for the rest."""
-    unknown = state.sizes[owner]
-    state.in_reserve[owner] = 0
+    unknown, kinds = state.sizes[owner], 0
     for card in range(KIND_COUNT):
-        copies = state.shown[owner, card]
-        state.reserve[owner, card] = copies
-        state.in_reserve[owner] |= only(card) if copies else 0
-        unknown -= copies
+        state.reserve[owner, card] = state.shown[owner, card]
+    for card in range(KIND_COUNT):
+        kinds |= only(card) if state.shown[owner, card] else 0
+        unknown -= state.shown[owner, card]
+    state.in_reserve[owner] = kinds
     for _ in range(unknown):
         stock(state, owner, below(state, KIND_COUNT), 1)
 
@@ -84,8 +84,12 @@ def _redraw_deck(state: State, owner: int, round_index: int, size: int, turns: i
         if not copies_placed(state, round_index, owner, stake, turns):
             _slip_in(state, owner, round_index, taken, stake)
             taken += 1
+    copies = 0
+    for card in members(state.in_reserve[owner]):
+        copies += state.reserve[owner, card]
     for place in range(taken, size):
-        _slip_in(state, owner, round_index, place, _any_in_reserve(state, owner))
+        position = below(state, copies - (place - taken))
+        _slip_in(state, owner, round_index, place, _nth_in_reserve(state, owner, position))
 
 
 @jit
@@ -98,11 +102,7 @@ def _slip_in(state: State, owner: int, round_index: int, size: int, card: int) -
 
 
 @jit
-def _any_in_reserve(state: State, owner: int) -> int:
-    copies = 0
-    for card in members(state.in_reserve[owner]):
-        copies += state.reserve[owner, card]
-    position = below(state, copies)
+def _nth_in_reserve(state: State, owner: int, position: int) -> int:
     for card in members(state.in_reserve[owner]):
         position -= state.reserve[owner, card]
         if position < 0:
