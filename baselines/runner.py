@@ -6,10 +6,11 @@ callers' rows, so only `play_out` is public.
 
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
+from matrio_env.baselines.move_log import MoveLog
 from matrio_env.baselines.policies.base import Policy, ask
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.baselines.policies.scripted import Scripted, scripted_action
@@ -33,7 +34,8 @@ DONE = -2
 
 _NO_ACTION = -2
 _NO_ACTIONS = np.empty(0, np.int64)
-_FIRST_ROOM = 128
+# Python hears of Ctrl-C only between compiled calls.
+_MOST_STEPS_IN_A_CALL = 2**20
 
 
 def play_out(batch: GameBatch, policy: PolicyLike = "random") -> Array:
@@ -58,11 +60,11 @@ class Runner:
         policies: Sequence[Policy],
         *,
         skip_forced: bool = False,
-        keeps_moves: bool = False,
+        moves: IO[bytes] | None = None,
     ) -> None:
         """With `skip_forced`, a caller's pick with one legal action is made without asking.
 
-        With `keeps_moves`, each game has a `record`.
+        With a file for its `moves`, each game has a `record`.
         """
         self.batch, self.policies = batch, list(policies)
         self._skip_forced = skip_forced
@@ -72,7 +74,7 @@ class Runner:
         self.decisions = np.zeros(shape, np.int64)
         self.seconds: dict[int, float] = {}
         self._generators = np.zeros(shape, Generator.dtype)
-        self._moves = np.zeros((len(batch), _FIRST_ROOM if keeps_moves else 0), np.int16)
+        self._log = MoveLog(len(batch), moves)
 
     def deal(
         self,
@@ -89,6 +91,7 @@ class Runner:
     def take_up(self, rows: Array, salts: Array | None = None) -> None:
         """Begin with the games that `rows` hold. Other `salts` give policies other numbers."""
         self.batch.apply(_seat, self._generators, self.decisions, rows, salts)
+        self._log.restart(rows)
         self._run(rows, _NO_ACTIONS)
 
     def replace_policies(self, policies: Sequence[Policy]) -> None:
@@ -133,20 +136,21 @@ class Runner:
     def record(self, row: int, position: Any = None) -> GameRecord:
         """The game in `row` so far, which began at `position`."""
         state = self.batch.raw_states([row])[0]
-        played = self._moves[row, : self.decisions[row].sum() - bool(state.forfeited)]
-        return GameRecord.from_state(self.batch.variant, state, position or {}, played.tolist())
+        moves = self._log.moves_of(row)
+        played = moves[:-1] if state.forfeited else moves
+        return GameRecord.from_state(self.batch.variant, state, position or {}, played)
 
     def _answers(self, policy: Policy, rows: Array) -> Array:
         return ask(policy, self.batch, rows, self._generators)
 
     def _run(self, rows: Array, actions: Array, policy: int = -1, script: int = -1) -> None:
         seats = (self._generators, self.seating, self.waiting_for, self.decisions)
-        play = (policy, script, self._skip_forced)
+        log, play = (self._log.latest, self._log.counts), (policy, script, self._skip_forced)
         while True:
-            done, action = self.batch.apply(_run, *seats, self._moves, rows, actions, *play)
+            done, action = self.batch.apply(_run, *seats, *log, rows, actions, *play)
             if done == len(rows):
                 return
-            self._moves = np.pad(self._moves, ((0, 0), (0, self._moves.shape[1])))
+            self._log.make_room(int(rows[done]))
             later = actions[done + 1 :] if len(actions) else [_NO_ACTION] * (len(rows) - done - 1)
             rows, actions = rows[done:], np.array([action, *later])
 
@@ -185,6 +189,7 @@ def _run(
     waiting_for: Array,
     decisions: Array,
     moves: Array,
+    counts: Array,
     rows: Array,
     actions: Array,
     policy: int,
@@ -193,21 +198,20 @@ def _run(
 ) -> tuple[int, int]:
     """In each row: take its action, if any, then go on while a script or a forced pick can.
 
-    Returns the rows done and, if `moves` ran out of room, the action that the next one is to take.
+    Returns the rows done and, if `moves` is full or time is up, the next one's pending action.
     """
+    steps = 0
     for index in range(len(rows)):
         row, action = rows[index], actions[index] if len(actions) else _NO_ACTION
         state, seats = states[row], seating[row]
-        played = 0
-        for seat in range(state.players if moves.shape[1] else 0):
-            played += decisions[row, seat]
         while True:
             if action != _NO_ACTION and state.status == RUNNING:
-                if played < moves.shape[1]:
-                    moves[row, played] = action
-                elif moves.shape[1]:
+                if steps == _MOST_STEPS_IN_A_CALL or 0 < moves.shape[1] == counts[row]:
                     return index, action
-                played += 1
+                if moves.shape[1]:
+                    moves[row, counts[row]] = action
+                    counts[row] += 1
+                steps += 1
                 decisions[row, state.player] += 1
                 engine.step(state, action)
             mover = _waiting_for(state, seats)

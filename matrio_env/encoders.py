@@ -1,6 +1,7 @@
 """Encoders: the forms in which an observation can be handed over."""
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -21,6 +22,10 @@ Observation = Any
 """An array, or a dict of arrays."""
 
 _LONGEST_BROADCAST_AXIS = 24
+_HISTORY_LACKING = (
+    "This game was staged in mid-play, so its history lacks the earlier moves. "
+    "To carry them, use clone(), take() or a game record."
+)
 
 
 class Encoder(ABC):
@@ -131,6 +136,9 @@ class Encoding:
         _observe_rows(states, rows, seats, vectors)
         if self._layout.size > self._flat_size:
             _recall_rows(states, rows, seats, vectors, self._flat_size)
+            lacks_history = self._variant.game.lacks_history
+            if lacks_history and lacks_history(states)[rows].any():
+                warnings.warn(_HISTORY_LACKING, stacklevel=1)
         if self._custom:
             return self._checked(
                 self._custom.encode(self._layout.split(vectors)), self.space, len(rows)

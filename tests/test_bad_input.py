@@ -6,10 +6,11 @@ from gymnasium import spaces
 
 import matrio_env
 from matrio_env import IllegalActionError, InputError, ResetNeededError
-from matrio_env.baselines import load_policy
+from matrio_env.baselines import Policy, evaluate, load_policy
 from matrio_env.cli import main
 from matrio_env.games import find_game
 from tests.support import (
+    BlockSums,
     dealt,
     every_game,
     frozen,
@@ -295,3 +296,46 @@ def test_the_command_exits_non_zero_without_a_traceback():
     result = run_python("-m", "matrio_env", "evaluate", "chess", "random")
     assert result.returncode == 2
     assert result.stderr.startswith("Error: Unknown game") and result.stderr.count("\n") == 1
+
+
+def test_an_encoder_whose_space_is_no_space_is_named():
+    class Shapeless(BlockSums):
+        def space(self, layout):
+            return (layout.size,)
+
+    with pytest.raises(InputError, match=r"Shapeless\.space must return a Gymnasium space"):
+        matrio_env.make("matrio", encoder=Shapeless())
+
+
+def test_a_policy_that_skips_its_bases_init_is_told_so():
+    class Hasty(Policy):
+        def __init__(self, game, seed=None):
+            self.game = game
+
+        def choose(self, turns):
+            return turns.action_mask.argmax(axis=1)
+
+    hasty, env = Hasty("matrio"), dealt("matrio")
+    calls = (lambda: evaluate("matrio", Hasty), lambda: hasty.act(env), lambda: hasty.opinion(env))
+    for call in calls:
+        with pytest.raises(InputError, match=r"Hasty\.__init__ must call super"):
+            call()
+
+
+@pytest.mark.parametrize(
+    ("command", "missing"), [("record", "GAME"), ("evaluate matrio", "POLICY")]
+)
+def test_a_missing_argument_is_named(command, missing, capsys):
+    assert main(command.split()) == 2
+    assert f"Missing argument '{missing}'" in capsys.readouterr().err
+
+
+def test_a_history_that_a_position_cannot_carry_is_pointed_out(recwarn):
+    env = dealt("matrio", encoder="history")
+    dealt("matrio", 0, env.view(), encoder="history").last()
+    for _ in range(6):
+        env.step(env.legal_actions()[0])
+    env.clone().last()
+    assert not recwarn
+    with pytest.warns(UserWarning, match="history lacks the earlier moves"):
+        dealt("matrio", 0, env.view(), encoder="history").last()

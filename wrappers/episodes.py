@@ -1,6 +1,7 @@
 """One learner's episodes at each of many tables: the engine of the single-seat envs."""
 
 import copy
+import io
 from collections.abc import Mapping
 from typing import Any
 
@@ -93,7 +94,8 @@ class Episodes:
         self.observation_space = self._batch.observation_space
         self.action_space = spaces.Discrete(len(self.names))
 
-        self._runner = Runner(self._batch, [], skip_forced=skip_forced, keeps_moves=self.size == 1)
+        moves = io.BytesIO() if self.size == 1 else None
+        self._runner = Runner(self._batch, [], skip_forced=skip_forced, moves=moves)
         self._stream = SeatStream(self._runner, shaping, gamma)
         self._position: Options = {}
         self.set_opponents(opponents)
@@ -193,6 +195,11 @@ class Episodes:
         self.require_games()
         return self._masks.astype(np.bool_)
 
+    def mask(self, row: int) -> Array:
+        self.require_games()
+        mask: Array = self._masks[row].astype(np.bool_)
+        return mask
+
     def info(self, row: int) -> dict[str, Any]:
         standing = zip(_STANDING.names or (), self._standing.item(row), strict=True)
         return {"action_mask": self._masks[row].copy(), **dict(standing)}
@@ -213,6 +220,13 @@ class Episodes:
         if row and self.render_mode == "human":
             return None
         return self.renderer.render(self._variant.game, self.view(row))
+
+    def frames(self) -> list[Any] | None:
+        """Every table's `render`, or None where that gives nothing."""
+        if self.render_mode in (None, "human"):
+            self.render(0)
+            return None
+        return [self.render(row) for row in range(self.size)]
 
     def _show(self) -> None:
         if self.render_mode == "human":

@@ -2,7 +2,8 @@
 
 import traceback
 from dataclasses import dataclass, field, replace
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from matrio_env.baselines.arena.intervals import Moments
 from matrio_env.baselines.arena.tally import Tally
 from matrio_env.baselines.lineup import Lineup
 from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.policies.scripted import Scripted
 from matrio_env.baselines.runner import Runner
 from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import kernel
@@ -23,6 +25,7 @@ from matrio_env.formats.records import GameRecord
 from matrio_env.variant import Variant
 
 _FORFEIT = -1
+_MOVES_IN_MEMORY = 2**24  # bytes; the rest go to a temporary file
 
 
 @dataclass(frozen=True)
@@ -55,14 +58,19 @@ class Done:
 class Refereed(Runner):
     """A policy that fails forfeits that one game, and the failure is noted."""
 
-    def __init__(self, work: Work, contender: Policy, seats: Array) -> None:
-        """`contender` plays each deal once in each of `seats`."""
+    def __init__(self, work: Work, contender: Policy, seats: Array, store: IO[bytes]) -> None:
+        """`contender` plays each deal once in each of `seats`. `store` is for the moves."""
         batch = GameBatch(
             work.variant.name, len(work.seeds) * len(seats), autoreset=False, **work.variant.options
         )
-        super().__init__(batch, [contender, *work.lineup.policies], keeps_moves=True)
+        policies = [contender, *work.lineup.policies]
+        # A failure that stops the match is reported with its record, and scripts cannot fail.
+        may_stop = not work.forfeits and any(type(each) is not Scripted for each in policies)
+        needs_moves = work.keeps_records or may_stop
+        super().__init__(batch, policies, moves=store if needs_moves else None)
         self._work, self._per_deal = work, len(seats)
-        self.failures: dict[int, Failure] = {}
+        self.failed: set[int] = set()
+        self.failure: Failure | None = None
         self.seats = np.tile(seats, len(work.seeds))
 
     def play_out(self) -> None:
@@ -81,7 +89,7 @@ class Refereed(Runner):
     def ask(self, policy: Policy, rows: Array) -> Array:
         try:
             actions = self._answers(policy, rows)
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             return self._ask_singly(policy, rows, error)
         if self.batch.refusal(actions, rows):
             for row, action in zip(rows, actions, strict=True):
@@ -89,20 +97,23 @@ class Refereed(Runner):
                     self._note(policy, row, f"played illegally. {refusal}")
         return actions
 
-    def _ask_singly(self, policy: Policy, rows: Array, error: BaseException) -> Array:
+    def _ask_singly(self, policy: Policy, rows: Array, error: Exception) -> Array:
         """Find the decisions that raise. If none does alone, the first takes the blame."""
-        noted, actions = len(self.failures), np.full(len(rows), _FORFEIT)
+        noted, actions = len(self.failed), np.full(len(rows), _FORFEIT)
         if len(rows) > 1:
             actions = np.concatenate([self.ask(policy, row) for row in rows.reshape(-1, 1)])
-        if len(self.failures) == noted:
+        if len(self.failed) == noted:
             trace = "".join(traceback.format_exception(error, chain=False))
             self._note(policy, rows[0], _what_raised(error), trace)
             actions[0] = _FORFEIT
         return actions
 
     def _note(self, policy: Policy, row: int, reason: str, trace: str = "") -> None:
-        deal = int(row) // self._per_deal
-        self.failures[row] = Failure(policy.name, reason, self.record(row), deal, trace)
+        self.failed.add(row)
+        # Only the earliest game's failure is ever reported, and a long game's record is large.
+        if not self._work.forfeits and row == min(self.failed):
+            deal = int(row) // self._per_deal
+            self.failure = Failure(policy.name, reason, self.record(row), deal, trace)
 
     def record(self, row: int, position: Any = None) -> GameRecord:
         positions = self._work.positions
@@ -116,7 +127,7 @@ class Refereed(Runner):
         return outcomes.reshape(3, deals, self._per_deal)
 
 
-def _what_raised(error: BaseException) -> str:
+def _what_raised(error: Exception) -> str:
     if isinstance(error, InputError):
         return f"failed. {error}"
     frame = traceback.extract_tb(error.__traceback__)[-1]
@@ -124,12 +135,17 @@ def _what_raised(error: BaseException) -> str:
 
 
 def play(work: Work) -> Done:
+    with SpooledTemporaryFile(_MOVES_IN_MEMORY) as store:
+        return _play(work, store)
+
+
+def _play(work: Work, store: IO[bytes]) -> Done:
     seats = np.arange(work.variant.game.players)
-    runners = [Refereed(work, policy, seats) for policy in work.contenders]
+    runners = [Refereed(work, policy, seats, store) for policy in work.contenders]
     for runner in runners:
         runner.play_out()
-    failures = [runner.failures[min(runner.failures)] for runner in runners if runner.failures]
-    failure = None if work.forfeits else min(failures, key=lambda each: each.deal, default=None)
+    failures = [runner.failure for runner in runners if runner.failure]
+    failure = min(failures, key=lambda each: each.deal, default=None)
     deals = failure.deal if failure else len(work.seeds)
     rows = range(deals * len(seats) if work.keeps_records else 0)
     tally = _tally(runners, deals) if deals else Tally()

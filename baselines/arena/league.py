@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import combinations, permutations
@@ -19,7 +19,7 @@ from matrio_env.core.chance import MAX_SEED
 from matrio_env.core.errors import InputError, import_extra, located, one_of, whole_number
 from matrio_env.core.game import Options
 from matrio_env.formats.documents import Format, as_csv, digest, entry, printable
-from matrio_env.formats.files import PathLike, write_whole
+from matrio_env.formats.files import PathLike, locked, write_whole
 from matrio_env.games import find_game
 from matrio_env.variant import Variant
 
@@ -119,8 +119,12 @@ def league(
     ray: str | None = None,
     on_failure: str = "stop",
     progress: Progress | None = None,
+    on_result: Callable[[LeagueResult], None] | None = None,
 ) -> LeagueResult:
-    """Play `games` for each pairing. If the folder `out` holds part of this league, it goes on."""
+    """Play `games` for each pairing. If the folder `out` holds part of this league, it goes on.
+
+    `on_result` is handed the finished league before it is saved, since saving can fail.
+    """
     for library in ("choix", *(["matplotlib"] if out else [])):
         import_extra(library, "league")
     one_of("picture format", pictures, ("png", "svg"))
@@ -138,27 +142,29 @@ def league(
         """Save, and return the time at which to do so again."""
         started = time.monotonic()
         if file:
-            file.parent.mkdir(parents=True, exist_ok=True)
             LEAGUE.save(file, standing().to_dict(rated=False))
         spent = time.monotonic() - started
         return started + max(_SECONDS_BETWEEN_SAVES, _PLAY_PER_SAVING * spent)
 
-    if file and file.exists():
-        _take_up(matches, file)
-    with workers(jobs, ray) as pool, closing(play_all(matches, deals, pool)) as results:
-        due = keep()
-        try:
-            for _ in results:
-                if time.monotonic() > due:
-                    due = keep()
-                if progress:
-                    played = sum(min(match.result.deals, deals) for match in matches)
-                    progress(played * seats, len(matches) * deals * seats)
-        finally:
-            keep()
-    result = standing()
-    if out is not None:
-        result.save(out, pictures)
+    with nullcontext() if out is None else locked(out):
+        if file and file.exists():
+            _take_up(matches, file)
+        with workers(jobs, ray) as pool, closing(play_all(matches, deals, pool)) as results:
+            due = keep()
+            try:
+                for _ in results:
+                    if time.monotonic() > due:
+                        due = keep()
+                    if progress:
+                        played = sum(min(match.result.deals, deals) for match in matches)
+                        progress(played * seats, len(matches) * deals * seats)
+                result = standing()
+                if on_result:
+                    on_result(result)
+            finally:
+                keep()
+        if out is not None:
+            result.save(out, pictures)
     return result
 
 

@@ -1,5 +1,6 @@
 """Matches: one policy against another, in every seat of the same deals."""
 
+import io
 import os
 import tempfile
 from collections import deque
@@ -65,6 +66,8 @@ class Match:
         self._lineup = Lineup(against, variant, range(variant.game.players), 0)
         self.policies = [*contenders, *self._lineup.policies]
         self._records = None if records is None else Path(records)
+        if self._records and any(self._records.glob("deal*-seat*.json")):
+            raise InputError(f"{records} holds another match's records. Choose another folder.")
         self._forfeits = one_of("on_failure", on_failure, ("stop", "forfeit")) == "forfeit"
         opponents, described = _opponents_described(self._lineup)
         settings: dict[str, Any] = {"policy": _described(contenders[0]), "against": described}
@@ -103,10 +106,10 @@ class Match:
     def record(self, seat: int) -> GameRecord:
         """One game, dealt by the match's seed itself."""
         work = self._work_on(seed_range(self.result.seed, 1), None, keeps_records=True)
-        runner = Refereed(work, work.contenders[0], np.array([seat]))
+        runner = Refereed(work, work.contenders[0], np.array([seat]), io.BytesIO())
         runner.play_out()
-        if runner.failures:
-            raise self._error(runner.failures[0], 0)
+        if runner.failure:
+            raise self._error(runner.failure, 0)
         return runner.record(0)
 
     def _work_on(self, seeds: Array, positions: list[Any] | None, *, keeps_records: bool) -> Work:
@@ -119,12 +122,17 @@ class Match:
             record.save(Path(self._records or "", f"deal{first + deal:06}-seat{seat}.json"))
 
     def _error(self, failure: Failure, deal: int) -> PolicyError:
-        path = (self._records or Path(tempfile.mkdtemp(prefix="matrio-"))) / "failure.json"
-        failure.record.save(path)
+        path = Path("failure.json")
+        try:
+            path = (self._records or Path(tempfile.mkdtemp(prefix="matrio-"))) / path
+            failure.record.save(path)
+            kept = f"is saved in {path}"
+        except (OSError, InputError) as refusal:
+            kept = f"could not be saved: {refusal}"
         error = PolicyError(
             f"The policy {failure.policy!r} {failure.reason.rstrip('.')}. It was "
             f"{failure.record.replay().agent_selection} in deal {deal}, after "
-            f"{len(failure.record.actions)} actions. That position is saved in {path}"
+            f"{len(failure.record.actions)} actions. That position {kept}"
         )
         error.result, error.record, error.record_path = self.result, failure.record, path
         if failure.traceback:

@@ -1,6 +1,9 @@
 """Running work here, on local cores or on a Ray cluster. Results always come back in order."""
 
+import os
 import pickle
+import threading
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -14,6 +17,7 @@ from matrio_env.core.errors import InputError, import_extra, whole_number
 
 MAX_JOBS = 1024
 _TASKS_AHEAD_PER_JOB = 32
+_SECONDS_BETWEEN_LOOKS = 0.5
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -42,8 +46,9 @@ class Workers:
     ) -> Iterator[Result]:
         from joblib import Parallel, delayed  # type: ignore[import-untyped]
 
+        watch = {"initializer": _end_with, "initargs": (os.getpid(),)} if backend == "loky" else {}
         parallel = Parallel(
-            self.jobs, backend, return_as="generator", batch_size=1, max_nbytes=None
+            self.jobs, backend, return_as="generator", batch_size=1, max_nbytes=None, **watch
         )
         results = parallel(delayed(function)(task) for task in tasks)
         try:
@@ -80,6 +85,19 @@ class Workers:
             return self.ray.cloudpickle.dumps((function, task))
         except (pickle.PicklingError, TypeError) as error:
             raise _unsendable(error) from error
+
+
+def _end_with(parent: int) -> None:
+    """In a worker: exit once the parent has gone, even if it was killed outright."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        os._exit(1)
+
+    # On Windows a process keeps its parent's id, and may have been started through a launcher.
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _run_packed(packed: bytes) -> Any:

@@ -3,7 +3,8 @@
 import math
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -182,6 +183,15 @@ def check_game(policy: Policy, game: str) -> None:
         raise InputError(f"The policy {policy.name!r} plays {policy.game}, not {game}.")
 
 
+@contextmanager
+def refusing_exit(name: str) -> Iterator[None]:
+    """A policy that exits has failed. Left alone, it would end a run early as if that were done."""
+    try:
+        yield
+    except SystemExit as error:
+        raise InputError(f"{name} called sys.exit({brief(error.code)}).") from error
+
+
 def ask(policy: Policy, batch: GameBatch, rows: Array, generators: Array) -> Array:
     """The policy's actions in `rows`. If it fails, neither `generators` nor any memory changes."""
 
@@ -204,7 +214,8 @@ def _consult(
     games = batch.take(rows, autoreset=False, encoder=policy.encoding_for(batch))
     seats, key = games.player, policy.memory_key
     own, memory = generators[rows, seats], memories.read(key, rows, seats)
-    answer = question(Turns(games, own, memory))
+    with refusing_exit(policy.name):
+        answer = question(Turns(games, own, memory))
     generators["rng"][rows, seats] = own["rng"]
     if memory.size:
         memories.write(key, rows, seats, memory, acted=acts)

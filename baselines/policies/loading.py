@@ -5,11 +5,13 @@ import inspect
 import os
 import pkgutil
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from matrio_env.baselines.policies.base import Policy, check_game
+from matrio_env.baselines.policies.base import Policy, check_game, refusing_exit
 from matrio_env.baselines.policies.functions import FunctionPolicy
 from matrio_env.baselines.policies.network import NetworkPolicy, pretrained_file
 from matrio_env.baselines.policies.scripted import SCRIPTS, Scripted
@@ -40,16 +42,32 @@ def load_policy(policy: PolicyLike, game: str, seed: int | None = None, **settin
         return _built(_maker_of(policy), game, seed, settings, None)
     if len(policy) > _LONGEST_SPEC:
         raise InputError(f"A policy's name may have {_LONGEST_SPEC} characters at most.")
-    source = policy
+    source, written = _split(policy)
+    settings = written | settings
+    try:
+        return _built(_maker_named(source, game), game, seed, settings, policy)
+    except OSError as error:
+        raise InputError(f"Cannot read the policy {brief(source)}: {error.strerror}.") from error
+
+
+def _split(spec: str) -> tuple[str, dict[str, Any]]:
+    """What a text names, and the settings that follow it."""
+    source, settings = spec, dict[str, Any]()
     while not os.path.isfile(source) and (parts := _LAST_SETTING.fullmatch(source)):  # noqa: PTH113
         key, value = read_assignment(parts[2])
         # A name such as 1.50 or true is not a number or a flag.
         value = parts[2].partition("=")[2].strip() if key == "name" else value
         source, settings = parts[1], {key: value} | settings
-    try:
-        return _built(_maker_named(source, game), game, seed, settings, policy)
-    except OSError as error:
-        raise InputError(f"Cannot read the policy {brief(source)}: {error.strerror}.") from error
+    return source, settings
+
+
+def files_of(*specs: str | None) -> Iterator[str]:
+    """The paths that loading these policies might read. Nothing is imported to find out."""
+    for spec in filter(None, specs):
+        source, settings = _split(spec[:_LONGEST_SPEC])
+        model, module = source.removeprefix("sb3:"), source.partition(":")[0].replace(".", os.sep)
+        yield from (model, f"{model}.zip", *(f"{Path(root, module)}.py" for root in sys.path))
+        yield from (str(value) for key, value in settings.items() if key != "name")
 
 
 def _maker_named(source: str, game: str) -> Callable[..., Policy]:
@@ -111,7 +129,8 @@ def _built(
         raise InputError(
             f"{spec or brief(make)} cannot be made from a game, a seed and its settings: {error}."
         ) from None
-    policy = make(game, seed, **settings)
+    with refusing_exit(spec or brief(make)):
+        policy = make(game, seed, **settings)
     check_game(policy, game)
     if name is not None and name != policy.name:
         # It may be the caller's own object, entered under several names.

@@ -16,7 +16,7 @@ from matrio_env.baselines.training.logs import Logs, yardstick
 from matrio_env.baselines.training.rollouts import Collector, Rollout
 from matrio_env.baselines.training.run import POLICY, Run
 from matrio_env.core.errors import InputError
-from matrio_env.formats.files import PathLike
+from matrio_env.formats.files import PathLike, locked
 from matrio_env.games import find_game
 from matrio_env.variant import Variant
 
@@ -39,8 +39,9 @@ def train(
     folder, given = Path(out), dict[str, Policy]()
     if "opponents" in settings:
         settings["opponents"], given = _named(settings["opponents"], game)
-    run = Run.open(find_game(game), folder, settings, command, resume=resume)
-    learn(run, folder, opponent_pool(run, given), yardstick(game), progress)
+    with locked(folder):
+        run = Run.open(find_game(game), folder, settings, command, resume=resume)
+        learn(run, folder, opponent_pool(run, given), yardstick(game), progress)
     return folder / POLICY
 
 
@@ -84,7 +85,6 @@ def learn(
     rng = np.random.default_rng([config.seed, run.iterations])
     collector = Collector(Variant(run.game.id, config.options), config, pool, rng)
     teacher = load_policy("heuristic", run.game.id) if config.imitation_steps else None
-    folder.mkdir(parents=True, exist_ok=True)
     began, saved_at = time.monotonic() - run.seconds, run.seconds
     with Logs(run, folder, rival) as logs:
         while run.progress < 1:

@@ -12,7 +12,7 @@ from matrio_env.baselines.policies.network import NetworkPolicy, has_pretrained
 from matrio_env.baselines.training.ppo import Progress, learn
 from matrio_env.baselines.training.run import Run
 from matrio_env.core.errors import InputError, whole_number
-from matrio_env.formats.files import PathLike
+from matrio_env.formats.files import PathLike, locked
 from matrio_env.games import find_game
 
 # Gentle steps, since the start is already strong.
@@ -56,8 +56,7 @@ def exploit(
     frozen = load_policy(policy, game)
     if has_pretrained(game) and not resume and settings.get("start_from") != "":
         settings = _FROM_PRETRAINED | settings
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(out or scratch)
+    with tempfile.TemporaryDirectory() as scratch, locked(folder := Path(out or scratch)):
         run = Run.open(find_game(game), folder, settings, "", resume=resume)
         learn(run, folder, [(frozen, 1.0)], frozen, progress)
     responder = NetworkPolicy(run.weights(), game, mode="argmax")

@@ -59,6 +59,11 @@ class Run:
             )
         if (folder / CHECKPOINT).exists():
             raise InputError(f"{folder} already holds a run. Resume it, or choose another folder.")
+        if (folder / POLICY).exists():
+            raise InputError(
+                f"{folder} holds weights, which a new run would replace. Choose another folder, "
+                "and use start_from to go on from them."
+            )
         suited = TRAINING_SETTINGS.get(game.id, {})
         config = checked_config(suited | settings)
         if not config.start_from:

@@ -1,6 +1,10 @@
 """The `matrio` command. Its modules import the engine late, so that --help answers at once."""
 
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import typer
 
@@ -40,12 +44,13 @@ def main(arguments: list[str] | None = None) -> int:
     # As under `python -m`, a policy named module:attr may be in the current folder.
     sys.path.append("")
     try:
-        status = _app(arguments, prog_name="matrio", standalone_mode=False)
+        with _stopping_on_sigterm():
+            status = _app(arguments, prog_name="matrio", standalone_mode=False)
     except (InputError, MissingExtraError) as error:
         return _fail(str(error))
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-    except typer.Abort:
+    except (typer.Abort, KeyboardInterrupt):
         return _fail("Interrupted.", 130)
     except Exception as error:
         # Typer's usage errors have no public base class in every supported version.
@@ -53,6 +58,26 @@ def main(arguments: list[str] | None = None) -> int:
             raise
         return _fail(error.format_message())
     return status or 0
+
+
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """SIGTERM is how a cluster stops a job. Like Ctrl-C, it lets a command save what it has."""
+
+    def interrupt(*_: object) -> None:
+        # Schedulers and launchers may each send one, and a second must not cut the saving short.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    is_ours = threading.current_thread() is threading.main_thread()
+    if not is_ours or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _fail(message: str, status: int = 2) -> int:

@@ -28,6 +28,11 @@ def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
+def say(*lines: str) -> None:
+    """Print lines that hold users' text, such as file names, whole and with nothing obeyed."""
+    print(*map(printable, lines), sep="\n", flush=True)
+
+
 def game_options(assignments: list[str] | None) -> dict[str, Any]:
     return dict(map(read_assignment, assignments or ()))
 

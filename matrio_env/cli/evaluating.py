@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from matrio_env.cli import common
-from matrio_env.formats.documents import printable
 from matrio_env.formats.files import check_writable
 
 if TYPE_CHECKING:
@@ -55,12 +54,14 @@ def evaluate(
 ) -> None:
     """Play a policy in every seat of the same deals, and report its win rate."""
     from matrio_env import baselines
+    from matrio_env.baselines.policies.loading import files_of
 
     options = common.game_options(option)
     pools = [common.read_pool(each) or each for each in against or ["random"]]
     latest: list[MatchResult] = []
     if out:
-        check_writable(out)
+        named = [name for pool in pools for name in ([pool] if isinstance(pool, str) else pool)]
+        check_writable(out, [deals or "", *files_of(policy, compare, *named)])
 
     def keep(result: "MatchResult") -> None:
         latest[:] = [result]
@@ -90,7 +91,12 @@ def evaluate(
     finally:
         # A run that is stopped still reports the deals that it finished.
         if latest and latest[0].deals:
-            _report_match(latest[0], out, as_json=as_json)
+            # Each goes ahead if the other fails, on a full disk or a closed pipe.
+            try:
+                if out:
+                    latest[0].save(out)
+            finally:
+                _print_match(latest[0], as_json=as_json)
     low, high = latest[0].comparison.difference_ci95 if latest[0].comparison else latest[0].ci95
     if precision and high - low > precision:
         common.console(stderr=True).print(
@@ -103,9 +109,7 @@ def _with_interval(value: float, interval: Sequence[float] | None, style: str) -
     return [f"{value:{style}}", span]
 
 
-def _report_match(result: "MatchResult", out: Path | None, *, as_json: bool) -> None:
-    if out:
-        result.save(out)
+def _print_match(result: "MatchResult", *, as_json: bool) -> None:
     if as_json:
         common.print_json(result.to_dict())
         return
@@ -153,27 +157,33 @@ def league(
     """Play every policy against every other, and rate them."""
     from matrio_env import baselines
 
-    with common.progress_bar("Playing") as progress:
-        result = baselines.league(
-            game,
-            policies,
-            games=games,
-            seed=seed,
-            options=common.game_options(option),
-            out=out,
-            pictures=pictures,
-            jobs=jobs,
-            ray=ray,
-            on_failure=on_failure,
-            progress=progress,
-        )
+    finished: list[LeagueResult] = []
+    try:
+        with common.progress_bar("Playing") as progress:
+            baselines.league(
+                game,
+                policies,
+                games=games,
+                seed=seed,
+                options=common.game_options(option),
+                out=out,
+                pictures=pictures,
+                jobs=jobs,
+                ray=ray,
+                on_failure=on_failure,
+                progress=progress,
+                on_result=finished.append,
+            )
+    finally:
+        # A finished league is printed even if it could not be saved.
+        for result in finished:
+            _print_league(result, as_json=as_json)
+
+
+def _print_league(result: "LeagueResult", *, as_json: bool) -> None:
     if as_json:
         common.print_json(result.to_dict())
-    else:
-        _print_league(result)
-
-
-def _print_league(result: "LeagueResult") -> None:
+        return
     rows = [
         [name, *("" if rate is None else f"{rate:.1%}" for rate in rates)]
         for name, rates in zip(result.policies, result.table, strict=True)
@@ -199,11 +209,12 @@ def record(
 ) -> None:
     """Play one game and save its record."""
     from matrio_env.baselines.arena.match import record_game
+    from matrio_env.baselines.policies.loading import files_of
     from matrio_env.core.game import status_line
 
-    check_writable(out)
+    check_writable(out, files_of(policy, against))
     options = common.game_options(option)
     played = record_game(game, policy, against or policy, seat=seat, seed=seed, options=options)
     played.save(out)
     ending = status_line(played.replay().view())
-    common.console().print(printable(f"{len(played.actions)} actions; {ending}. Saved in {out}"))
+    common.say(f"{len(played.actions)} actions; {ending}. Saved in {out}")

@@ -48,7 +48,7 @@ def train(
         weights = training.train(
             game, folder, resume=resume, progress=progress, command=command, **settings
         )
-    common.console().print(f"Weights: {weights}\nLog, curve and checkpoint: {folder}")
+    common.say(f"Weights: {weights}", f"Log, curve and checkpoint: {folder}")
 
 
 def exploit(
@@ -79,11 +79,11 @@ def exploit(
         common.print_json(result.to_dict())
         return
     low, high = (100 * bound for bound in result.gain_ci95)
-    common.console().print(
+    common.say(
         f"The responder wins {result.win_rate:.1%} of {result.games} games of {game} against "
-        f"{result.policy}; the fair share is {result.fair_share:.1%}.\n"
+        f"{result.policy}; the fair share is {result.fair_share:.1%}.",
         f"Gain: {100 * result.gain:+.1f} points (95% interval {low:+.1f} to {high:+.1f}), "
-        "a lower bound on exploitability."
+        "a lower bound on exploitability.",
     )
 
 
@@ -93,7 +93,8 @@ def _settings(
     """The file's settings, overridden by the flags."""
     from matrio_env.baselines.training.config import check_names, read_settings
 
-    settings = read_settings(config) if config else {}
+    filed = read_settings(config) if config else {}
+    settings = {name: value for name, value in named.items() if value is not None}
     words = iter(context.args)
     for word in words:
         flag, equals, value = word.partition("=")
@@ -104,11 +105,14 @@ def _settings(
         is_pool = name == "opponents" and isinstance(setting, str)
         settings[name] = (common.read_pool(value) or {value: 1}) if is_pool else setting
     if options:
-        earlier = settings.get("options")
+        earlier = (filed | settings).get("options")
         kept = earlier if isinstance(earlier, dict) else {}
         settings["options"] = kept | common.game_options(options)
-    check_names(settings)
-    return settings | {name: value for name, value in named.items() if value is not None}
+    check_names(filed | settings)
+    # There is one budget, so a flag for either kind replaces the file's.
+    if settings.get("steps") or "minutes" in settings:
+        filed = {name: value for name, value in filed.items() if name not in ("steps", "minutes")}
+    return filed | settings
 
 
 def _as_flags(settings: Mapping[str, Any]) -> Iterator[str]:

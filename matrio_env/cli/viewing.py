@@ -1,5 +1,6 @@
 """`matrio replay` and `matrio play`."""
 
+import itertools
 import threading
 import time
 import webbrowser
@@ -10,7 +11,6 @@ import typer
 
 from matrio_env.cli import common
 from matrio_env.core.errors import import_extra
-from matrio_env.formats.documents import printable
 from matrio_env.formats.files import check_writable
 
 
@@ -28,13 +28,15 @@ def replay(
 ) -> None:
     """Turn a game record into a page to step through, or a GIF."""
     from matrio_env import load_record
+    from matrio_env.baselines.policies.loading import files_of
     from matrio_env.viewing import save_replay
 
     record = load_record(file)
     out = out or file.with_suffix(".html")
+    check_writable(out, [file, *files_of(policy)])
     with common.progress_bar("Drawing") as progress:
         save_replay(record, out, policy, seat, progress)
-    common.console().print(f"Saved {out}", soft_wrap=True)
+    common.say(f"Saved {out}")
 
 
 def play(
@@ -55,6 +57,7 @@ def play(
     browser: Annotated[bool, typer.Option(help="With --web, open the page.")] = True,
 ) -> None:
     """Play against policies, in the terminal or the browser."""
+    from matrio_env.baselines.policies.loading import files_of
     from matrio_env.viewing.human_game import HumanGame
     from matrio_env.viewing.terminal import play_in_terminal
 
@@ -64,13 +67,17 @@ def play(
     human_game = HumanGame(
         game, against or ["heuristic"], adviser=hints, seat=seat, seed=seed, options=options
     )
-    path = out or Path(f"{game}-{time.strftime('%Y%m%d-%H%M%S')}.json")
-    check_writable(path)
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    check_writable(out or f"{game}-{stamp}.json", files_of(hints, *(against or ())))
 
     def save() -> str:
+        path = out or Path(f"{game}.json")
+        # Only a finished game replaces a file, and only one that was named.
+        if not out or (path.is_file() and not human_game.is_over):
+            path = _unused(path.with_stem(f"{path.stem}-{stamp}"))
         human_game.record().save(path)
         news = f"The game is saved in {path}"
-        print(printable(news), flush=True)
+        common.say(news)
         return news
 
     def announce(address: str) -> None:
@@ -86,6 +93,14 @@ def play(
         else:
             play_in_terminal(human_game)
     finally:
+        is_worth_keeping = human_game.has_moved or not (out and out.is_file())
         # The page saves a finished game at once. One left unfinished is kept only if asked for.
-        if (human_game.is_over and not web) or (out and not human_game.is_over):
+        if (human_game.is_over and not web) or (
+            out and not human_game.is_over and is_worth_keeping
+        ):
             save()
+
+
+def _unused(path: Path) -> Path:
+    others = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], others) if not each.exists())

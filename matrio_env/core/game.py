@@ -49,6 +49,8 @@ class Game:
     stage: Callable[[Array, Options], None] = lambda states, position: None
     """Turns the freshly dealt game in `states[0]` into a position, or raises InputError."""
     history: Callable[[Options], Layout] | None = None
+    lacks_history: Callable[[Array], Array] | None = None
+    """For an array of states: which were staged after moves that `recall` cannot give."""
     hidden: Layout | None = None
     """The blocks that the verb `reveal` writes."""
     unseen: str | Callable[[Any], list[float]] = nothing_unseen

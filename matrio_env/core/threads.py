@@ -3,7 +3,9 @@
 import functools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent import futures
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any, TypeVar
 
 MAX_THREADS = 256
@@ -11,9 +13,9 @@ R = TypeVar("R")
 
 
 @functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
+def _pool(process: int) -> futures.Executor:
     """One pool per process: a forked child inherits the pool, but none of its threads."""
-    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="matrio-env")
+    return futures.ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="matrio-env")
 
 
 def share_out(loop: Callable[..., R], size: int, threads: int, *arguments: Any) -> list[R]:
@@ -22,12 +24,14 @@ def share_out(loop: Callable[..., R], size: int, threads: int, *arguments: Any) 
         return [loop(0, size, *arguments)]
     threads = min(threads, size)
     cuts = [size * share // threads for share in range(threads + 1)]
-    pool = _pool(os.getpid())
-    others = [
-        pool.submit(loop, *cuts[share : share + 2], *arguments) for share in range(1, threads)
-    ]
+    slices, others = list(pairwise(cuts)), []
+    # Once the main thread has ended, Python's pools take no work, and this thread does it all.
+    with suppress(RuntimeError):
+        while len(slices) > 1:
+            others.append(_pool(os.getpid()).submit(loop, *slices[-1], *arguments))
+            slices.pop()
     try:
-        first = loop(0, cuts[1], *arguments)
+        own = [loop(*each, *arguments) for each in slices]
     finally:
-        wait(others)
-    return [first, *(other.result() for other in others)]
+        futures.wait(others)
+    return [*own, *(other.result() for other in reversed(others))]

@@ -1,35 +1,81 @@
-"""Writing files whole or not at all, and reading those of a bounded size."""
+"""Writing files whole or not at all, reading those of a bounded size, and locking folders."""
 
 import codecs
+import io
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from matrio_env.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_LOCK = ".lock"
 
 
 @contextmanager
-def replacing(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block ends without an error."""
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block ends without an error.
+
+    A pipe or a device stays what it is, and is sent the whole content then.
+    """
     target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    draft = target.with_name(f".{secrets.token_hex(8)}.part") if target.name else target
     try:
+        if _is_stream(path):
+            content = io.BytesIO()
+            yield content
+            Path(path).write_bytes(content.getvalue())
+            return
         with draft.open("xb") as file:
+            if target.is_file():
+                # Some file systems have no permissions to keep.
+                with suppress(OSError):
+                    shutil.copymode(target, draft)
             yield file
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        if draft.exists():
+        if draft.is_file():
             draft.unlink()
+
+
+def _is_stream(path: PathLike) -> bool:
+    return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
+
+
+@contextmanager
+def locked(folder: PathLike) -> Iterator[None]:
+    """Hold a folder against other runs until the block ends, or the process does.
+
+    A folder that is made for this is removed again if nothing was put in it.
+    """
+    from filelock import FileLock, Timeout
+
+    path = Path(folder).resolve()
+    made = [each for each in (path, *path.parents) if not each.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(path / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another run is using {folder}. Wait, or choose another folder."
+        ) from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                if made and [each.name for each in path.iterdir()] == [_LOCK]:
+                    (path / _LOCK).unlink()
+                    for each in made:
+                        each.rmdir()
 
 
 def read_text(path: PathLike, max_bytes: int) -> str:
@@ -48,9 +94,16 @@ def read_text(path: PathLike, max_bytes: int) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def check_writable(path: PathLike) -> None:
+def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Fail now, rather than after the work whose result is to go in `path`."""
+    if _is_stream(path):
+        return
     target = Path(path).resolve()
+    for source in inputs if target.exists() else ():
+        if os.path.exists(source) and target.samefile(source):  # noqa: PTH110
+            raise InputError(
+                f"{path} is an input of this command, and would be lost. Name another."
+            )
     if target.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
     if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):

@@ -29,7 +29,7 @@ class Event:
 def _blaming(policy: Policy) -> Iterator[None]:
     try:
         yield
-    except (Exception, SystemExit) as error:
+    except Exception as error:
         # The error's own text may list an opponent's cards.
         failure = f"The policy {policy.name!r} failed with {type(error).__name__}."
         raise InputError(f"{failure} Run `matrio evaluate` on it for details.") from error
@@ -75,6 +75,10 @@ class HumanGame:
     @property
     def is_over(self) -> bool:
         return self.view["to_move"] is None
+
+    @property
+    def has_moved(self) -> bool:
+        return bool(self._earlier)
 
     def legal_names(self) -> list[str]:
         return [self._env.action_name(action) for action in self._env.legal_actions()]

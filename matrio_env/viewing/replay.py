@@ -58,7 +58,9 @@ def save_replay(
     frames = list(_gif_frames(record, game, seat, progress))
     durations = [_GIF_MILLISECONDS] * (len(frames) - 1) + [_LAST_FRAME_MILLISECONDS]
     with replacing(path) as file:
-        frames[0].save(file, "gif", append_images=frames[1:], duration=durations, loop=0)
+        frames[0].save(
+            file, "gif", save_all=True, append_images=frames[1:], duration=durations, loop=0
+        )
 
 
 def _gif_frames(

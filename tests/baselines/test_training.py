@@ -116,7 +116,7 @@ def test_a_checkpoint_of_format_version_1_still_resumes(tmp_path):
     assert saved(folder, "policy").about["steps"] > steps
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_command_resumes(tmp_path, stop):
     command = ["train", "letter_grid", "--out", str(tmp_path)]
     options = flags(TINY | {"checkpoint_seconds": 0, "steps": 10**9})

@@ -1,5 +1,7 @@
 """What a MatriO player observes."""
 
+import numpy as np
+
 from matrio_env.compiler.bits import count, has, members
 from matrio_env.compiler.record import Array, laid_out
 from matrio_env.compiler.vectors import flags, lanes, write
@@ -120,6 +122,10 @@ def observe(state: State, seat: int, row: Array) -> None:
         out.gains[0, tray] = (base + per_point * value) * PER_POINT
         for crossing in range(3):
             out.claims[crossing, tray] = has(completed, CROSSING_CELL[tray, crossing])
+
+
+def lacks_history(states: Array) -> Array:
+    return np.asarray(np.bitwise_count(states["seen"]) > states["moves"])
 
 
 @verbs.recall.define(State)

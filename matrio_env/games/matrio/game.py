@@ -20,6 +20,7 @@ GAME = Game(
     actions=ACTIONS,
     observation=encoding.OBSERVATION,
     history=lambda options: encoding.HISTORY,
+    lacks_history=encoding.lacks_history,
     hidden=encoding.HIDDEN,
     describe=notation.describe,
     as_text=notation.as_text,
