@@ -8,18 +8,24 @@ from matrio_env.baselines.policies.loading import load_policy
 from matrio_env.baselines.policies.search import Search
 from matrio_env.baselines.policies.turns import Opinion, Turns
 from matrio_env.baselines.runner import play_out
+from matrio_env.baselines.solving.cfr import Solution, solve
+from matrio_env.baselines.solving.response import Exploitability, exploitability
 
 __all__ = [
+    "Exploitability",
     "LeagueResult",
     "MatchResult",
     "Opinion",
     "Policy",
     "PolicyError",
     "Search",
+    "Solution",
     "Turns",
     "WeighingPolicy",
     "evaluate",
+    "exploitability",
     "league",
     "load_policy",
     "play_out",
+    "solve",
 ]

@@ -9,6 +9,8 @@ __all__ = ["TRAINING_SETTINGS", "Features", "features_of", "list_candidates", "s
 _DECLARED = {
     "matrio_v0": matrio.FEATURES,
     "letter_grid_v0": letter_grid.FEATURES,
+    "letter_grid_tiny_v0": letter_grid.FEATURES,
+    "letter_grid_small_v0": letter_grid.FEATURES,
     "conquest_v0": conquest.FEATURES,
 }
 

@@ -16,6 +16,7 @@ from matrio_env.baselines.policies.functions import FunctionPolicy
 from matrio_env.baselines.policies.network import NetworkPolicy, pretrained_file
 from matrio_env.baselines.policies.scripted import SCRIPTS, Scripted
 from matrio_env.baselines.policies.search import Search
+from matrio_env.baselines.policies.table import TablePolicy, check_table
 from matrio_env.baselines.policies.weights import Weights
 from matrio_env.core.errors import InputError, brief, located, unknown
 from matrio_env.core.options import read_assignment
@@ -93,7 +94,10 @@ def _maker_named(source: str, game: str) -> Callable[..., Policy]:
         with located(source):
             return _maker_of(found)
     if source.endswith(".safetensors") or os.sep in source or os.path.isfile(source):  # noqa: PTH113
-        return partial(NetworkPolicy, Weights.load(source, find_game(game)))
+        weights = Weights.load(source, find_game(game), or_table=True)
+        if weights.is_table:
+            check_table(weights, source)
+        return partial(TablePolicy if weights.is_table else NetworkPolicy, weights)
     hint = unknown("policy", source, BUILT_IN)
     raise InputError(f"{hint} Or give a weights file, module:attr or sb3:FILE.")
 

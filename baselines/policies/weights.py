@@ -1,4 +1,4 @@
-"""Files of named tensors with a JSON description: weights and checkpoints. Nothing is unpickled."""
+"""Files of named tensors with a JSON description: weights, checkpoints and tables. No pickle."""
 
 import json
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ __all__ = ["Weights"]
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2**30
+TABLE = "table-1"
 _KEY = "matrio-env"
 
 Tensors = dict[str, Array]
@@ -45,20 +46,30 @@ class Weights:
     """How they were made: `config`, `command`, `steps` and, for a checkpoint, what a run needs."""
 
     def save(self, path: PathLike, game: Game) -> None:
-        identity = {"game": game.name, "env": game.id, "encoder": features_of(game).name}
+        identity = {"game": game.name, "env": game.id, "encoder": self._encoder(game)}
         about = {**self.about, "format_version": FORMAT_VERSION, **identity}
         write_whole(path, safetensors.numpy.save(self.tensors, {_KEY: json.dumps(about)}))
 
     @classmethod
-    def load(cls, path: PathLike, game: Game) -> "Weights":
+    def load(cls, path: PathLike, game: Game, *, or_table: bool = False) -> "Weights":
         weights = cls(*_read(Path(path)))
-        wanted = {"game": game.name, "env": game.id, "encoder": features_of(game).name}
+        encoder = weights._encoder(game) if or_table else features_of(game).name
+        wanted = {"game": game.name, "env": game.id, "encoder": encoder}
         for key, value in wanted.items():
             if weights.about.get(key) != value:
                 found = brief(weights.about.get(key))
                 raise InputError(f"{path} holds weights for the {key} {found}, not {value!r}.")
-        weights.check_network(features_of(game), path)
+        if not weights.is_table:
+            weights.check_network(features_of(game), path)
         return weights
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the tensors are a `TablePolicy`'s, and not a network's."""
+        return self.about.get("encoder") == TABLE
+
+    def _encoder(self, game: Game) -> str:
+        return TABLE if self.is_table else features_of(game).name
 
     def check_network(self, features: Features, path: PathLike, prefix: str = "") -> None:
         context = self.tensors.get("context.weight", np.empty(0))

@@ -41,6 +41,7 @@ class TrainConfig(BaseModel):
     learning_rate: float = Field(3e-3, gt=0, le=1, description="Adam's rate. It falls to zero.")
     entropy_start: Share = Field(0.01, description="The entropy bonus at the start.")
     entropy_end: Share = Field(0.0, description="The entropy bonus at the end.")
+    kl_weight: float = Field(0.0, ge=0, le=100, description="The pull towards the latest snapshot.")
     clip: Share = Field(0.2, description="PPO's clipping range.")
     discount: Share = Field(1.0, description="Per decision of one player.")
     gae_lambda: Share = Field(0.8, description="GAE's lambda.")
@@ -48,6 +49,7 @@ class TrainConfig(BaseModel):
 
     checkpoint_seconds: float = Field(30, ge=0, description="Time between checkpoints.")
     eval_games: int = Field(400, ge=4, le=10**6, description="Games to rate each checkpoint.")
+    log_exact: bool = Field(True, description="Log exact exploitability, in a game that allows it.")
 
     @model_validator(mode="after")
     def _check_together(self) -> "TrainConfig":

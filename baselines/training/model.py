@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from matrio_env.baselines.features import Features
 from matrio_env.baselines.features.decisions import Decisions
+from matrio_env.baselines.policies.network import forward
 from matrio_env.baselines.policies.weights import Tensors, layer_shapes
 from matrio_env.compiler.record import Array
 
@@ -43,14 +44,22 @@ class Model(nn.ModuleDict):
         return scores - log_totals.index_select(0, owners), self["value"](trunk)[:, 0]
 
     def evaluate_actions(
-        self, decisions: Decisions, actions: Array
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """(N,) log-probabilities of `actions`, the mean entropy, and (N,) values."""
+        self, decisions: Decisions, actions: Array, reference: Tensors | None = None
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """(N,) log-probabilities of `actions`, the mean entropy, (N,) values, and the mean KL.
+
+        The KL is from the network with the `reference` weights, and 0 without any.
+        """
         log_probs, values = self(decisions)
+        owners, probs = self.tensor(decisions.owners), log_probs.exp()
         is_taken = self.tensor(decisions.actions == actions[decisions.owners])
-        taken = torch.where(is_taken, log_probs, _NEVER)
-        entropy = -(log_probs.exp() * log_probs).sum() / len(decisions)
-        return log_sums(taken, self.tensor(decisions.owners), len(decisions)), entropy, values
+        taken = log_sums(torch.where(is_taken, log_probs, _NEVER), owners, len(decisions))
+        entropy = -(probs * log_probs).sum() / len(decisions)
+        if reference is None:
+            return taken, entropy, values, entropy.new_zeros(())
+        scores = self.tensor(forward(reference, decisions)[0])
+        anchors = scores - log_sums(scores, owners, len(decisions))[owners]
+        return taken, entropy, values, (probs * (log_probs - anchors)).sum() / len(decisions)
 
     def to_numpy(self) -> Tensors:
         return {name: part.detach().cpu().numpy().copy() for name, part in self.named_parameters()}

@@ -118,12 +118,13 @@ def update(
     )
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
     minibatches = max(len(rollout.known) // config.minibatch_size, 1)
+    reference = run.latest_snapshot.weights.tensors if config.kl_weight else None
     measures = []
     for _ in range(config.epochs):
         for chosen in np.array_split(rng.permutation(len(rollout.known)), minibatches):
             rows, picked = rollout.known[chosen], model.tensor(chosen)
-            log_probs, entropy, values = model.evaluate_actions(
-                rollout.decisions.take(rows), rollout.actions[rows]
+            log_probs, entropy, values, kl = model.evaluate_actions(
+                rollout.decisions.take(rows), rollout.actions[rows], reference
             )
             ratio = (log_probs - old_log_probs[picked]).exp()
             clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
@@ -131,6 +132,7 @@ def update(
             policy_loss = -(log_probs if imitates else surrogate).mean()
             value_loss = (values - targets[picked]).square().mean()
             loss = policy_loss + config.value_weight * value_loss - entropy_weight * entropy
+            loss = loss + config.kl_weight * kl
 
             run.optimizer.zero_grad()
             torch.autograd.backward(loss)

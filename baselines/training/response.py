@@ -56,6 +56,7 @@ def exploit(
     frozen = load_policy(policy, game)
     if has_pretrained(game) and not resume and settings.get("start_from") != "":
         settings = _FROM_PRETRAINED | settings
+    settings = {"log_exact": False} | settings
     with tempfile.TemporaryDirectory() as scratch, locked(folder := Path(out or scratch)):
         run = Run.open(find_game(game), folder, settings, "", resume=resume)
         learn(run, folder, [(frozen, 1.0)], frozen, progress)

@@ -96,8 +96,11 @@ class Run:
 
     def take_snapshot(self) -> None:
         """The oldest past self becomes the present one."""
-        turn = self.iterations // self.config.snapshot_every
-        self.past[turn % len(self.past)].weights = self.weights()
+        self.latest_snapshot.weights = self.weights()
+
+    @property
+    def latest_snapshot(self) -> NetworkPolicy:
+        return self.past[self.iterations // self.config.snapshot_every % len(self.past)]
 
     def save(self, folder: Path) -> None:
         weights = self.weights()

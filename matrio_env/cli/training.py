@@ -134,6 +134,8 @@ def _training_display(threads: int) -> Iterator[Callable[[float, Mapping[str, fl
         def show(spent: float, row: Mapping[str, float]) -> None:
             nonlocal shown
             label = f"{row['steps']:,} steps, win rate {row['win_rate']:.1%}" if row else "Training"
+            if "exploitability" in row:
+                label += f", exploitability {row['exploitability']:.4f}"
             bar.update(task, completed=spent, description=label)
             if row and label != shown and not screen.is_terminal:
                 screen.print(f"{spent:4.0%} {label}")

@@ -21,6 +21,8 @@ _ENTRY_POINTS = {
     "matrio": "matrio_env.games.matrio.game:GAME",
     "letter_grid": "matrio_env.games.letter_grid.game:GAME",
     "conquest": "matrio_env.games.conquest.game:GAME",
+    "letter_grid_tiny": "matrio_env.games.letter_grid.game:TINY",
+    "letter_grid_small": "matrio_env.games.letter_grid.game:SMALL",
 }
 
 

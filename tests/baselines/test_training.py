@@ -226,7 +226,7 @@ def test_numpy_gives_torchs_outputs(game):
     scores, values = network.forward(tensors, decisions)
     chances = decisions.probabilities(scores, step.action_mask.shape[1])[range(64), actions]
     with torch.no_grad():
-        log_probs, _, torch_values = model.evaluate_actions(decisions, actions)
+        log_probs, _, torch_values, _ = model.evaluate_actions(decisions, actions)
     assert chances == pytest.approx(log_probs.exp().numpy(), abs=1e-4)
     assert values == pytest.approx(torch_values.numpy(), abs=1e-4)
 

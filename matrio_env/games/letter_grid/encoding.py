@@ -33,7 +33,9 @@ from matrio_env.games.letter_grid.rules import (
     PICK_SQUARE,
     UNLABELLED,
     State,
+    deck_size,
     in_own_frame,
+    placements,
     placer_of,
     role_of,
 )
@@ -93,7 +95,9 @@ def history(options: Options) -> Layout:
     """The blocks of a round, each with a first axis over the rounds."""
     return Layout(
         *(
-            Block(block.name, (options["rounds"], *block.shape), f"By round. {block.meaning}")
+            Block(
+                block.name, (options.get("rounds", 1), *block.shape), f"By round. {block.meaning}"
+            )
             for block in _ROUND.blocks
         )
     )
@@ -180,20 +184,22 @@ def recall(state: State, seat: int, row: Array) -> None:
         faces = row[_start_of(state, _FACES, index) :]
         squares = row[_start_of(state, _SQUARES, index) :]
         is_scored = index < rounds_scored(state)
-        for place in range(DECK_SIZE if is_scored else state.chosen[seat]):
+        for place in range(deck_size(state) if is_scored else state.chosen[seat]):
             deck[place * KIND_COUNT + state.decks[index, seat, place]] = 1
         if state.labels[index, seat] != UNLABELLED:
             labels[state.labels[index, seat]] = 1
             if state.labels[index, 1 - seat] != UNLABELLED:
                 row[_start_of(state, _STARTER, index) + (placer_of(state, index, 0) ^ seat)] = 1
-        for turn in range(SQUARE_COUNT if is_scored else state.placed):
+        for turn in range(placements(state) if is_scored else state.placed):
             _write_face(faces[4 * turn :], state.placed_cards[index, turn])
             square = FRAME[role_of(seat, index), state.placed_squares[index, turn]]
             squares[turn * SQUARE_COUNT + square] = 1
         if is_scored:
             labels[LABELLING_COUNT + state.labels[index, 1 - seat]] = 1
-            row[_start_of(state, _WINNER, index) + (victor_of(state, index) ^ seat)] = 1
-            row[_start_of(state, _STAKE, index) + state.stakes[index]] = 1
+            victor = victor_of(state, index)
+            # A draw has no winner.
+            row[_start_of(state, _WINNER, index) + (victor ^ seat)] = state.wins[victor] > 0
+            row[_start_of(state, _STAKE, index) + state.stakes[index]] = not state.open_cards
 
 
 @verbs.reveal.define(State)

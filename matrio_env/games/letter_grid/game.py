@@ -1,5 +1,7 @@
 """Letter Grid's declaration."""
 
+from dataclasses import replace
+
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import choice, number
 from matrio_env.core.state import NOBODY
@@ -52,3 +54,25 @@ GAME = Game(
     stage=staging.stage,
     whole_move=("card", "square"),
 )
+
+
+def _small_game(size: str, cards: int) -> Game:
+    def configure(state: State, options: Options) -> None:
+        state.open_cards, state.rounds, state.first_role = cards, 1, CHALLENGER
+
+    return replace(
+        GAME,
+        name=f"letter_grid_{size}",
+        title=f"{size.title()} Letter Grid",
+        summary=f"Letter Grid's bluff with {cards} open cards each and no chance, to solve exactly",
+        how_to_play=notation.HOW_TO_PLAY_SMALL,
+        options=(),
+        configure=configure,
+        # Half of all the points that a deck can score, so that a forfeit never pays.
+        knockout_cost=lambda options: 13.0,
+        position_keys=staging.ROUND_KEYS,
+        stage=staging.stage_round,
+    )
+
+
+TINY, SMALL = _small_game("tiny", 2), _small_game("small", 3)

@@ -35,7 +35,18 @@ def victor_of(state: State, round_index: int) -> int:
 
 @verbs.resample.define(State)
 def resample(state: State, seat: int) -> None:
-    other, scored = 1 - seat, rounds_scored(state)
+    other = 1 - seat
+    if not state.open_cards:
+        _redraw_cards(state, other)
+    if state.phase != SCORED and state.labels[state.this_round, other] != UNLABELLED:
+        state.labels[state.this_round, other] = below(state, LABELLING_COUNT)
+    if state.phase == PICK_SQUARE and state.player == other:
+        state.picked = any_member(state, cards_in_hand(state, other))
+
+
+@jit
+def _redraw_cards(state: State, other: int) -> None:
+    scored = rounds_scored(state)
     _redraw_inventory(state, other)
     # The other's earlier decks are hidden too, so wind the stakes back and redraw those in order.
     for earlier in range(scored - 1, -1, -1):
@@ -52,10 +63,6 @@ def resample(state: State, seat: int) -> None:
     state.unplayed[other] = only(state.chosen[other]) - 1
     for turn in range(placer_of(state, state.this_round, 0) ^ other, state.placed, 2):
         take_from_hand(state, other, state.placed_cards[state.this_round, turn])
-    if state.labels[state.this_round, other] != UNLABELLED:
-        state.labels[state.this_round, other] = below(state, LABELLING_COUNT)
-    if state.phase == PICK_SQUARE and state.player == other:
-        state.picked = any_member(state, cards_in_hand(state, other))
 
 
 @jit

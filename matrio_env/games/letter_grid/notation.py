@@ -25,6 +25,7 @@ from matrio_env.games.letter_grid.rules import (
     SCORED,
     UNLABELLED,
     State,
+    placements,
     placer_of,
     role_of,
     round_points,
@@ -57,7 +58,9 @@ def describe(state: State, seat: int | None) -> View:
     reserves = [_copies(counts) for counts in state.reserve.tolist()]
 
     def private(cards: list[list[int]]) -> list[list[str] | None]:
-        return [_names(cards[owner]) if visible[owner] else None for owner in seats]
+        return [
+            _names(cards[owner]) if visible[owner] or state.open_cards else None for owner in seats
+        ]
 
     shows_pick = state.phase == PICK_SQUARE and state.status == RUNNING and visible[state.player]
     return {
@@ -88,7 +91,7 @@ def _describe_round(state: State, index: int, seat: int | None) -> View:
     role = CHALLENGER if seat is None else role_of(seat, index)
     labels = [int(state.labels[index, owner]) for owner in range(PLAYERS)]
     squares: list[View | None] = [None] * SQUARE_COUNT
-    for turn in range(SQUARE_COUNT if is_scored else state.placed):
+    for turn in range(placements(state) if is_scored else state.placed):
         squares[FRAME[role, state.placed_squares[index, turn]]] = {
             "seat": int(placer_of(state, index, turn)),
             "card": CARDS[state.placed_cards[index, turn]],
@@ -109,8 +112,8 @@ def _describe_round(state: State, index: int, seat: int | None) -> View:
 def _describe_result(state: State, index: int) -> View:
     return {
         "points": [int(round_points(state, index, owner)[0]) for owner in range(PLAYERS)],
-        "winner": int(victor_of(state, index)),
-        "stake": CARDS[state.stakes[index]],
+        "winner": int(victor_of(state, index)) if any(state.wins) else None,
+        "stake": None if state.open_cards else CARDS[state.stakes[index]],
     }
 
 
@@ -123,9 +126,10 @@ def edge_letters(played: View, seat: int | None) -> tuple[str, str]:
 
 def result_line(result: View) -> str:
     winner, points = result["winner"], result["points"]
-    return (
-        f"player_{winner} won {points[winner]} to {points[1 - winner]} and took {result['stake']}"
-    )
+    if winner is None:
+        return f"a draw at {points[0]} each"
+    stake = f" and took {result['stake']}" if result["stake"] else ""
+    return f"player_{winner} won {points[winner]} to {points[1 - winner]}{stake}"
 
 
 def as_text(view: View) -> str:
@@ -173,6 +177,12 @@ HOW_TO_PLAY = (
     "number there, or double if it bears that letter.",
     "The higher total wins the round, and one of the loser's six cards. Holding more of the three "
     "squares breaks a tie.",
+)
+HOW_TO_PLAY_SMALL = (
+    "Both have the same cards, face up. Label the columns, or the rows, A, B and C in secret.",
+    "Take turns to put a card on an empty square, until both decks are empty.",
+    HOW_TO_PLAY[2],
+    "The higher total wins. Holding more of the three squares breaks a tie, or else it is a draw.",
 )
 
 

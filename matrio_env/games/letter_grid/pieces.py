@@ -23,6 +23,9 @@ NUMBER = table([number for number, _ in _KINDS])
 BEARS = table([[letter in letters for letter in "ABC"] for _, letters in _KINDS])
 POINTS = table([[number * (1 + (each in letters)) for each in "ABC"] for number, letters in _KINDS])
 
+# The small games give each player the first few of these, face up.
+OPEN_DECK = table([CARDS.parse(name) for name in ("6A", "4B", "3C")])
+
 LABELS = Names("labelling", ["".join(order) for order in permutations("ABC")])
 LABELLING_COUNT = len(LABELS)
 LETTER_AT = table(list(permutations(range(3))))

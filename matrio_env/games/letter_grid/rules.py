@@ -1,4 +1,4 @@
-"""The rules of Letter Grid. Squares in the state are in the challenger's frame."""
+"""The rules of Letter Grid and its small games. Squares are in the challenger's frame."""
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from matrio_env.games.letter_grid.pieces import (
     MAX_ROUNDS,
     NO_CARD,
     NUMBER,
+    OPEN_DECK,
     PLAYERS,
     POINTS,
     SQUARE_COUNT,
@@ -39,6 +40,7 @@ class State(GameState):
     inventory_size: int = field(np.int8, lasting=True)
     rounds: int = field(np.int8, lasting=True)
     first_role: int = field(np.int8, lasting=True)  # NOBODY for a coin toss
+    open_cards: int = field(np.int8, lasting=True)  # a small game's deck; 0 in the full game
 
     legal: Ints = action_set(len(ACTIONS))
     phase: int = field(np.int8)
@@ -85,6 +87,17 @@ def placer_of(state: State, round_index: int, turn: int) -> int:
 
 
 @jit
+def deck_size(state: State) -> int:
+    return state.open_cards if state.open_cards else DECK_SIZE
+
+
+@jit
+def placements(state: State) -> int:
+    """A round ends when the board is full, or both decks are empty."""
+    return min(SQUARE_COUNT, PLAYERS * deck_size(state))
+
+
+@jit
 def letter_for(state: State, seat: int, square: int) -> int:
     """The letter that `seat` gave the line through `square`: the square's own, if it counts."""
     return LETTER_OF[role_of(seat, state.this_round), state.labels[state.this_round, seat], square]
@@ -126,6 +139,12 @@ def deal(state: State) -> None:
         for _ in range(state.inventory_size):
             stock(state, seat, below(state, KIND_COUNT), 1)
     _begin_round(state)
+    for seat in range(PLAYERS):
+        for place in range(state.open_cards):
+            stock(state, seat, OPEN_DECK[place], 1)
+            state.shown[seat, OPEN_DECK[place]] += 1
+            state.sizes[seat] += 1
+            _add_to_deck(state, OPEN_DECK[place])
 
 
 @jit
@@ -182,7 +201,7 @@ def _add_to_deck(state: State, card: int) -> None:
     state.decks[state.this_round, seat, state.chosen[seat]] = card
     state.unplayed[seat] |= only(state.chosen[seat])
     state.chosen[seat] += 1
-    if state.chosen[seat] == DECK_SIZE:
+    if state.chosen[seat] == deck_size(state):
         state.player = 1 - seat
         if role_of(seat, state.this_round) == CHALLENGED:
             state.phase = CHOOSE_LABELS
@@ -232,9 +251,11 @@ def _place(state: State, square: int) -> None:
     state.placed += 1
     copies = copies_placed(state, state.this_round, seat, card, state.placed)
     state.shown[seat, card] = max(state.shown[seat, card], copies)
-    if state.placed < SQUARE_COUNT:
+    if state.placed < placements(state):
         state.player = 1 - seat
         state.phase = PICK_CARD
+    elif state.open_cards:
+        _settle_without_stake(state)
     else:
         _settle(state)
 
@@ -245,13 +266,32 @@ def round_points(state: State, round_index: int, seat: int) -> tuple[int, int]:
     columns = state.labels[round_index, round_index & 1]
     rows = state.labels[round_index, 1 - (round_index & 1)]
     points = held = 0
-    for turn in range(placer_of(state, round_index, 0) ^ seat, SQUARE_COUNT, 2):
+    for turn in range(placer_of(state, round_index, 0) ^ seat, placements(state), 2):
         square = state.placed_squares[round_index, turn]
         letter = LETTER_OF[CHALLENGER, columns, square]
         counts = letter == LETTER_OF[CHALLENGED, rows, square]
         points += POINTS[state.placed_cards[round_index, turn], letter] * counts
         held += counts
     return points, held
+
+
+@jit
+def _return_decks(state: State) -> None:
+    for seat in range(PLAYERS):
+        state.unplayed[seat] = 0
+        for place in range(deck_size(state)):
+            stock(state, seat, state.decks[state.this_round, seat, place], 1)
+    state.phase = SCORED
+
+
+@jit
+def _settle_without_stake(state: State) -> None:
+    """A small game leaves squares empty, so it can be drawn."""
+    first, second = round_points(state, 0, 0), round_points(state, 0, 1)
+    state.wins[0], state.wins[1] = first > second, second > first
+    state.victors = state.wins[1]
+    _return_decks(state)
+    finish(state, (only(0) if first >= second else 0) | (only(1) if second >= first else 0))
 
 
 @jit
@@ -263,10 +303,7 @@ def _settle(state: State) -> None:
     loser = 1 - winner
     state.wins[winner] += 1
     state.victors |= only(state.this_round) if winner else 0
-    for seat in range(PLAYERS):
-        state.unplayed[seat] = 0
-        for place in range(DECK_SIZE):
-            stock(state, seat, state.decks[state.this_round, seat, place], 1)
+    _return_decks(state)
 
     stake = state.decks[state.this_round, loser, below(state, DECK_SIZE)]
     state.stakes[state.this_round] = stake
@@ -276,7 +313,6 @@ def _settle(state: State) -> None:
         state.net[seat] += copies * NUMBER[stake]
         state.shown[seat, stake] = max(state.shown[seat, stake] + copies, 0)
 
-    state.phase = SCORED
     if state.this_round + 1 == state.rounds:
         lead = state.wins[0] - state.wins[1]
         finish(state, (only(0) if lead >= 0 else 0) | (only(1) if lead <= 0 else 0))
@@ -289,6 +325,8 @@ def _settle(state: State) -> None:
 
 @verbs.score.define(State)
 def score(state: State, seat: int) -> int:
+    if state.open_cards and state.phase == SCORED:
+        return round_points(state, 0, seat)[0]
     return state.net[seat]
 
 

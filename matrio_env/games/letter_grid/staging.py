@@ -26,11 +26,13 @@ from matrio_env.games.letter_grid.rules import (
     CHOOSE_DECK,
     PICK_CARD,
     State,
+    placements,
     set_starter,
     stock,
 )
 
-POSITION_KEYS = ("inventories", "decks", "labels", "starter", "board", "picked", "round")
+ROUND_KEYS = ("labels", "starter", "board", "picked")
+POSITION_KEYS = ("inventories", "decks", *ROUND_KEYS, "round")
 
 
 def stage(states: Array, position: Options) -> None:
@@ -54,6 +56,12 @@ def stage(states: Array, position: Options) -> None:
             if state.player != seat or state.phase != CHOOSE_DECK:
                 raise InputError(f"A deck has {DECK_SIZE} cards, and player_0's is filled first.")
             _take(states, FIRST_CARD + card, f"decks[{seat}]")
+    stage_round(states, position)
+
+
+def stage_round(states: Array, position: Options) -> None:
+    """From full decks on."""
+    state: State = states[0]
     for seat, labels in enumerate(read_list("labels", position.get("labels", [None] * 2), PLAYERS)):
         if labels is not None:
             if state.player != seat:
@@ -104,8 +112,8 @@ def _read_starter(state: State, starter: object, counts: list[int]) -> int:
 
 def _fill_board(states: Array, position: Options) -> None:
     state: State = states[0]
-    placements = _read_board(position.get("board", [[None] * 3] * 3))
-    counts, starter = [len(own) for own in placements], position.get("starter")
+    placed = _read_board(position.get("board", [[None] * 3] * 3))
+    counts, starter = [len(own) for own in placed], position.get("starter")
     if starter is None and not any(counts) and position.get("picked") is None:
         return
     if state.phase != PICK_CARD:
@@ -113,15 +121,16 @@ def _fill_board(states: Array, position: Options) -> None:
             "'board', 'starter' and 'picked' need both decks and both players' labels."
         )
     starter = _read_starter(state, starter, counts)
-    if counts[starter] - counts[1 - starter] not in (0, 1) or sum(counts) == SQUARE_COUNT:
+    if counts[starter] - counts[1 - starter] not in (0, 1) or sum(counts) >= placements(state):
         raise InputError(
-            f"The board needs an empty square, and the starter, player_{starter}, must have placed "
-            f"as many cards as the other or one more. They have placed {counts[0]} and {counts[1]}."
+            f"The board needs an empty square and a card for it. The starter, player_{starter}, "
+            "must have placed as many cards as the other or one more. "
+            f"They have placed {counts[0]} and {counts[1]}."
         )
     set_starter(state, starter)
     engine.refresh_one(states)
     for _ in range(sum(counts)):
-        square, card = placements[state.player].pop(0)
+        square, card = placed[state.player].pop(0)
         seen_at = int(FRAME[state.player, square])
         _take(states, FIRST_CARD + card, "board")
         _take(states, FIRST_SQUARE + seen_at, "board")

@@ -1,0 +1,124 @@
+"""A policy that looks its chances up by information state, as `solve` and best responses give."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from matrio_env.baselines.policies.base import WeighingPolicy
+from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.baselines.policies.weights import Weights
+from matrio_env.batch import GameBatch
+from matrio_env.compiler.jit import jit, kernel
+from matrio_env.compiler.record import Array
+from matrio_env.core.chance import derived
+from matrio_env.core.errors import InputError
+from matrio_env.encoders import Encoding
+from matrio_env.formats.files import PathLike
+from matrio_env.games import find_game
+
+__all__ = ["TablePolicy"]
+
+_DTYPES = {"keys": np.uint64, "starts": np.uint32, "probabilities": np.float32}
+
+
+class TablePolicy(WeighingPolicy):
+    """It is uniform where it has no entry: at forced picks, and where its own play never leads."""
+
+    def __init__(
+        self, weights: Weights, game: str, seed: int | None = None, mode: str = "sample"
+    ) -> None:
+        super().__init__(game, seed, "table", mode)
+        self.weights = weights
+        # A game without a history encoder has its last key carried along, in four 16-bit parts.
+        self.encoder, self.memory_size = ("history", 0) if find_game(game).history else ("flat", 4)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        content = hashlib.sha256()
+        for name in _DTYPES:
+            content.update(self.weights.tensors[name].tobytes())
+        return super().settings | {"weights": content.hexdigest()[:16]}
+
+    def save(self, path: PathLike) -> None:
+        """As a file that `load_policy` reads."""
+        self.weights.save(path, find_game(self.game))
+
+    def encoding_for(self, batch: GameBatch) -> Encoding:
+        # Only the games need be the same: it may be paid in another way.
+        made_for = {**self.weights.about["options"], "reward": batch.options["reward"]}
+        if batch.game == self.game and batch.options != made_for:
+            raise InputError(f"The table {self.name!r} is for {made_for}, not {batch.options}.")
+        return super().encoding_for(batch)
+
+    def distribution(self, turns: Turns) -> Opinion:
+        words, keys = (
+            np.ascontiguousarray(turns.observation).view(np.uint32),
+            np.zeros(len(turns), np.uint64),
+        )
+        if self.memory_size:
+            keys = turns.memory.astype("<u2").view("<u8")[:, 0].astype(np.uint64)
+        _extend_keys(keys, turns.player.astype(np.int64), words, multipliers_for(words.shape[1]))
+        if self.memory_size:
+            turns.memory = keys.astype("<u8").view("<u2").reshape(-1, 4)
+        table, chances = self.weights.tensors, turns.action_mask.astype(np.float64)
+        places = np.searchsorted(table["keys"], keys)
+        _look_up(*(table[name] for name in _DTYPES), keys, places, chances)
+        return Opinion(chances)
+
+
+def check_table(weights: Weights, path: PathLike) -> None:
+    parts = [weights.tensors.get(name, np.empty(())) for name in _DTYPES]
+    keys, starts, probabilities = parts
+    if not (
+        [(part.ndim, part.dtype) for part in parts] == [(1, dtype) for dtype in _DTYPES.values()]
+        and len(starts) == len(keys) + 1
+        and (starts[0], starts[-1]) == (0, len(probabilities))
+        and (keys[1:] > keys[:-1]).all()
+        and (starts[1:] > starts[:-1]).all()
+        and ((probabilities >= 0) & (probabilities <= 1)).all()
+        and (not len(keys) or np.add.reduceat(probabilities, starts[:-1]).min() > 0.99)
+        and isinstance(weights.about.get("options"), dict)
+    ):
+        raise InputError(f"{path} is damaged: its table is malformed.")
+
+
+def multipliers_for(size: int) -> Array:
+    """(2, size) fixed numbers for `key_of`. Saved tables depend on them."""
+    stream = hashlib.shake_128(b"matrio-env table-1").digest(8 * size)
+    return np.frombuffer(stream, "<u4").reshape(size, 2).T.astype(np.uint32, order="C")
+
+
+@jit
+def key_of(previous: np.uint64, seat: int, words: Array, multipliers: Array) -> np.uint64:
+    """64 bits that stand for an observation, given as its raw `words`, after a `previous` key."""
+    first = second = np.uint64(0)
+    for index in range(len(words)):
+        first = np.add(first, np.uint64(words[index]) * np.uint64(multipliers[0, index]))
+        second = np.add(second, np.uint64(words[index]) * np.uint64(multipliers[1, index]))
+    return derived(derived(derived(previous, seat) ^ first, 0) ^ second, 0)
+
+
+@kernel
+def _extend_keys(keys: Array, seats: Array, words: Array, multipliers: Array) -> None:
+    for row in range(min(len(keys), len(seats), len(words))):
+        keys[row] = key_of(keys[row], seats[row], words[row], multipliers)
+
+
+@kernel
+def _look_up(
+    keys: Array, starts: Array, probabilities: Array, wanted: Array, places: Array, chances: Array
+) -> None:
+    """`chances` begin as the masks. An entry has a probability for each legal action, in order."""
+    for row in range(min(len(wanted), len(chances))):
+        place, total = places[row], 0.0
+        is_known = place < min(len(keys), len(starts) - 1) and keys[place] == wanted[row]
+        entry = int(starts[place]) if is_known else len(probabilities)
+        for action in range(chances.shape[1]):
+            if chances[row, action]:
+                if entry < len(probabilities):
+                    chances[row, action] = probabilities[entry]
+                    entry += 1
+                total += chances[row, action]
+        for action in range(chances.shape[1]):
+            chances[row, action] *= 1 / total

@@ -1,0 +1,1 @@
+"""Exact answers for small games without chance: best responses, and equilibria."""

@@ -1,0 +1,124 @@
+"""A policy's whole strategy, from asking it about every information state in large batches."""
+
+import numpy as np
+
+from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.solving.tree import NONE, Progress, Tree
+from matrio_env.batch import GameBatch
+from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.record import Array
+from matrio_env.core.errors import InputError
+from matrio_env.core.state import count_legal, nth_legal
+from matrio_env.variant import Variant
+
+_ROWS_AT_ONCE = 2048
+_GAMES_TRIED = 8
+_ROUNDING = 1e-4
+
+
+def try_out(policy: Policy, variant: Variant) -> None:
+    """Refuse, from a few games, a policy that has no exact strategy to give."""
+    batch = GameBatch(variant.name, _GAMES_TRIED, 0, autoreset=False, **variant.options)
+    batch.reset()
+    while not batch.done.all():
+        batch = batch.take(~batch.done)
+        acting, rows, seats = batch.take(None), np.arange(len(batch)), batch.player
+        _chances(policy, batch)
+        actions = batch.random_actions()
+        if policy.memory_size:
+            policy.act_batch(acting)
+            for each in (batch, acting):
+                each.memories.commit()
+            weighed, chosen = (
+                b.memories.read(policy.memory_key, rows, seats) for b in (batch, acting)
+            )
+            if not np.allclose(weighed, chosen, atol=_ROUNDING):
+                raise InputError(
+                    f"The policy {policy.name!r} remembers one thing in weigh and another in "
+                    "choose, so its probabilities do not describe its play. "
+                    "Write the same memory in both."
+                )
+        batch.step(actions)
+
+
+def strategy_of(policy: Policy, tree: Tree, progress: Progress) -> Array:
+    """Information states that the policy's own play never leads to are not asked about."""
+    nodes, strategy = tree.nodes, np.ones(tree.sequences)
+    by_parent = np.argsort(nodes["parent"], kind="stable")
+    bounds = 1 + np.append(0, np.cumsum(np.bincount(nodes["parent"][1:], minlength=len(nodes))))
+    done = 0
+
+    def visit(batch: GameBatch, here: Array) -> None:
+        nonlocal done
+        _ask(policy, batch, tree, nodes.take(here), strategy)
+        done += len(here)
+        progress("Asking the policy", done, len(nodes))
+        counts = bounds[here + 1] - bounds[here]
+        rows = np.repeat(np.arange(len(here)), counts)
+        below = by_parent[np.arange(len(rows)) + (bounds[here] - np.cumsum(counts) + counts)[rows]]
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            children = batch.take(rows[part])
+            children.step(nodes["action"][below[part]])
+            visit(children, below[part])
+
+    root = GameBatch(tree.variant.name, 1, 0, autoreset=False, **tree.variant.options)
+    root.reset()
+    policy.encoding_for(root)
+    visit(root, np.zeros(1, np.int64))
+    return strategy
+
+
+def _ask(policy: Policy, batch: GameBatch, tree: Tree, nodes: Array, strategy: Array) -> None:
+    states, has_state = tree.states.take(nodes["state"]), nodes["state"] != NONE
+    is_unreached = has_state & (strategy[states["parent"]] == 0)
+    _rule_out(states[is_unreached], strategy)
+    # A policy with memory must see every decision on the way, and others only the new ones.
+    rows = np.flatnonzero(~is_unreached & (policy.memory_size > 0 or nodes["is_new"]))
+    if len(rows):
+        asked = batch if len(rows) == len(batch) else batch.take(rows)
+        firsts = np.where(nodes["is_new"], states["first"], NONE)[rows]
+        fault = asked.apply(_enter, firsts, _chances(policy, asked), strategy)
+        if fault >= 0:
+            raise InputError(
+                f"The policy {policy.name!r} gave chances that do not add up to 1 over the legal "
+                f"actions, in this position:\n{_shown(asked, fault)}"
+            )
+        if policy.memory_size and asked is not batch:
+            batch.put(rows, asked)
+
+
+def _chances(policy: Policy, batch: GameBatch) -> Array:
+    opinion = policy.opinion(batch)
+    if not opinion.exact:
+        raise InputError(
+            f"The policy {policy.name!r} cannot give its probabilities, only samples of its play, "
+            "so it has no exact exploitability. Return probabilities, or write weigh()."
+        )
+    return opinion.probabilities
+
+
+def _shown(batch: GameBatch, row: int) -> str:
+    return batch.variant.game.as_text(batch.view(row, int(batch.player[row])))
+
+
+@kernel
+def _rule_out(states: Array, strategy: Array) -> None:
+    for index in range(len(states)):
+        first = states[index]["first"]
+        strategy[first : first + states[index]["count"]].fill(0)
+
+
+@kernel
+def _enter(positions: Array, firsts: Array, chances: Array, strategy: Array) -> int:
+    """Returns the first row whose chances are unsound, or -1."""
+    for row in range(len(positions)):
+        total = 0.0
+        for index in range(count_legal(positions[row])):
+            chance = chances[row, nth_legal(positions[row], index)]
+            if firsts[row] != NONE:
+                strategy[firsts[row] + index] = chance
+            total += chance if chance >= 0 else np.inf
+        if not abs(total - 1) <= _ROUNDING:
+            return row
+    return -1

@@ -1,0 +1,93 @@
+"""Sums over a game's tree. Every array here has an entry for each sequence.
+
+A strategy gives each sequence its chance at its own information state. Its plan multiplies those
+along each seat's own choices. A gradient is what a sequence earns at once against the others.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from matrio_env.baselines.policies.table import TablePolicy
+from matrio_env.baselines.policies.weights import TABLE, Weights
+from matrio_env.baselines.solving.tree import Tree
+from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.record import Array
+
+EVERY_SEAT = -1
+
+
+def plan_of(tree: Tree, strategy: Array) -> Array:
+    plan = np.ones(tree.sequences)
+    write_plan(tree.states, EVERY_SEAT, strategy, plan)
+    return plan
+
+
+def best_responses(tree: Tree, strategy: Array) -> tuple[Array, Array, Array]:
+    """Each seat's value, each one's best response's, and the strategy of those responses."""
+    plan, gradient = plan_of(tree, strategy), np.zeros(tree.sequences)
+    values = np.zeros(tree.variant.game.players)
+    for seat in range(len(values)):
+        values[seat] = add_gradient(tree.endings, tree.payoffs, seat, plan, gradient)
+    response = plan  # its memory is used again
+    _respond(tree.states, gradient, response)
+    return values, gradient[: len(values)].copy(), response
+
+
+def table_of(tree: Tree, strategy: Array, about: dict[str, Any]) -> TablePolicy:
+    """The strategy as a policy, with an entry for each choice that its own play can lead to."""
+    states = tree.states
+    states = states[(states["count"] > 1) & (plan_of(tree, strategy)[states["parent"]] > 0)]
+    states = states[np.argsort(states["key"])]
+    starts = np.append(0, np.cumsum(states["count"], dtype=np.int64))
+    entries = np.repeat(states["first"] - starts[:-1], states["count"]) + np.arange(starts[-1])
+    tensors = {
+        "keys": states["key"].copy(),
+        "starts": starts.astype(np.uint32),
+        "probabilities": strategy[entries].astype(np.float32),
+    }
+    about = about | {"encoder": TABLE, "options": tree.variant.options}
+    return TablePolicy(Weights(tensors, about), tree.variant.name)
+
+
+@kernel
+def write_plan(states: Array, seat: int, weights: Array, plan: Array) -> None:
+    """From the positive part of `weights`, scaled at each information state. Uniform if none."""
+    for index in range(len(states)):
+        state = states[index]
+        if seat == EVERY_SEAT or state["seat"] == seat:
+            first, count, reach, total = state["first"], state["count"], plan[state["parent"]], 0.0
+            for sequence in range(first, first + count):
+                total += max(weights[sequence], 0.0)
+            scale, even = (reach / total, 0.0) if total > 0 else (0.0, reach / count)
+            for sequence in range(first, first + count):
+                plan[sequence] = max(weights[sequence], 0.0) * scale + even
+
+
+@kernel
+def add_gradient(endings: Array, payoffs: Array, seat: int, plan: Array, gradient: Array) -> float:
+    """Returns the seat's value."""
+    value = 0.0
+    for ending in range(len(endings)):
+        earned = np.float64(payoffs[ending, seat])
+        for other in range(endings.shape[1]):
+            if other != seat:
+                earned *= plan[np.uint32(endings[ending, other])]
+        if earned:
+            own = np.uint32(endings[ending, seat])
+            gradient[own] += earned
+            value += earned * plan[own]
+    return value
+
+
+@kernel
+def _respond(states: Array, gradient: Array, response: Array) -> None:
+    """From the last choices back, so each sequence's gradient grows to all that it can earn."""
+    for index in range(len(states) - 1, -1, -1):
+        state = states[index]
+        best = first = state["first"]
+        for sequence in range(first, first + state["count"]):
+            response[sequence] = 0
+            best = sequence if gradient[sequence] > gradient[best] else best
+        response[best] = 1
+        gradient[state["parent"]] += gradient[best]
