@@ -6,7 +6,12 @@ from dataclasses import dataclass
 
 from matrio_env.core.errors import InputError, brief
 
-_SYMBOLS = str.maketrans("♠♤♦♢♣♧♥♡", "ssddcchh", "\ufe0e\ufe0f\u200b\ufeff")
+# A phone offers hearts and diamonds of many colours before it offers the suits themselves.
+SUIT_SYMBOLS = {"s": "♠♤", "d": "♦♢◆◇◊🔶🔷🔸🔹💎", "c": "♣♧☘🍀", "h": "♥♡❤❣🩷🧡💛💚💙💜🤎🖤🤍💖💗"}
+_SYMBOLS = str.maketrans(
+    {symbol: suit for suit, symbols in SUIT_SYMBOLS.items() for symbol in symbols}
+    | dict.fromkeys("\ufe0e\ufe0f\u20e3\u200b\ufeff", "")
+)
 _LONGEST_NAME = 200
 
 
@@ -23,6 +28,7 @@ class Names:
         self.kind = kind
         self.names = tuple(names)
         self._numbers = {plain(name): number for number, name in enumerate(names)}
+        self._exact = {name: number for number, name in enumerate(names)}
         if len(self._numbers) != len(names):
             raise InputError(f"Two {kind} names differ only in case or spacing.")
 
@@ -32,15 +38,20 @@ class Names:
     def __getitem__(self, number: int) -> str:
         return self.names[number]
 
+    @property
+    def examples(self) -> tuple[str, ...]:
+        return self.names[:: max(1, len(self) // 5)][:6]
+
     def find(self, text: object) -> int | None:
         if not isinstance(text, str) or len(text) > _LONGEST_NAME:
             return None
-        return self._numbers.get(plain(text))
+        number = self._exact.get(text)
+        return self._numbers.get(plain(text)) if number is None else number
 
     def parse(self, text: object) -> int:
         number = self.find(text)
         if number is None:
-            examples = ", ".join(self.names[:: max(1, len(self) // 5)][:6])
+            examples = ", ".join(self.examples)
             raise InputError(f"Unknown {self.kind} {brief(text)}. Names look like: {examples}.")
         return number
 
