@@ -264,7 +264,8 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         _look(self._states, seat, observation, mask)
         if not self._flat_size:
             observation = select(self._encoding.of(*self._observer(agent)), 0)
-        if not self._quiet and agent != self.agent_selection:
+        # The mover keeps its mask while others leave: PettingZoo's converter reads it then.
+        if not self._quiet and (self.terminations.get(agent, True) or self.truncations[agent]):
             mask[:] = 0
         return {"observation": observation, "action_mask": mask}
 

@@ -13,8 +13,11 @@ from matrio_env.batch import GameBatch
 from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Seeds, seeds_for
 from matrio_env.core.errors import InputError, ResetNeededError, brief
+from matrio_env.core.game import Options
 from matrio_env.core.layout import Layout
 from matrio_env.core.options import ON_ILLEGAL
+from matrio_env.core.positions import position_in
+from matrio_env.drawing.rendering import Renderer
 from matrio_env.encoders import Encoder, Observation
 from matrio_env.indices import action_array
 from matrio_env.variant import Variant
@@ -24,7 +27,7 @@ __all__ = ["LEAVE", "AllSeats", "Visits"]
 LEAVE = 0
 """The one action of a seat whose episode has ended. It changes nothing."""
 
-_OWN_OPTIONS = ("num_envs", "seed", "encoder", "on_illegal", "shaping", "gamma")
+_OWN_OPTIONS = ("num_envs", "seed", "encoder", "on_illegal", "shaping", "gamma", "render_mode")
 
 
 @dataclass(slots=True)
@@ -59,6 +62,7 @@ class AllSeats:
         on_illegal: str = "raise",
         shaping: float = 0.0,
         gamma: float | None = None,
+        render_mode: str | None = None,
         **options: Any,
     ) -> None:
         self._forfeits = ON_ILLEGAL.check(on_illegal) == "forfeit"
@@ -70,6 +74,7 @@ class AllSeats:
         self.observation_space = self._batch.observation_space
         self.action_space = self._batch.action_space
         self.num_actions = int(self.action_space.n)
+        self._renderer, self.render_mode = Renderer(render_mode), render_mode
         self._rows = np.arange(len(self._batch))
         self._dealt = False
         self.seed(seed)
@@ -107,13 +112,22 @@ class AllSeats:
         if self._seeds is not None:
             self.action_space.seed(int(self._seeds[0]))
 
-    def deal(self, where: Array | None = None) -> Visits:
-        """Start a game in every env, or `where` says so."""
+    def deal(
+        self, where: Array | None = None, *, seed: Seeds = None, options: Options | None = None
+    ) -> Visits:
+        """Start a game in every env, or `where` says so. `options` may set a position.
+
+        A `seed` starts those envs' streams afresh.
+        """
         chosen = self._chosen(True if where is None or not self._dealt else where)
-        first, later = self._rows[chosen & self._unseeded], self._rows[chosen & ~self._unseeded]
-        if len(first):
-            self._stream.deal(first, seeds_for(self._seeds, len(self._rows))[first])
-        self._stream.deal(later)
+        position = position_in(options, self._batch.variant.game.position_keys) or None
+        fresh = chosen & self._unseeded if seed is None else chosen
+        if fresh.any():
+            seeds = seeds_for(self._seeds if seed is None else seed, len(self._rows))
+            self._stream.deal(self._rows[fresh], seeds[fresh], position)
+            if seed is not None:
+                self.action_space.seed(int(seeds[0]))
+        self._stream.deal(self._rows[chosen & ~fresh], None, position)
         self._unseeded[chosen], self._dealt = False, True
         return self._visit(chosen)
 
@@ -131,6 +145,18 @@ class AllSeats:
         self._runner.act(rows, taken)
         return self._visit(chosen)
 
+    def render(self) -> list[Any] | None:
+        """Each table with nothing hidden. In `human` mode the first has the screen."""
+        if not self._dealt:
+            raise ResetNeededError("No game has been dealt. Call deal(), or the adapter's reset().")
+        has_frames = self.render_mode not in (None, "human")
+        rules, rows = self._batch.variant.game, range(self.num_envs if has_frames else 1)
+        frames = [self._renderer.render(rules, self._batch.view(row, None)) for row in rows]
+        return frames if has_frames else None
+
+    def close(self) -> None:
+        self._renderer.close()
+
     def _chosen(self, where: Array | bool) -> Array:
         chosen = np.asarray(where)
         if chosen.dtype != np.bool_ or chosen.shape not in ((), self._rows.shape):
@@ -139,6 +165,8 @@ class AllSeats:
 
     def _visit(self, chosen: Array) -> Visits:
         self._stream.visit(self._rows[chosen])
+        if self.render_mode == "human" and chosen[0]:
+            self.render()
         visits, masks = self._stream.visits, self._batch.action_masks().view(np.bool_)
         leaving, terminated = visits["leaving"], visits["terminated"].copy()
         masks[leaving | ~visits["is_visit"]] = np.arange(masks.shape[1]) == LEAVE

@@ -13,6 +13,7 @@ from matrio_env.baselines import Policy
 from matrio_env.baselines.policies.models import ScoringPolicy
 from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra
+from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
 from matrio_env.wrappers.all_seats import LEAVE, AllSeats, Visits
 from matrio_env.wrappers.masked import LegalActions, MaskInObservation
@@ -87,6 +88,7 @@ class MultiAgentGame(MultiAgentEnv):
         super().__init__()
         self._config = config
         self._seats = AllSeats(num_envs=1, **_checked(config))
+        self.metadata, self.render_mode = render_metadata(), self._seats.render_mode
         self.possible_agents = [f"player_{seat}" for seat in range(self._seats.num_players)]
         self.agents = list(self.possible_agents)
         space = spaces.Dict(
@@ -107,9 +109,10 @@ class MultiAgentGame(MultiAgentEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
-        if seed is not None:
-            self._seats.seed(_runners_seed(self._config, seed))
-        self._asked, self._have_acted, self._leavers = self._seats.deal(), set(), []
+        seed = _runners_seed(self._config, seed)
+        self._asked = self._seats.deal(seed=seed, options=options)
+        self._have_acted, self._leavers = set(), []
+        super().reset(seed=seed)
         return {_agent(self._asked): _observation(self._asked)}, {}
 
     def step(self, action_dict: ByAgent) -> Outcome:  # type: ignore[override]
@@ -130,6 +133,13 @@ class MultiAgentGame(MultiAgentEnv):
         cut_short = len(terminated) < len(leavers)
         terminated["__all__"] = over and not cut_short
         return observations, rewards, terminated, {"__all__": cut_short}, {}
+
+    def render(self) -> Any:
+        frames = self._seats.render()
+        return frames and frames[0]
+
+    def close(self) -> None:
+        self._seats.close()
 
     def _advance(self, action_dict: ByAgent) -> Visits:
         """Take the action, and go on to the next agent that must be asked for one."""
@@ -235,7 +245,8 @@ def as_policy(trained: Algorithm | RLModule, game: str, **settings: Any) -> Poli
 
     def score(observations: Observation, masks: Array) -> Array:
         observed = {"observations": observations, "action_mask": masks.astype(np.float32)}
-        output = module.forward_inference({Columns.OBS: convert_to_torch_tensor(observed)})
+        device = next((each.device for each in module.parameters()), None)  # type: ignore[attr-defined]
+        output = module.forward_inference({Columns.OBS: convert_to_torch_tensor(observed, device)})
         return np.asarray(output[Columns.ACTION_DIST_INPUTS].cpu())
 
     return ScoringPolicy(score, game, "rllib", network=module, **settings)

@@ -1,7 +1,6 @@
 """Stable-Baselines3 and sb3-contrib: a native VecEnv, and trained models as policies."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
 from matrio_env.indices import action_array
 from matrio_env.wrappers.episodes import Episodes
+from matrio_env.wrappers.seat import SubEnvs
 
 if TYPE_CHECKING:
     from stable_baselines3.common import vec_env
@@ -26,6 +26,7 @@ else:
 __all__ = ["ModelPolicy", "SingleSeatVecEnv", "load", "make_vec_env"]
 
 Indices = int | Iterable[int] | None
+_PER_ENV = ("action_masks", "state", "hidden", "render")
 
 
 def make_vec_env(
@@ -47,6 +48,7 @@ class SingleSeatVecEnv(vec_env.VecEnv):
 
     def __init__(self, game: str, num_envs: int = 128, **options: Any) -> None:
         self._episodes = episodes = Episodes(game, num_envs, **options)
+        self._sub_envs = SubEnvs(episodes)
         self.render_mode = episodes.render_mode
         super().__init__(episodes.size, episodes.observation_space, episodes.action_space)
         self.metadata = render_metadata()
@@ -60,6 +62,7 @@ class SingleSeatVecEnv(vec_env.VecEnv):
     def reset(self) -> Observation:
         episodes, seeds = self._episodes, dict(enumerate(self._seeds))
         episodes.reset(seeds, self._shared_options())
+        self._sub_envs.seed(seeds)
         self._reset_seeds()
         self._reset_options()
         self.reset_infos = [episodes.info(row) for row in seeds]
@@ -113,17 +116,14 @@ class SingleSeatVecEnv(vec_env.VecEnv):
         self, method_name: str, *method_args: Any, indices: Indices = None, **method_kwargs: Any
     ) -> list[Any]:
         rows = list(self._get_indices(indices))
-        if method_name == "action_masks":
+        if method_name == "action_masks" and not (method_args or method_kwargs):
             return list(self.action_masks()[rows])
-        if method_name in ("state", "hidden"):
-            found = getattr(self._episodes, method_name)(np.array(rows))
-            return [select(found, index) for index in range(len(rows))]
         if method_name == "set_opponents":
             self._require_all(rows, "opponents")
             self.set_opponents(*method_args, **method_kwargs)
             return [None] * len(rows)
         # Such as reset or step, which would act on all the envs once for each.
-        if method_name != "render" and hasattr(self, method_name):
+        if method_name not in _PER_ENV and hasattr(self, method_name):
             raise AttributeError(f"These envs have no method {method_name!r} of their own.")
         return [self._attr(row, method_name)(*method_args, **method_kwargs) for row in rows]
 
@@ -133,6 +133,8 @@ class SingleSeatVecEnv(vec_env.VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
         self._require_all(self._get_indices(indices), attr_name)
         setattr(self, attr_name, value)
+        for row in range(self.num_envs):
+            setattr(self._sub_envs[row], attr_name, value)
 
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
@@ -147,23 +149,14 @@ class SingleSeatVecEnv(vec_env.VecEnv):
 
     def _attr(self, row: int, name: str) -> Any:
         """What the single env in `row` would have under `name`."""
-        episodes = self._episodes
-        methods: dict[str, Callable[..., Any]] = {
-            "action_masks": lambda: episodes.masks()[row],
-            "action_name": episodes.action_name,
-            "parse_action": episodes.names.parse,
-            "state": lambda: self.env_method("state", indices=row)[0],
-            "hidden": lambda: self.env_method("hidden", indices=row)[0],
-            "view": partial(episodes.view, row),
-            "render": partial(episodes.render, row),
-            "get_wrapper_attr": partial(self._attr, row),
-        }
-        return methods[name] if name in methods else getattr(self, name)
+        env = self._sub_envs[row]
+        return getattr(env if hasattr(env, name) and name != "set_opponents" else self, name)
 
     def _shared_options(self) -> dict[str, Any]:
-        if any(options != self._options[0] for options in self._options):
+        given = self._options
+        if len(given) != self.num_envs or any(options != given[0] for options in given):
             raise InputError("These envs share their reset options. Pass set_options one dict.")
-        return self._options[0]
+        return given[0]
 
     def _require_all(self, rows: Iterable[int], what: str) -> None:
         if set(rows) != set(range(self.num_envs)):

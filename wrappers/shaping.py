@@ -38,8 +38,10 @@ class ShapedRewards(GameWrapper):
         self._cumulative_rewards[mover] = 0.0
         self.rewards = dict(self.env.rewards)
         after, infos = GameBatch.from_envs([self._game]), self._game.infos
+        # Not the selection, which may be leaving: PettingZoo's converter drops that step's rewards.
+        next_mover = self.possible_agents[after.player[0]]
         for agent in self._have_acted.copy():
-            if agent == self.agent_selection or self._is_done(agent) or infos[agent]["out"]:
+            if agent == next_mover or self._is_done(agent) or infos[agent]["out"]:
                 # A wrapper underneath may terminate a game that the engine has not ended.
                 terminated = self.terminations[agent] or infos[agent]["out"]
                 self.rewards[agent] += self._pay(after, agent, terminated=terminated)

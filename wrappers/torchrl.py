@@ -3,6 +3,7 @@
 # The library is imported late, once `import_extra` has named what is missing.
 # ruff: noqa: E402
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from matrio_env.encoders import Observation
 from matrio_env.indices import action_array
 from matrio_env.wrappers.all_seats import AllSeats, Visits
 from matrio_env.wrappers.episodes import Episodes, seeds_from
+from matrio_env.wrappers.resets import seed_and_options
 
 import_extra("torchrl", "torchrl")
 
@@ -94,8 +96,7 @@ class _MaskedEnv(EnvBase):
 
     def rand_action(self, tensordict: TensorDictBase | None = None) -> TensorDictBase:
         rows = TensorDict({}, self.batch_size) if tensordict is None else tensordict
-        legal = rows.get("action_mask", self._legal)
-        return rows.set("action", torch.multinomial(legal.float(), 1).squeeze(-1))
+        return _act_at_random(rows, rows.get("action_mask", self._legal))
 
     def _asked_to(self, key: str, tensordict: TensorDictBase | None) -> Array:
         """The envs that `_reset` or `_step` marks, or all of them if the key is absent."""
@@ -103,9 +104,26 @@ class _MaskedEnv(EnvBase):
         return np.ones(self.batch_size, np.bool_) if where is None else _array(where).ravel()
 
 
+def _act_at_random(rows: TensorDictBase, legal: torch.Tensor) -> TensorDictBase:
+    drawn = torch.multinomial(legal.flatten(0, -2).float(), 1)
+    return rows.set("action", drawn.view(legal.shape[:-1]))
+
+
+def _random_policy(env: EnvBase, rows: TensorDictBase) -> TensorDictBase:
+    """TorchRL's own ignores the mask, and so does the `rand_action` of its batched envs."""
+    legal = rows.get("action_mask", None)
+    return env.rand_action(rows) if legal is None else _act_at_random(rows, legal)
+
+
 def _array(tensor: torch.Tensor) -> Array:
     # A collector with a device moves the env there.
     return tensor.numpy(force=True)
+
+
+def _endings(terminated: Array, truncated: Array) -> dict[str, Array]:
+    """All three, since `SerialEnv` calls `_step` itself and fills in none that is missing."""
+    flags = (terminated | truncated, terminated.copy(), truncated.copy())
+    return {key: flag[:, None] for key, flag in zip(_ENDINGS, flags, strict=True)}
 
 
 class SingleSeatEnv(_MaskedEnv):
@@ -124,12 +142,24 @@ class SingleSeatEnv(_MaskedEnv):
         """Change the opponents, from each env's next game on."""
         self._episodes.set_opponents(opponents)
 
+    def render(self) -> list[Any] | None:
+        """Each learner's view, in the `render_mode` that the env was made with."""
+        return self._episodes.frames()
+
+    def close(self, *, raise_if_closed: bool = True) -> None:
+        self._episodes.renderer.close()
+        super().close(raise_if_closed=raise_if_closed)
+
     def _set_seed(self, seed: Seeds) -> None:
-        self._seeds = dict(enumerate(seeds_from(seed, self._episodes.size)))
+        self._seeds = seeds_from(seed, self._episodes.size)
 
     def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:
-        rows = self._asked_to("_reset", tensordict).nonzero()[0]
-        self._episodes.reset({row: self._seeds.pop(row, None) for row in rows.tolist()})
+        seed, options = seed_and_options(kwargs)
+        rows = self._asked_to("_reset", tensordict).nonzero()[0].tolist()
+        seeds = self._seeds if seed is None else seeds_from(seed, self._episodes.size)
+        self._episodes.reset({row: seeds[row] for row in rows}, options)
+        for row in rows:
+            self._seeds[row] = None
         return self._seen()
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
@@ -139,8 +169,7 @@ class SingleSeatEnv(_MaskedEnv):
         rewards = episodes.step(action_array(_array(tensordict["action"]), episodes.size), where)
         return self._seen(
             reward=rewards.astype(np.float32)[:, None],
-            terminated=episodes.terminated.copy()[:, None],
-            truncated=episodes.truncated.copy()[:, None],
+            **_endings(episodes.terminated, episodes.truncated),
         )
 
     def _seen(self, **outcome: Array) -> TensorDictBase:
@@ -174,18 +203,28 @@ class SelfPlayEnv(_MaskedEnv):
         self._games = np.zeros(envs, np.int64)
         self.full_reward_spec = Composite(shape=(envs,))
 
+    def render(self) -> list[Any] | None:
+        """Each table, in the `render_mode` that the env was made with."""
+        return self._seats.render()
+
+    def close(self, *, raise_if_closed: bool = True) -> None:
+        self._seats.close()
+        super().close(raise_if_closed=raise_if_closed)
+
     def _set_seed(self, seed: Seeds) -> None:
         self._seats.seed(seed)
 
     def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:
         where = self._asked_to("_reset", tensordict)
+        seed, options = seed_and_options(kwargs)
+        visits = self._seats.deal(where, seed=seed, options=options)
         self._games += where
-        return self._visited(self._seats.deal(where))
+        return self._visited(visits)
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         visits = self._seats.step(_array(tensordict["action"]), self._asked_to("_step", tensordict))
-        over = self._seats.over[:, None]
-        return self._visited(visits, done=over, terminated=over.copy(), truncated=over & False)
+        over = self._seats.over
+        return self._visited(visits, **_endings(over, np.zeros_like(over)))
 
     def _visited(self, visits: Visits, **endings: Array) -> TensorDictBase:
         visit = {
@@ -242,8 +281,7 @@ class SeatTransitions:
 def make_collector(env: EnvBase, policy: Any = None, **settings: Any) -> Collector:
     """TorchRL's `Collector`, with `SeatTransitions` if `env` is for self-play."""
     if policy is None:
-        # TorchRL's own random policy ignores the mask.
-        policy, settings["trust_policy"] = env.rand_action, True
+        policy, settings["trust_policy"] = partial(_random_policy, env), True
     if "visit" in env.observation_spec:
         if "postproc" in settings:
             raise InputError(
@@ -286,6 +324,10 @@ class _ActorPolicy(ScoringPolicy):
         )
         self.memory_size = self._state.size
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"key": str(self._key)}
+
     def scores(self, turns: Turns) -> tuple[Array, None]:
         seen = {"observation": turns.observation, "action_mask": turns.action_mask.astype(np.bool_)}
         shown = TensorDict(seen, len(turns), next(self._network.parameters()).device)
@@ -295,6 +337,11 @@ class _ActorPolicy(ScoringPolicy):
                 shown[name] = part
         with set_recurrent_mode(False):
             answer = self._network(shown)
+        if answer.get(self._key, None) is None:
+            raise InputError(
+                f"The actor wrote no {self._key!r}. Pass as_policy the key of its scores, "
+                f"one of {brief(list(answer.keys(True, True)))}."
+            )
         if self.memory_size:
             parts = [_array(answer["next", name]) for name in self._state.shapes]
             turns.memory = self._state.packed(parts)

@@ -13,16 +13,17 @@ from numpy.typing import ArrayLike
 from matrio_env.baselines.lineup import Opponents
 from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Seeds
-from matrio_env.core.errors import InputError, as_integer, brief, one_of
+from matrio_env.core.errors import InputError, ResetNeededError, brief, one_of
 from matrio_env.core.layout import Layout
 from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
 from matrio_env.indices import action_array
 from matrio_env.wrappers.episodes import Episodes, seeds_from
+from matrio_env.wrappers.seat import SubEnv, SubEnvs
 
 __all__ = ["SingleSeatVectorEnv"]
 
-_MODES = (AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value)
+_MODES = tuple(mode.value for mode in AutoresetMode)
 
 
 class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
@@ -37,7 +38,10 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
     ) -> None:
         name = getattr(autoreset_mode, "value", autoreset_mode)
         self.autoreset_mode = AutoresetMode(one_of("autoreset_mode", name, _MODES))
+        self._same_step = self.autoreset_mode == AutoresetMode.SAME_STEP
+        self._never_resets = self.autoreset_mode == AutoresetMode.DISABLED
         self._episodes = Episodes(game, num_envs, **options)
+        self._sub_envs = SubEnvs(self._episodes)
         self.metadata = {"autoreset_mode": self.autoreset_mode, **render_metadata()}
         self.num_envs = self._episodes.size
         self.render_mode = self._episodes.render_mode
@@ -54,17 +58,22 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
     ) -> tuple[Observation, dict[str, Any]]:
         """Env i gets `seed` + i, or `seed[i]`. `options` may hold a position, and `reset_mask`."""
         seeds, chosen = seeds_from(seed, self.num_envs), self._chosen_by(options)
-        self._episodes.reset({row: seeds[row] for row in chosen.nonzero()[0].tolist()}, options)
-        super().reset(seed=as_integer(seed))
+        by_row = {row: seeds[row] for row in chosen.nonzero()[0].tolist()}
+        self._episodes.reset(by_row, options)
+        self._sub_envs.seed(by_row)
         return self._episodes.observe(), self._infos(chosen)
 
     def step(self, actions: ArrayLike) -> tuple[Observation, Array, Array, Array, dict[str, Any]]:
         """Take one action in every env. If any is refused, no env moves."""
         episodes = self._episodes
+        if self._never_resets and (over := episodes.terminated | episodes.truncated).any():
+            raise ResetNeededError(
+                f"The episode in env {over.argmax()} is over. "
+                'Call reset(options={"reset_mask": terminated | truncated}).'
+            )
         rewards = episodes.step(action_array(actions, self.num_envs))
         terminated, truncated = episodes.terminated.copy(), episodes.truncated.copy()
-        same_step = self.autoreset_mode == AutoresetMode.SAME_STEP
-        finals = self._restart(terminated | truncated) if same_step else {}
+        finals = self._restart(terminated | truncated) if self._same_step else {}
         infos = self._infos(np.ones(self.num_envs, np.bool_)) | finals
         return episodes.observe(), rewards, terminated, truncated, infos
 
@@ -93,12 +102,52 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
         """Change the opponents, from each env's next game on."""
         self._episodes.set_opponents(opponents)
 
+    @property
+    def envs(self) -> list[SubEnv]:
+        """Each env, to be asked what a single env can be asked. They move only together."""
+        envs = [self._sub_envs[row] for row in range(self.num_envs)]
+        for env in envs:
+            env.spec = env.spec or self.spec
+        return envs
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Each env's attribute of that name, or what it returns if it is a method."""
+        if name == "set_opponents":
+            self.set_opponents(*args, **kwargs)
+            return (None,) * self.num_envs
+        found = (getattr(env, name) for env in self.envs)
+        return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """A list or tuple has a value for each env. Anything else goes to all of them."""
+        given = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        if len(given) != self.num_envs:
+            raise InputError(f"Expected {self.num_envs} values, one per env, not {len(given)}.")
+        for env, value in zip(self.envs, given, strict=True):
+            setattr(env, name, value)
+
+    @property
+    def np_random(self) -> Any:
+        """Each env's generator. The games do not draw on them."""
+        return self.get_attr("np_random")
+
+    @np_random.setter
+    def np_random(self, value: Any) -> None:
+        self.set_attr("np_random", value)
+
+    @property
+    def np_random_seed(self) -> Any:
+        return self.get_attr("np_random_seed")
+
     def render(self) -> Any:
         if self.render_mode is None:
             warnings.warn("Pass render_mode to make_vec() before calling render().", stacklevel=2)
             return None
-        frames = tuple(map(self._episodes.render, range(self.num_envs)))
-        return None if self.render_mode == "human" else frames
+        frames = self._episodes.frames()
+        return frames and tuple(frames)
 
     def close_extras(self, **kwargs: Any) -> None:
         # Gymnasium 1.2 also closes an env whose arguments were refused.

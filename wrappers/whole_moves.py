@@ -55,7 +55,7 @@ class WholeMoves(GameWrapper):
 
     def step(self, action: Any) -> None:
         game, move = self._game, as_integer(action)
-        if not game.agents or not self._is_to_move(game.agent_selection):
+        if not game.agents or self._is_done(game.agent_selection):
             game.step(action)
         elif move is not None and 0 <= move < len(self._moves) and self._mask()[move]:
             for pick in self._moves.picks[move].tolist():
@@ -68,7 +68,8 @@ class WholeMoves(GameWrapper):
         self._widen_infos()
 
     def observe(self, agent: str) -> dict[str, Any]:
-        return {**self._game.observe(agent), "action_mask": self._mask_of(agent)}
+        seen = self._game.observe(agent)
+        return {**seen, "action_mask": self._widened(seen["action_mask"])}
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         _, *rest = self._game.last(observe=False)
@@ -105,17 +106,14 @@ class WholeMoves(GameWrapper):
             self._game.memories.write(*where, trial.memories.read(*where), acted=True)
         return int((self._moves.picks == (first, second)).all(axis=1).argmax())
 
-    def _is_to_move(self, agent: str) -> bool:
-        return agent == self.agent_selection and not self._is_done(agent)
-
     def _mask(self) -> Array:
         mask: Array = self._moves.masks(self._game.raw_states())[0]
         return mask
 
-    def _mask_of(self, agent: str) -> Array:
-        return self._mask() if self._is_to_move(agent) else np.zeros(len(self._moves), np.int8)
+    def _widened(self, picks: Array) -> Array:
+        return self._mask() if picks.any() else np.zeros(len(self._moves), np.int8)
 
     def _widen_infos(self) -> None:
-        for agent, info in self.infos.items():
+        for info in self.infos.values():
             if "action_mask" in info:
-                info["action_mask"] = self._mask_of(agent)
+                info["action_mask"] = self._widened(info["action_mask"])

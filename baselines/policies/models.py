@@ -1,6 +1,7 @@
 """The one base for networks that another library trained."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
@@ -42,8 +43,10 @@ class ScoringPolicy(WeighingPolicy):
 
     @property
     def settings(self) -> dict[str, Any]:
-        weights = {} if self._network is None else {"weights": digest(self._weights())}
-        return super().settings | {"encoder": self._encoder_name} | weights
+        settings = super().settings | {"encoder": self._encoder_name}
+        if self._network is None:
+            return settings
+        return settings | {"weights": digest(self._weights()), "layers": digest(self._layers())}
 
     def scores(self, turns: Turns) -> tuple[Array, Array | None]:
         """(rows, actions) logits, and perhaps (rows,) values."""
@@ -69,11 +72,18 @@ class ScoringPolicy(WeighingPolicy):
         import torch
 
         tensors = (*self._network.parameters(), *self._network.buffers())
-        # A lazy layer has no weights until its first call.
-        made = (each for each in tensors if not torch.nn.parameter.is_lazy(each))
+        # A lazy layer draws its weights at its first call, so until then it is like no other.
         return [
-            each.detach().cpu().reshape(-1).view(torch.uint8).numpy().tobytes() for each in made
+            self._identity.encode()
+            if torch.nn.parameter.is_lazy(each)
+            else each.detach().cpu().reshape(-1).view(torch.uint8).numpy().tobytes()
+            for each in tensors
         ]
+
+    def _layers(self) -> list[str]:
+        """The same weights play otherwise behind another activation. Addresses are left out."""
+        layers = (f"{type(each).__name__}({each.extra_repr()})" for each in self._network.modules())
+        return [re.sub(r"0x[0-9a-fA-F]+", "", layer) for layer in layers]
 
 
 class RecurrentState:

@@ -51,6 +51,11 @@ class ModelPolicy(ScoringPolicy):
         self._network.requires_grad_(False)
         self._scales = _scales_of(getattr(model, "get_vec_normalize_env", lambda: None)())
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        # Saved leagues know a model by its weights alone, and must still resume.
+        return {name: value for name, value in super().settings.items() if name != "layers"}
+
     def scores(self, turns: Turns) -> tuple[Array, Array]:
         """The values are the critic's, so they include any shaping and discount of training."""
         inputs = self._inputs(turns)

@@ -104,7 +104,11 @@ def test_each_native_env_answers_as_a_dummy_env_does():
         envs.seed(4)
         envs.reset()
         calls = [("view",), ("action_name", 3), ("parse_action", "QS")]
-        calls += [("get_wrapper_attr", "render_mode")]
+        envs.set_attr("level", 3)
+        calls += [("get_wrapper_attr", name) for name in ("render_mode", "np_random_seed", "level")]
+        calls += [("state",), ("hidden",), ("action_masks",)]
+        with pytest.raises(TypeError, match="argument"):
+            envs.env_method("action_masks", 0)
         assert all(envs.has_attr(name) for name, *_ in calls) and not envs.has_attr("missing")
         masks = [method() for method in envs.get_attr("action_masks")]
         return frozen([masks, [envs.env_method(*call, indices=1) for call in calls]])

@@ -35,6 +35,7 @@ from tests.libraries.replay import (
     replay_one_seat,
 )
 from tests.support import dealt, every_game, run_python
+from tests.wrappers.support import STAGED
 
 SEED = 7
 QUIET = {"max_epochs": 1, "verbose": False, "show_progress": False}
@@ -184,6 +185,44 @@ def test_the_policy_has_the_actors_probabilities():
     expected = ppo.policy(Batch(obs=shown, info=info)).dist.probs.detach()
     opinion = as_policy(ppo, "matrio").opinion(dealt("matrio", SEED))
     assert np.allclose(opinion.probabilities, expected, atol=1e-6)
+
+
+def test_the_collector_seeds_once_and_stages_every_game():
+    env = SelfPlayEnv("conquest", 1, max_cycles=1)
+    collector = SelfPlayCollector(make_ppo("conquest"), env)
+    arguments = {"gym_reset_kwargs": {"seed": SEED, "options": STAGED}, "random": True}
+    collector.collect(n_episode=12, reset_before_collect=True, **arguments)
+    rows = collector.buffer.buffers[1].sample(0)[0]
+    table = dealt("conquest", SEED, STAGED, max_cycles=1)
+    firsts = rows.obs.obs[np.append(True, rows.done[:-1])]
+    assert len(firsts) == 3
+    for seen in firsts:
+        assert np.array_equal(seen, table.observe("player_1")["observation"])
+        table.reset(options=STAGED)
+
+
+def test_a_seed_given_to_collect_decides_the_next_deal():
+    env = SelfPlayEnv("matrio", 1, render_mode="ansi")
+    collector = SelfPlayCollector(make_ppo("matrio"), env)
+    collector.reset()
+    collector.collect(n_episode=4, random=True, gym_reset_kwargs={"seed": SEED})
+    assert env.render() == [dealt("matrio", SEED).render()]
+    with pytest.raises(InputError, match="'sead'"):
+        collector.collect(n_step=1, gym_reset_kwargs={"sead": SEED})
+
+
+def test_the_collector_renders_or_says_why_not(capsys, monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
+        monkeypatch.delenv(name, raising=False)
+
+    def collect(**options):
+        collector = SelfPlayCollector(make_ppo("matrio"), SelfPlayEnv("matrio", 1, SEED, **options))
+        return collector.collect(n_step=1, render=0.01, reset_before_collect=True)
+
+    with pytest.raises(InputError, match="render_mode"):
+        collect()
+    assert collect(render_mode="human").collect_time >= 0.01
+    assert capsys.readouterr().out.startswith(dealt("matrio", SEED).render())
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """TorchRL trains on every game, and stores what happened to each seat."""
 
 from collections import Counter, defaultdict
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from torchrl.envs import (
     ActionMask,
     GymEnv,
     ObservationNorm,
+    ParallelEnv,
     SerialEnv,
     StepCounter,
     check_env_specs,
@@ -37,6 +39,7 @@ from tests.libraries.replay import (
     replay_one_seat,
 )
 from tests.support import dealt, every_game, run_python
+from tests.wrappers.support import STAGED
 
 SEED = 7
 
@@ -134,8 +137,11 @@ def test_torchrls_checker_passes(kind, encoder):
 
 
 @pytest.mark.parametrize("kind", [SelfPlayEnv, SingleSeatEnv])
-def test_random_play_is_legal(kind):
-    (rows,) = make_collector(kind("letter_grid", 2, SEED), frames_per_batch=200, total_frames=200)
+@pytest.mark.parametrize("serial", [False, True])
+def test_random_play_is_legal(kind, serial):
+    make = partial(kind, "letter_grid", 2, SEED)
+    env = SerialEnv(1, make) if serial else make()
+    (rows,) = make_collector(env, frames_per_batch=200, total_frames=200)
     assert rows["next", "terminated"].any()
 
 
@@ -172,6 +178,42 @@ def test_random_play_is_legal_under_an_action_mask(kind, serial):
     env = SerialEnv(2, lambda: kind("matrio", 3, SEED)) if serial else kind("matrio", 3, SEED)
     rows = env.append_transform(ActionMask()).rollout(10)
     assert rows["action_mask"].gather(-1, rows["action"].unsqueeze(-1)).all()
+
+
+@pytest.mark.parametrize("kind", [SelfPlayEnv, SingleSeatEnv])
+@pytest.mark.parametrize("batched", [SerialEnv, pytest.param(ParallelEnv, marks=pytest.mark.slow)])
+def test_torchrls_batched_envs_play_game_after_game(kind, batched):
+    def rollout(env):
+        return env.rollout(150, first_legal, trust_policy=True, break_when_any_done=False)
+
+    makers = [partial(kind, "conquest", 2, seed, max_cycles=1) for seed in (SEED, SEED + 2)]
+    env = batched(2, makers)
+    rows, expected = rollout(env).flatten(0, 1), rollout(kind("conquest", 4, SEED, max_cycles=1))
+    env.close()
+    done = expected["next", "done"]
+    assert done.any(dim=1).all() and (done.any(dim=0) != done.all(dim=0)).any()
+    assert (rows == expected).all()
+
+
+@pytest.mark.parametrize("kind", [SelfPlayEnv, SingleSeatEnv])
+def test_reset_uses_its_arguments_or_refuses_them(kind):
+    env = kind("conquest", 2, SEED, **({"seat": 1} if kind is SingleSeatEnv else {}))
+    with pytest.raises(InputError, match="'sead'"):
+        env.reset(sead=3)
+    with pytest.raises(InputError):
+        env.reset(options={"phase": "none"})
+    for arguments, seed in (({}, SEED), ({"seed": 3}, 3)):
+        rows = env.reset(options=STAGED, **arguments)
+        for index, seen in enumerate(rows["observation"]):
+            table = dealt("conquest", seed + index, STAGED)
+            assert np.array_equal(seen, table.observe("player_1")["observation"])
+
+
+@pytest.mark.parametrize(("kind", "agent"), [(SelfPlayEnv, None), (SingleSeatEnv, "player_0")])
+def test_render_shows_each_table(kind, agent):
+    env = kind("letter_grid", 2, SEED, render_mode="ansi", **({"seat": 0} if agent else {}))
+    env.reset()
+    assert env.render() == [dealt("letter_grid", SEED + index).render(agent) for index in (0, 1)]
 
 
 def test_picks_of_abandoned_games_do_not_pile_up():

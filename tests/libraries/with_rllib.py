@@ -32,6 +32,7 @@ from tests.libraries.replay import (
     replay_one_seat,
 )
 from tests.support import GAMES, dealt, every_game, frozen, is_done
+from tests.wrappers.support import STAGED
 
 SEED = 7
 
@@ -170,6 +171,26 @@ def test_the_pre_check_passes_and_an_illegal_action_still_raises():
         ((agent, observed),) = env.reset()[0].items()
         with pytest.raises(IllegalActionError):
             env.step({agent: observed["action_mask"].argmin()})
+
+
+def test_reset_takes_a_position_and_render_shows_it():
+    env = MultiAgentGame({"game": "conquest", "render_mode": "ansi"})
+    shown, table = env.reset(seed=SEED, options=STAGED)[0], dealt("conquest", SEED, STAGED)
+    assert np.array_equal(shown["player_1"]["observations"], table.last()[0]["observation"])
+    assert (env.render(), env.np_random_seed) == (table.render(), SEED)
+
+
+def test_a_policy_records_its_live_weights_and_leaves_the_mode_alone():
+    algorithm = build("matrio", 0)
+    module, policy = algorithm.get_module(LEARNER).train(), as_policy(algorithm, "matrio")
+    before = evaluate("matrio", policy, games=4).settings
+    assert module.training
+    assert (
+        evaluate("matrio", as_policy(copy.deepcopy(module), "matrio"), games=4).settings == before
+    )
+    algorithm.train()
+    assert evaluate("matrio", policy, games=4).settings != before
+    algorithm.stop()
 
 
 def test_a_checkpoint_plays_as_the_algorithm_does(tmp_path):

@@ -15,6 +15,8 @@ AMBUSH = {
     "phase": "transport",
     "rolls": [3],
 }
+# Seat 1 is to move, and every hand is dealt.
+STAGED = {"agents": [{"a1": 4}, {"d1": 9}, {"h8": 4}, {"h1": 2}], "active": 1}
 
 
 def single(game, **options):

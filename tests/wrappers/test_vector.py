@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 
-from matrio_env import IllegalActionError, InputError
+from matrio_env import IllegalActionError, InputError, ResetNeededError
 from matrio_env.wrappers import SingleSeatVectorEnv
 from tests.support import frozen
 from tests.wrappers.support import Witness, any_legal, vector
@@ -65,9 +65,65 @@ def test_sync_envs_keep_their_own_autoreset_modes():
     assert [envs.metadata["autoreset_mode"] for envs in made] == modes
 
 
-def test_a_range_gives_each_env_its_seed():
+@pytest.mark.parametrize("seeds", [range(3, 7, 2), (3, 5), np.array([3, 5]), np.uint64([3, 5])])
+def test_any_sequence_gives_each_env_its_seed(seeds):
     envs = vector("matrio", 2)
-    assert frozen(envs.reset(seed=range(3, 7, 2))) == frozen(envs.reset(seed=[3, 5]))
+    assert frozen(envs.reset(seed=seeds)) == frozen(envs.reset(seed=[3, 5]))
+    assert envs.np_random_seed == (3, 5)
+
+
+def test_with_autoreset_disabled_it_gives_what_the_sync_env_gives():
+    mode = {"autoreset_mode": AutoresetMode.DISABLED}
+    native = vector("conquest", 3, **mode)
+    sync = vector("conquest", 3, vectorization_mode="sync", vector_kwargs=mode)
+    assert comparable(native.reset(seed=5)) == comparable(sync.reset(seed=5))
+    generator, partial_resets = np.random.default_rng(0), 0
+    for _ in range(90):
+        actions = any_legal(native.action_masks(), generator)
+        result = native.step(actions)
+        assert comparable(result) == comparable(sync.step(actions))
+        if (over := result[2] | result[3]).any():
+            with pytest.raises(ResetNeededError, match=f"env {over.argmax()} is over"):
+                native.step(any_legal(native.action_masks(), generator))
+            ours, theirs = (envs.reset(options={"reset_mask": over})[0] for envs in (native, sync))
+            assert frozen(ours) == frozen(theirs)
+            partial_resets += not over.all()
+    assert partial_resets
+
+
+def test_each_env_answers_as_in_the_sync_env():
+    def answers(envs):
+        envs.reset(seed=4)
+        seen = [[generator.random() for generator in envs.np_random]]
+        envs.call("set_opponents", opponents="heuristic")
+        envs.reset(seed=[None, 9])
+        seen.append([generator.random() for generator in envs.np_random])
+        envs.set_attr("level", [1, 2])
+        envs.set_attr("stage", "late")
+        names = ["level", "stage", "action_masks", "state", "hidden", "view", "render"]
+        names += ["render_mode", "np_random_seed", "observation_space", "action_space"]
+        seen += [envs.get_attr(name) for name in names]
+        seen += [envs.call("action_name", 3), envs.call("parse_action", "QS")]
+        seen += [envs.call("get_wrapper_attr", "level"), envs.envs[1].unwrapped.view()]
+        with pytest.raises(AttributeError, match="missing"):
+            envs.get_attr("missing")
+        with pytest.raises(ValueError, match="3"):
+            envs.set_attr("level", [1, 2, 3])
+        assert isinstance(envs.call("view"), tuple)
+        return frozen([seen, envs.np_random_seed, [spec.id for spec in envs.get_attr("spec")]])
+
+    native, sync = (
+        vector("matrio", 2, render_mode="ansi", vectorization_mode=mode) for mode in (None, "sync")
+    )
+    assert answers(native) == answers(sync)
+
+
+def test_one_env_of_the_vector_cannot_move_alone():
+    envs = vector("matrio", 2)
+    envs.reset(seed=0)
+    for move in (lambda: envs.call("reset"), lambda: envs.envs[0].set_opponents("random")):
+        with pytest.raises(InputError, match="on the vector env"):
+            move()
 
 
 def test_the_action_of_a_reset_step_is_ignored():
@@ -100,7 +156,7 @@ def test_an_opponent_is_asked_about_all_envs_at_once():
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_bad_arguments_are_named():
     with pytest.raises(InputError, match="autoreset_mode"):
-        vector("matrio", 2, autoreset_mode=AutoresetMode.DISABLED)
+        vector("matrio", 2, autoreset_mode="LastStep")
     envs = vector("matrio", 2)
     with pytest.raises(InputError, match="Expected 2 seeds"):
         envs.reset(seed=[1])
