@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from matrio_env.baselines.lineup import Opponents
 from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Seeds
-from matrio_env.core.errors import InputError, ResetNeededError, brief, one_of
+from matrio_env.core.errors import InputError, ResetNeededError, as_integer, brief, one_of
 from matrio_env.core.layout import Layout
 from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
@@ -61,6 +61,7 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
         by_row = {row: seeds[row] for row in chosen.nonzero()[0].tolist()}
         self._episodes.reset(by_row, options)
         self._sub_envs.seed(by_row)
+        super().reset(seed=as_integer(seed))
         return self._episodes.observe(), self._infos(chosen)
 
     def step(self, actions: ArrayLike) -> tuple[Observation, Array, Array, Array, dict[str, Any]]:
@@ -128,19 +129,6 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
             raise InputError(f"Expected {self.num_envs} values, one per env, not {len(given)}.")
         for env, value in zip(self.envs, given, strict=True):
             setattr(env, name, value)
-
-    @property
-    def np_random(self) -> Any:
-        """Each env's generator. The games do not draw on them."""
-        return self.get_attr("np_random")
-
-    @np_random.setter
-    def np_random(self, value: Any) -> None:
-        self.set_attr("np_random", value)
-
-    @property
-    def np_random_seed(self) -> Any:
-        return self.get_attr("np_random_seed")
 
     def render(self) -> Any:
         if self.render_mode is None:

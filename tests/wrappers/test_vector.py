@@ -69,7 +69,7 @@ def test_sync_envs_keep_their_own_autoreset_modes():
 def test_any_sequence_gives_each_env_its_seed(seeds):
     envs = vector("matrio", 2)
     assert frozen(envs.reset(seed=seeds)) == frozen(envs.reset(seed=[3, 5]))
-    assert envs.np_random_seed == (3, 5)
+    assert envs.get_attr("np_random_seed") == (3, 5)
 
 
 def test_with_autoreset_disabled_it_gives_what_the_sync_env_gives():
@@ -91,13 +91,19 @@ def test_with_autoreset_disabled_it_gives_what_the_sync_env_gives():
     assert partial_resets
 
 
+def test_the_vector_envs_own_generator_is_one_as_it_was_released():
+    envs = vector("matrio", 2)
+    envs.reset(seed=3)
+    assert (envs.np_random_seed, envs.np_random.random()) == (3, np.random.default_rng(3).random())
+
+
 def test_each_env_answers_as_in_the_sync_env():
     def answers(envs):
         envs.reset(seed=4)
-        seen = [[generator.random() for generator in envs.np_random]]
+        seen = [[generator.random() for generator in envs.get_attr("np_random")]]
         envs.call("set_opponents", opponents="heuristic")
         envs.reset(seed=[None, 9])
-        seen.append([generator.random() for generator in envs.np_random])
+        seen.append([generator.random() for generator in envs.get_attr("np_random")])
         envs.set_attr("level", [1, 2])
         envs.set_attr("stage", "late")
         names = ["level", "stage", "action_masks", "state", "hidden", "view", "render"]
@@ -110,7 +116,9 @@ def test_each_env_answers_as_in_the_sync_env():
         with pytest.raises(ValueError, match="3"):
             envs.set_attr("level", [1, 2, 3])
         assert isinstance(envs.call("view"), tuple)
-        return frozen([seen, envs.np_random_seed, [spec.id for spec in envs.get_attr("spec")]])
+        return frozen(
+            [seen, envs.get_attr("np_random_seed"), [spec.id for spec in envs.get_attr("spec")]]
+        )
 
     native, sync = (
         vector("matrio", 2, render_mode="ansi", vectorization_mode=mode) for mode in (None, "sync")
