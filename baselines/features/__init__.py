@@ -1,6 +1,6 @@
 """What the networks are shown of each game: a summary, and a row for each candidate move."""
 
-from matrio_env.baselines.features import conquest, letter_grid, matrio
+from matrio_env.baselines.features import conquest, letter_grid, letter_grid_small, matrio
 from matrio_env.baselines.features.verbs import Features, list_candidates, summarise
 from matrio_env.core.game import Game
 
@@ -9,8 +9,8 @@ __all__ = ["TRAINING_SETTINGS", "Features", "features_of", "list_candidates", "s
 _DECLARED = {
     "matrio_v0": matrio.FEATURES,
     "letter_grid_v0": letter_grid.FEATURES,
-    "letter_grid_tiny_v0": letter_grid.FEATURES,
-    "letter_grid_small_v0": letter_grid.FEATURES,
+    "letter_grid_tiny_v0": letter_grid_small.FEATURES,
+    "letter_grid_small_v0": letter_grid_small.FEATURES,
     "conquest_v0": conquest.FEATURES,
 }
 

@@ -7,6 +7,7 @@ other's placements, once for a plain player and once for one who often bluffs.
 import math
 from typing import Any
 
+from matrio_env.baselines.features import letter_grid_small
 from matrio_env.baselines.features.verbs import Features, list_candidates, summarise
 from matrio_env.baselines.heuristics.letter_grid import best_squares, strength
 from matrio_env.compiler.bits import count, has, members, only
@@ -146,6 +147,9 @@ def _hand_strength(state: State, seat: int) -> tuple[int, int]:
 
 @summarise.define(State)
 def summary(state: State, seat: int, row: Array) -> None:
+    if state.open_cards:
+        letter_grid_small.summary(state, seat, row)
+        return
     out = laid_out(row, _SUMMARY)
     is_to_move = state.status == RUNNING and state.player == seat
     out.phase[state.phase] = out.placed[state.placed] = 1
@@ -229,6 +233,8 @@ def candidates(state: State, scratch: Array, actions: Array, rows: Array) -> int
             rows[labelling].fill(0)
             actions[labelling] = FIRST_LABELS + labelling
         return LABELLING_COUNT
+    if state.open_cards:
+        return letter_grid_small.list_placements(state, actions, rows)
     if state.phase != CHOOSE_DECK:
         return _list_placements(state, actions, rows)
     size = 0

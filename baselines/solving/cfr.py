@@ -69,6 +69,7 @@ def solve(
         curve.append(row | {"exploitability": float((responses - values).mean())})
         return tuple(values.tolist())
 
+    values: tuple[float, ...] = ()
     is_measured = False
     try:
         while not (is_measured and (is_spent or curve[-1]["exploitability"] < target)):

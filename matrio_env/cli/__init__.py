@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import typer
 
 from matrio_env._version import VERSION
-from matrio_env.cli import evaluating, listing, training, viewing
+from matrio_env.cli import evaluating, listing, solving, training, viewing
 from matrio_env.core.errors import InputError, MissingExtraError
 from matrio_env.formats.documents import printable
 
@@ -27,6 +27,7 @@ _app.command()(evaluating.league)
 _app.command()(evaluating.record)
 _app.command(context_settings=training.ANY_FLAG)(training.train)
 _app.command(context_settings=training.ANY_FLAG)(training.exploit)
+_app.command()(solving.solve)
 _app.command()(viewing.replay)
 _app.command()(viewing.play)
 

@@ -11,10 +11,12 @@ import typer
 from rich.progress import Progress
 
 from matrio_env.cli import common
+from matrio_env.cli.solving import exploit_exactly
 from matrio_env.core.errors import InputError, brief
 from matrio_env.core.options import read_assignment
 
 ANY_FLAG = {"allow_extra_args": True, "ignore_unknown_options": True}
+_FOR_TRAINING = ("minutes", "games", "device", "config", "resume", "threads")
 _OTHER_SETTINGS = "Every other setting in docs/training.md is a flag too: --learning-rate 1e-3."
 
 Minutes = Annotated[
@@ -55,7 +57,12 @@ def exploit(
     context: typer.Context,
     policy: Annotated[str, typer.Argument(help="The policy to hold fixed.")],
     game: Annotated[str | None, typer.Option(help="Default: a weights file's, or matrio.")] = None,
-    out: Annotated[Path | None, typer.Option(help="A folder to keep the responder in.")] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Compute the best response, in a small game.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for the responder, or with --exact a file.")
+    ] = None,
     minutes: Minutes = None,
     games: Annotated[int, typer.Option(help="Fresh games that measure the gain.")] = 4000,
     device: Device = None,
@@ -65,12 +72,22 @@ def exploit(
     option: common.GameOptions = None,
     as_json: common.AsJson = False,
 ) -> None:
-    """Train a best responder to a frozen policy. Its gain is a lower bound on exploitability."""
-    from matrio_env.baselines import training
+    """Find a policy's exploitability: exactly, or as a lower bound by training a responder."""
     from matrio_env.baselines.policies.weights import game_of
 
-    settings = _settings(context, config, option, minutes=minutes, device=device)
     game = game or (game_of(policy) if policy.endswith(".safetensors") else "matrio")
+    if exact:
+        given = [
+            name for name in _FOR_TRAINING if context.get_parameter_source(name).name != "DEFAULT"
+        ]  # type: ignore[union-attr]
+        for flag in (*context.args, *(f"--{name}" for name in given)):
+            raise InputError(f"{flag} is for training a responder, so it cannot go with --exact.")
+        exploit_exactly(game, policy, common.game_options(option), out, as_json=as_json)
+        return
+
+    from matrio_env.baselines import training
+
+    settings = _settings(context, config, option, minutes=minutes, device=device)
     with _training_display(threads) as progress:
         result = training.exploit(
             game, policy, out, games=games, resume=resume, progress=progress, **settings

@@ -1,0 +1,117 @@
+"""`matrio solve`, and the exact kind of `matrio exploit`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.progress import Progress as Bar
+
+from matrio_env.cli import common
+from matrio_env.formats.documents import as_csv
+from matrio_env.formats.files import check_writable, write_whole
+
+if TYPE_CHECKING:
+    from matrio_env.baselines import Solution
+    from matrio_env.baselines.solving.tree import Progress
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def solve(
+    game: common.GameName,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            help="The policy file. Its curve goes beside it.", show_default="GAME.safetensors"
+        ),
+    ] = None,
+    target: Annotated[float, typer.Option(help="Stop below this exploitability.")] = 0.001,
+    minutes: Annotated[float, typer.Option(help="Or stop after this long.")] = 10,
+    iterations: Annotated[int | None, typer.Option(help="Or after so many, repeatably.")] = None,
+    option: common.GameOptions = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Find an equilibrium of a small game without chance, by discounted CFR."""
+    from matrio_env import baselines
+
+    path = out or Path(f"{game}.safetensors")
+    check_writable(path)
+    curve_path = path.with_name(f"{path.name.removesuffix('.safetensors')}-curve.csv")
+    check_writable(curve_path)
+    found: list[Solution] = []
+    try:
+        with _progress() as progress:
+            limits: dict[str, Any] = {
+                "target": target,
+                "minutes": minutes,
+                "iterations": iterations,
+            }
+            options = common.game_options(option)
+            baselines.solve(
+                game, **limits, options=options, progress=progress, on_result=found.append
+            )
+    finally:
+        # A run that is stopped still keeps what it has found.
+        for solution in found:
+            _print_solution(solution, as_json=as_json)
+            solution.policy.save(path)
+            write_whole(curve_path, as_csv(solution.curve))
+            if not as_json:
+                common.say(f"Policy: {path}", f"Curve: {curve_path}")
+
+
+def _print_solution(solution: "Solution", *, as_json: bool) -> None:
+    last = solution.curve[-1]
+    if as_json:
+        common.print_json({**last, "values": solution.values, "curve": solution.curve})
+        return
+    values = ", ".join(f"player_{seat} {value:+.4f}" for seat, value in enumerate(solution.values))
+    common.say(
+        f"Exploitability {solution.exploitability:.6f} after {last['iterations']} iterations, "
+        f"in {last['seconds']:.1f} s.",
+        f"Values: {values}.",
+    )
+
+
+def exploit_exactly(
+    game: str, policy: str, options: dict[str, Any], out: Path | None, *, as_json: bool
+) -> None:
+    from matrio_env import baselines
+    from matrio_env.baselines.policies.loading import files_of
+
+    if out:
+        check_writable(out, files_of(policy))
+    with _progress() as progress:
+        result = baselines.exploitability(game, policy, options=options, progress=progress)
+    if as_json:
+        common.print_json(result.to_dict())
+    else:
+        pairs = enumerate(zip(result.values, result.best_responses, strict=True))
+        rows = [
+            [f"player_{seat}", f"{value:+.6f}", f"{best:+.6f}"] for seat, (value, best) in pairs
+        ]
+        title = f"Exploitability of {result.policy} in {result.game}: {result.exploitability:.6f}"
+        common.print_table(title, ["", "its own value", "a best response's"], rows)
+    if out:
+        result.responder.save(out)
+        if not as_json:
+            common.say(f"The best response is saved in {out}")
+
+
+@contextmanager
+def _progress() -> Iterator["Progress"]:
+    """A bar on a terminal, and elsewhere a line now and then."""
+    screen = common.console(stderr=True)
+    with Bar(console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task, due = bar.add_task("Starting", total=None), bar.get_time() + _SECONDS_BETWEEN_LINES
+
+        def show(label: str, done: int, total: int) -> None:
+            nonlocal due
+            bar.update(task, description=label, completed=done, total=total)
+            if not screen.is_terminal and bar.get_time() > due:
+                due = bar.get_time() + _SECONDS_BETWEEN_LINES
+                screen.print(f"{done / max(total, 1):4.0%} {label}")
+
+        yield show
