@@ -11,7 +11,7 @@ import matrio_env
 from matrio_env.baselines import evaluate
 from matrio_env.games.conquest.pieces import FACTIONS
 
-GAMES = {"matrio": 40_000, "letter_grid": 40_000, "conquest": 4_000}
+GAMES = dict.fromkeys(matrio_env.game_names(), 40_000) | {"conquest": 4_000}
 PAIRINGS = (("random", "random"), ("heuristic", "random"), ("heuristic", "heuristic"))
 
 
@@ -51,6 +51,6 @@ def print_factions() -> None:
 
 
 if __name__ == "__main__":
-    for name in matrio_env.game_names():
+    for name in GAMES:
         print_pairings(name)
     print_factions()

@@ -34,6 +34,8 @@ OPTIONS: dict[str, list[dict[str, object]]] = {
         {"rounds": 40, "inventory_size": 64, "first": "challenger"},
         {"rounds": 9, "inventory_size": 6, "first": "challenged", "reward": "score"},
     ],
+    "letter_grid_tiny": [{}, {"reward": "score"}],
+    "letter_grid_small": [{}, {"reward": "score"}],
     "conquest": [
         {},
         {"factions": "pick", "architect_plans_ahead": True, "max_cycles": 300},

@@ -29,6 +29,8 @@ from matrio_env.games import find_game
 
 Row = dict[str, Any]
 BATCH_SIZE = 1024
+# The small games run Letter Grid's code, so they have no rows of their own.
+GAMES = ("matrio", "letter_grid", "conquest")
 
 # (floor, aim), each as a ratio to the section's yardstick.
 AEC_TARGET = 6.0, 10.0
@@ -96,7 +98,7 @@ def aec(plan: Plan) -> Iterator[Row]:
             "OpenSpiel Hearts": peers.hearts_from_python,
         }
     )
-    loops = {game: aec_loop(matrio_env.make(game)) for game in matrio_env.game_names()} | others
+    loops = {game: aec_loop(matrio_env.make(game)) for game in GAMES} | others
     rates = _rates(plan, loops)
     for name, rate in rates.items():
         target = None if name in others else AEC_TARGET
@@ -114,7 +116,7 @@ def batch(plan: Plan) -> Iterator[Row]:
         }
     )
     loops, game_of = dict(others), {}
-    for game in matrio_env.game_names():
+    for game in GAMES:
         loops[f"{game} limit"] = ours.write_only_loop(game, BATCH_SIZE)
         for name, reuse in ((game, False), (f"{game}, reuse_buffers", True)):
             loops[name] = ours.batch_loop(game, BATCH_SIZE, reuse_buffers=reuse)
@@ -142,7 +144,7 @@ def search(plan: Plan) -> Iterator[Row]:
 
 def copying(plan: Plan) -> Iterator[Row]:
     """Games as data: an env's clone(), and take, resample and step on 32 worlds of 32 games"""
-    for game in matrio_env.game_names():
+    for game in GAMES:
         clones, leaves = plan.timer.rates(ours.clone_loop(game), ours.leaves_loop(game, 32, 32))
         yield {
             "name": game,
@@ -155,7 +157,7 @@ def copying(plan: Plan) -> Iterator[Row]:
 
 def threads(plan: Plan) -> Iterator[Row]:
     """Two threads against one, on two cores, over the first 64 steps"""
-    for game in matrio_env.game_names():
+    for game in GAMES:
         if len(CORES) < 2:
             yield {"name": game, "skipped": "only one core is available"}
             continue
@@ -169,7 +171,7 @@ def threads(plan: Plan) -> Iterator[Row]:
 
 def scaling(plan: Plan) -> Iterator[Row]:
     """The cost per env of the first 64 steps as the batch grows, and of only writing the output"""
-    for game in matrio_env.game_names():
+    for game in GAMES:
         costs = []
         for size in plan.sizes:
             rate, limit = plan.timer.rates(
@@ -188,7 +190,7 @@ def scaling(plan: Plan) -> Iterator[Row]:
 
 def sizes(plan: Plan) -> Iterator[Row]:
     """Sizes"""
-    for game in map(find_game, matrio_env.game_names()):
+    for game in map(find_game, GAMES):
         yield {
             "name": game.name,
             "actions": len(game.actions),
@@ -208,7 +210,7 @@ def startup(plan: Plan) -> Iterator[Row]:
         yield {"name": "import matrio_env", "seconds": best("-c", "import matrio_env")}
         yield {"name": "matrio --help", "seconds": best("-m", "matrio_env", "--help")}
         yield {"name": "files that those two compiled", "files": len([*Path(cache).rglob("*.nbc")])}
-    for game in matrio_env.game_names():
+    for game in GAMES:
         with tempfile.TemporaryDirectory() as cache:
             cold = best("-c", ours.FIRST_STEP, game, repeats=1)
             warm = best("-c", ours.FIRST_STEP, game)

@@ -12,10 +12,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-import matrio_env
 from matrio_env.registration import gymnasium_id
 
 MODES = ("vector_entry_point", "sync")
+# The small games run Letter Grid's code, so they have no rows of their own.
+GAMES = ("matrio", "letter_grid", "conquest")
 
 
 def steps_per_second(envs: Any, steps: int, seed: int) -> float:
@@ -40,7 +41,7 @@ def main() -> None:
     args = parser.parse_args()
 
     print("| Game | Native, steps/s | `SyncVectorEnv`, steps/s | Ratio |\n|---|---|---|---|")
-    for game in matrio_env.game_names():
+    for game in GAMES:
         both = [
             gymnasium.make_vec(gymnasium_id(game), args.envs, mode, opponents=args.opponents)
             for mode in MODES

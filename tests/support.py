@@ -32,6 +32,11 @@ EXTRA_OPTIONS = {
 # For games that are long by default: options under which random play is soon truncated.
 TRUNCATING_OPTIONS = {"conquest": {"max_cycles": 2}}
 GAMES_WITH_KNOCKOUTS = [game for game in ("matrio", "conquest") if game in GAMES]
+# These last 10 and 14 picks, have no deal, and hide only the labels and a picked card.
+SMALL_GAMES = ("letter_grid_tiny", "letter_grid_small")
+GAMES_WITH_CHANCE = [game for game in GAMES if game not in SMALL_GAMES]
+# The costliest tests leave out letter_grid_small, since letter_grid_tiny runs the same code.
+DISTINCT_GAMES = [game for game in GAMES if game != "letter_grid_small"]
 
 VARIANTS = [(game, options) for game in GAMES for options in ({}, *EXTRA_OPTIONS.get(game, ()))]
 SHORT_VARIANTS = [
@@ -48,6 +53,8 @@ def _over(variants):
 
 
 every_game = pytest.mark.parametrize("game", GAMES)
+every_game_with_chance = pytest.mark.parametrize("game", GAMES_WITH_CHANCE)
+every_distinct_game = pytest.mark.parametrize("game", DISTINCT_GAMES)
 every_style = pytest.mark.parametrize("style", STYLES)
 every_variant = _over(VARIANTS)
 every_short_variant = _over(SHORT_VARIANTS)

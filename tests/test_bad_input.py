@@ -10,6 +10,7 @@ from matrio_env.baselines import Policy, evaluate, load_policy
 from matrio_env.cli import main
 from matrio_env.games import find_game
 from tests.support import (
+    SMALL_GAMES,
     BlockSums,
     dealt,
     every_game,
@@ -189,7 +190,7 @@ def test_a_bad_deal_or_position_is_refused_and_the_game_goes_on(position, messag
 @every_game
 def test_junk_in_any_part_of_a_position_is_refused_or_playable(game):
     env = dealt(game)
-    future(env, 14)
+    future(env, 5 if game in SMALL_GAMES else 14)
     keys = find_game(game).position_keys
     valid = {key: value for key, value in env.view().items() if key in keys}
     for position in ({**base, key: junk} for base in ({}, valid) for key in keys for junk in JUNK):

@@ -45,6 +45,8 @@ class Game:
     """The points that `reward="score"` pays 1 for."""
     knockout_cost: Callable[[Options], float] = lambda options: 1.0
     """What `reward="score"` charges a player who is knocked out or forfeits."""
+    has_deals: bool = True
+    """False if the players start every game with the same cards."""
     position_keys: tuple[str, ...] = ()
     stage: Callable[[Array, Options], None] = lambda states, position: None
     """Turns the freshly dealt game in `states[0]` into a position, or raises InputError."""

@@ -21,6 +21,8 @@ class DealReader:
 
     def __init__(self, env: GameEnv, source: str) -> None:
         game = env.variant.game
+        if not game.has_deals:
+            raise InputError(f"{game.title} has no deals: the players always hold the same cards.")
         if "card" not in game.actions.ranges or not game.position_keys:
             raise InputError(f"{game.title} has no hands of cards, so it takes no typed deals.")
         self._env, self._source, self._players = env, source, game.players

@@ -14,7 +14,7 @@ from matrio_env.core.game import Options, View
 from matrio_env.formats.records import GameRecord
 from matrio_env.variant import Variant
 from matrio_env.viewing.advice import advice
-from matrio_env.viewing.story import tell
+from matrio_env.viewing.story import opening, tell
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class HumanGame:
         self._env = GameEnv(game, **variant.options)
         self._env.reset(seed)
         self._earlier: list[tuple[GameEnv, int]] = []
-        self.opening = [Event("The deal.", self.view), *self._let_others_move(self._env)]
+        self.opening = [Event(opening(self.game), self.view), *self._let_others_move(self._env)]
         self.log = [event.words for event in self.opening]
 
     @property

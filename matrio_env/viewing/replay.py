@@ -24,7 +24,7 @@ from matrio_env.formats.files import PathLike, check_writable, replacing, write_
 from matrio_env.formats.records import GameRecord
 from matrio_env.games import find_game
 from matrio_env.viewing.advice import advice
-from matrio_env.viewing.story import tell
+from matrio_env.viewing.story import opening, tell
 
 MAX_GIF_FRAMES = 300
 _GIF_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 600, 3000
@@ -99,7 +99,7 @@ class _Track:
             if self._layers.get(index) != layer:
                 self._layers[index] = layer
                 changes += [index, self._piece(layer_svg(layer))]
-        words = tell(self._game, self._view, action, view) if self._view else "The deal."
+        words = tell(self._game, self._view, action, view) if self._view else opening(self._game)
         self.changes.append(changes)
         self.words.append(self._piece(words))
         self._view = view

@@ -3,6 +3,10 @@
 from matrio_env.core.game import Game, View, status_line
 
 
+def opening(game: Game) -> str:
+    return "The deal." if game.has_deals else "The start."
+
+
 def tell(game: Game, before: View, action: str, after: View) -> str:
     """What the viewer of these two views saw happen. It is empty if that was nothing."""
     mover = before["to_move"]

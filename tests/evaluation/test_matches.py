@@ -9,7 +9,7 @@ from matrio_env import InputError, load_deals, load_record
 from matrio_env.baselines import MatchResult, PolicyError, evaluate
 from tests.evaluation import policies
 from tests.fixtures import FIXTURES
-from tests.support import every_game, short
+from tests.support import GAMES_WITH_CHANCE, every_game, short
 
 
 def saved_games(folder):
@@ -27,7 +27,7 @@ def test_each_deal_is_played_once_from_every_seat(game, tmp_path):
     games = saved_games(tmp_path)
     assert [record.players.index("first") for record in games] == [*range(players)] * 2
     assert all(opening(record) == opening(games[0]) for record in games[:players])
-    assert opening(games[players]) != opening(games[0])
+    assert (opening(games[players]) != opening(games[0])) == (game in GAMES_WITH_CHANCE)
 
 
 def test_the_policy_plays_each_faction_of_a_deal(tmp_path):

@@ -20,6 +20,7 @@ from tests.support import (
     dealt,
     every_encoder,
     every_game,
+    every_game_with_chance,
     every_short_variant,
     every_style,
     every_variant,
@@ -258,7 +259,7 @@ def test_a_seed_gives_the_same_game_whatever_came_before(game, seed, earlier):
     assert future(used, 20) == future(dealt(game, seed), 20)
 
 
-@every_game
+@every_game_with_chance
 @given(seed=seeds)
 def test_reset_without_a_seed_continues_the_stream(game, seed):
     played, idle = dealt(game, seed), dealt(game, seed)
@@ -268,7 +269,7 @@ def test_reset_without_a_seed_continues_the_stream(game, seed):
     assert future(played, 20) == future(idle, 20) != first
 
 
-@every_game
+@every_game_with_chance
 def test_unseeded_envs_differ(game):
     assert future(dealt(game, None)) != future(dealt(game, None))
 

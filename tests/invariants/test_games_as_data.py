@@ -14,12 +14,12 @@ from matrio_env.baselines import play_out
 from matrio_env.encoders import select
 from matrio_env.wrappers import AllSeats, SingleSeatEnv, SingleSeatVectorEnv
 from tests.invariants.test_batch import assert_same_decisions, run, started
-from tests.support import audit, dealt, every_game, frozen, future, short, snapshot
+from tests.support import SMALL_GAMES, audit, dealt, every_game, frozen, future, short, snapshot
 
 
 def under_way(game, size=4, steps=15, **options):
     batch = started(game, size, autoreset=False, **short(game), **options)
-    run(batch, steps)
+    run(batch, min(steps, 3) if game in SMALL_GAMES else steps)
     return batch
 
 
@@ -170,6 +170,8 @@ def test_the_learners_envs_give_the_state_from_the_learners_seat(game):
 def test_positions_are_staged_as_in_an_env(game):
     key = "inventories" if game == "letter_grid" else "hands"
     positions = [{key: dealt(game, seed).view()[key]} for seed in (7, 8)] + [None]
+    if game in SMALL_GAMES:
+        key, positions = "labels", [{"labels": ["ABC", "BCA"]}, {"labels": ["CAB", None]}, None]
     batch = matrio_env.make_batch(game, 3, seed=0)
     envs = [dealt(game, row, position) for row, position in enumerate(positions)]
     assert_same_decisions(batch.reset(positions=positions), envs)

@@ -8,7 +8,15 @@ import numpy as np
 import pytest
 
 from tests.games.conquest.table import ARCHITECT, SMITH, ZION, staged
-from tests.support import dealt, every_game, every_short_variant, play_to_the_end, short, take
+from tests.support import (
+    SMALL_GAMES,
+    dealt,
+    every_game,
+    every_short_variant,
+    play_to_the_end,
+    short,
+    take,
+)
 
 
 class Census:
@@ -83,7 +91,8 @@ def check_related_games(game, options, seed, length):
             for each in games[: 3 if pick < 20 else 1]
             for legal in [each.env.legal_actions()]
         ]
-    assert 100 < len(census.state_of) < 0.95 * census.meetings
+    fewest = 30 if game in SMALL_GAMES else 100
+    assert fewest < len(census.state_of) < 0.95 * census.meetings
 
 
 @every_game

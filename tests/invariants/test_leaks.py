@@ -10,11 +10,13 @@ from matrio_env import GameBatch
 from matrio_env.baselines import Policy, evaluate, load_policy
 from matrio_env.wrappers import SingleSeatVectorEnv
 from tests.support import (
+    SMALL_GAMES,
     STYLES,
     audit,
     dealt,
     every_encoder,
     every_game,
+    every_game_with_chance,
     every_short_variant,
     every_style,
     every_variant,
@@ -79,10 +81,11 @@ def test_resampling_redraws_hidden_things_and_leaves_the_original_alone(game, op
         views = [env.resample_hidden(env.agent_selection, seed).view() for seed in (0, 1)]
         changed.append(env.view() != views[0] != views[1])
         assert snapshot(env) == before
-    assert np.mean(changed) > 0.5
+    # A small game hides one labelling in six, so two redraws often repeat it or each other.
+    assert np.mean(changed) > (0.25 if game in SMALL_GAMES else 0.5)
 
 
-@every_game
+@every_game_with_chance
 def test_resampling_brings_new_future_chance(game):
     env = dealt(game)
     others = [env.resample_hidden("player_0", seed) for seed in (0, 1, None)]
@@ -273,7 +276,7 @@ def test_a_seats_memory_never_holds_what_another_seat_or_game_wrote(game, play):
     diarist = Diarist(game)
     play(game, diarist)
     assert len(diarist.games) > 1
-    assert diarist.recalled > 5 * len(diarist.games)
+    assert diarist.recalled > (3 if game in SMALL_GAMES else 5) * len(diarist.games)
 
 
 @every_short_variant
@@ -303,4 +306,4 @@ def test_an_information_state_does_not_count_the_secret_picks_of_others(game):
             assert len(set(views)) == len(set(states)) == len(set(zip(views, states, strict=True)))
             secrets += len(set(views)) < len(views)
     # Conquest's only secret picks are a set's, which are staged in test_information_states.py.
-    assert secrets or game not in ("matrio", "letter_grid")
+    assert secrets or game not in ("matrio", "letter_grid", *SMALL_GAMES)

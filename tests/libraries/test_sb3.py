@@ -20,7 +20,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNorm
 from matrio_env import InputError
 from matrio_env.baselines import evaluate
 from matrio_env.wrappers.sb3 import ModelPolicy, SingleSeatVecEnv, load, make_vec_env
-from tests.support import ROOT, dealt, every_game, frozen, short
+from tests.support import ROOT, dealt, every_distinct_game, frozen, short
 from tests.wrappers.support import any_legal, single
 
 
@@ -43,7 +43,7 @@ class Recorder(BaseCallback):
         return True
 
 
-@every_game
+@every_distinct_game
 def test_sb3s_checker_passes_in_forfeit_mode(game):
     check_env(single(game, on_illegal="forfeit"))
 
@@ -81,7 +81,7 @@ def test_training_is_legal_and_stores_each_seats_payoff(game, options, endings):
     assert endings <= seen
 
 
-@every_game
+@every_distinct_game
 def test_the_native_env_gives_what_the_dummy_env_gives(game):
     options = {"shaping": 1.0, "gamma": 0.9, "opponents": "heuristic", **short(game)}
     native = SingleSeatVecEnv(game, 3, **options)

@@ -34,7 +34,7 @@ from tests.libraries.replay import (
     replay,
     replay_one_seat,
 )
-from tests.support import dealt, every_game, run_python
+from tests.support import dealt, every_distinct_game, run_python
 from tests.wrappers.support import STAGED
 
 SEED = 7
@@ -101,7 +101,7 @@ def replay_all(game, env, kept, seed=SEED, **options):
     return seen
 
 
-@every_game
+@every_distinct_game
 def test_self_play_stores_each_seats_own_transitions(game):
     options = OPTIONS.get(game, {})
     ppo, env = make_ppo(game), SelfPlayEnv(game, 48, SEED, **options)
@@ -110,7 +110,7 @@ def test_self_play_stores_each_seats_own_transitions(game):
     assert evaluate(game, as_policy(ppo, game), games=8, options=options).games == 8
 
 
-@every_game
+@every_distinct_game
 def test_one_seat_stores_its_payoffs(game):
     options = {"opponents": "heuristic", **OPTIONS.get(game, {})}
     ppo, envs = make_ppo(game), make_vector_env(game, 4, SEED, **options)

@@ -38,7 +38,7 @@ from tests.libraries.replay import (
     replay,
     replay_one_seat,
 )
-from tests.support import dealt, every_game, run_python
+from tests.support import dealt, every_distinct_game, run_python
 from tests.wrappers.support import STAGED
 
 SEED = 7
@@ -85,7 +85,7 @@ def replay_all(game, batches, **options):
     return sum((replay(game, SEED + env, envs[env], **options) for env in envs), Counter())
 
 
-@every_game
+@every_distinct_game
 def test_self_play_stores_each_seats_own_transitions(game):
     options = OPTIONS.get(game, {})
     actor, batches = train(SelfPlayEnv(game, 48, SEED, **options), steps=90, batches=4)
@@ -93,7 +93,7 @@ def test_self_play_stores_each_seats_own_transitions(game):
     assert evaluate(game, as_policy(actor, game), games=8, options=options).games == 8
 
 
-@every_game
+@every_distinct_game
 def test_one_seat_stores_its_payoffs(game):
     options = {"opponents": "heuristic", **OPTIONS.get(game, {})}
     _, batches = train(SingleSeatEnv(game, 4, SEED, **options), steps=50, batches=2)

@@ -31,7 +31,7 @@ from tests.libraries.replay import (
     replay,
     replay_one_seat,
 )
-from tests.support import GAMES, dealt, every_game, frozen, is_done
+from tests.support import GAMES, dealt, every_distinct_game, frozen, is_done
 from tests.wrappers.support import STAGED
 
 SEED = 7
@@ -62,7 +62,7 @@ def build(game, runners, **options):
     return config.fault_tolerance(restart_failed_env_runners=False).build_algo()
 
 
-@every_game
+@every_distinct_game
 def test_two_remote_runners_store_each_seats_own_transitions(game):
     options = OPTIONS.get(game, {})
     algorithm = build(game, 2, **options)
@@ -81,7 +81,7 @@ def test_two_remote_runners_store_each_seats_own_transitions(game):
     algorithm.stop()
 
 
-@every_game
+@every_distinct_game
 def test_one_seat_stores_its_payoffs(game):
     options = {"opponents": "heuristic", **OPTIONS.get(game, {})}
     algorithm = build(game, 0, **options)
@@ -114,7 +114,7 @@ def play(env, games, choose):
     return by_seat(pieces)
 
 
-@every_game
+@every_distinct_game
 def test_rllibs_episodes_keep_every_ending(game):
     options, generator = OPTIONS.get(game, {}), np.random.default_rng(0)
     env = MultiAgentGame({"game": game, **options})
@@ -130,7 +130,7 @@ def test_a_seat_that_never_moved_keeps_its_reward():
     assert (seen["games"], seen["never moved"]) == (2, 6)
 
 
-@every_game
+@every_distinct_game
 def test_each_seat_is_paid_its_shaping(game):
     options, shaping = OPTIONS.get(game, {}), {"shaping": 2.0, "gamma": 0.9}
     seats = play(MultiAgentGame({"game": game, **options, **shaping}), 1, np.argmax)

@@ -10,7 +10,7 @@ from matrio_env.baselines.arena.league import LEAGUE
 from matrio_env.baselines.arena.results import MATCH
 from matrio_env.formats.records import RECORD
 from tests.fixtures import FIXTURES
-from tests.support import GAMES
+from tests.support import GAMES, SMALL_GAMES
 
 LOADERS = {
     "record_v1_matrio.json": load_record,
@@ -30,7 +30,7 @@ def versions(format_):
 
 @pytest.mark.parametrize("version", versions(RECORD))
 @pytest.mark.parametrize(
-    "game", [game for game in ("matrio", "letter_grid", "conquest") if game in GAMES]
+    "game", [game for game in ("matrio", "letter_grid", "conquest", *SMALL_GAMES) if game in GAMES]
 )
 def test_an_old_record_replays(game, version):
     name = f"record_v{version}_{game}.json"

@@ -21,7 +21,10 @@ OPTIONS = {
     "matrio": {},
     "letter_grid": {"rounds": 2},
     "conquest": {"max_cycles": 4, "factions": "pick"},
+    "letter_grid_tiny": {},
+    "letter_grid_small": {},
 }
+UNPINNED_AGENTS = ("letter_grid_tiny", "letter_grid_small")
 POLICIES = ("random", "first", "last", "heuristic", "search,simulations=24", "pretrained")
 
 
@@ -64,6 +67,8 @@ def policy_play(game, name):
     for _ in range(30):
         yield (action := policy.act(env))
         env.step(action)
+        if not env.legal_actions():
+            break
     result = evaluate(game, name, "heuristic", games=8, seed=4, options=OPTIONS[game])
     yield result.win_rate, round(result.mean_score, 6), result.decisions_per_game, result.settings
 
@@ -100,12 +105,16 @@ def shaped_game(game):
 def _cases():
     pool = {"heuristic": 2, "random": 1, "pretrained": 1}
     for game in OPTIONS:
+        policies = [
+            each for each in POLICIES if each != "pretrained" or game not in UNPINNED_AGENTS
+        ]
         yield f"{game} aec", partial(aec_game, game)
         for encoder in ("flat", "dict", "planes", *["history"] * (game != "conquest")):
             yield f"{game} batch {encoder}", partial(batch_games, game, encoder)
-        for name in POLICIES:
+        for name in policies:
             yield f"{game} policy {name}", partial(policy_play, game, name)
-        yield f"{game} one seat", partial(one_seat, game, opponents=pool, skip_forced=True)
+        if "pretrained" in policies:
+            yield f"{game} one seat", partial(one_seat, game, opponents=pool, skip_forced=True)
         if game != "conquest":
             yield f"{game} whole moves", partial(one_seat, game, whole_moves=True)
         yield f"{game} all seats", partial(all_seats, game)

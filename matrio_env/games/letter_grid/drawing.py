@@ -80,6 +80,41 @@ def _player(scene: Scene, view: View, seat: int) -> None:
         scene.targets += zip(*((others, beside) if is_choosing else (held, in_hand)), strict=True)
 
 
+def _open_player(scene: Scene, view: View, seat: int) -> None:
+    """A small game's player, who has only a hand, face up."""
+    area = Box(566, _TOP + 216 * seat, 380, 204)
+    points = f"{view['result']['points'][seat]} points" if view["result"] else ""
+    scene.add(*art.panel(view, seat, area, (", columns", ", rows")[seat], points))
+    held, is_mover = view["hands"][seat], view["to_move"] == seat
+    places = art.slots(Box(area.x + 11, area.y + 68, 362, 110), len(held), 70, 91)
+    heading = "Cards to place" if held else "No cards left"
+    shapes: list[Shape] = [Label(heading, area.x + 12, area.y + 51, 13, FAINT, "start")]
+    for name, at in zip(held, places, strict=True):
+        shapes += _card(name, at, marked=is_mover and name == view["picked"])
+    scene.add(*shapes)
+    if is_mover and view["seat"] in (None, seat):
+        scene.targets += zip(held, places, strict=True)
+
+
+def _board(scene: Scene, played: View, seat: int | None) -> None:
+    columns, rows = edge_letters(played, seat)
+    scene.add(*_edges(played, columns, rows))
+    last_turn = sum(placed is not None for row in played["board"] for placed in row)
+    for row, column in SQUARE_PLACES:
+        at = Box(_LEFT + _STEP * column, _TOP + _STEP * row, _STEP - 6, _STEP - 6)
+        letter = rows[row] if rows[row] == columns[column] != "?" else None
+        scene.add(*_square(at, played["board"][row][column], letter, last_turn))
+        scene.targets.append((f"r{row + 1}c{column + 1}", at))
+
+
+def _footer(scene: Scene, view: View) -> None:
+    earlier = [f"Last round: {result_line(each['result'])}" for each in view["earlier_rounds"][-1:]]
+    news = result_line(view["result"]) if view["result"] else "".join(earlier)
+    scene.add(Label(news, 24, 596, 15, FAINT, "start"))
+    is_told = view["seat"] in (None, view["to_move"])
+    scene.add(art.caption(view, TASKS.get(view["phase"], "") * is_told))
+
+
 def draw(view: View) -> Scene:
     # While new decks are chosen, the last round stays on the table, or nobody would see it end.
     is_between = view["phase"] == "deck" and view["earlier_rounds"]
@@ -92,19 +127,21 @@ def draw(view: View) -> Scene:
         Label(f"round {view['round']} of {view['rounds']}", 540, 38, 15, FAINT, "end"),
         Label(". ".join(notes), 24, 67, 14, FAINT, "start"),
     )
-    columns, rows = edge_letters(played, view["seat"])
-    scene.add(*_edges(played, columns, rows))
-    last_turn = sum(placed is not None for row in played["board"] for placed in row)
-    for row, column in SQUARE_PLACES:
-        at = Box(_LEFT + _STEP * column, _TOP + _STEP * row, _STEP - 6, _STEP - 6)
-        letter = rows[row] if rows[row] == columns[column] != "?" else None
-        scene.add(*_square(at, played["board"][row][column], letter, last_turn))
-        scene.targets.append((f"r{row + 1}c{column + 1}", at))
+    _board(scene, played, view["seat"])
     for seat in range(PLAYERS):
         _player(scene, view, seat)
-    earlier = [f"Last round: {result_line(each['result'])}" for each in view["earlier_rounds"][-1:]]
-    news = result_line(view["result"]) if view["result"] else "".join(earlier)
-    scene.add(Label(news, 24, 596, 15, FAINT, "start"))
-    is_told = view["seat"] in (None, view["to_move"])
-    scene.add(art.caption(view, TASKS.get(view["phase"], "") * is_told))
+    _footer(scene, view)
+    return scene
+
+
+def draw_small(title: str, view: View) -> Scene:
+    scene = Scene()
+    scene.add(
+        Label(title, 24, 36, 28, INK, "start", True),
+        Label("From player_0's side" * (view["seat"] is None), 24, 67, 14, FAINT, "start"),
+    )
+    _board(scene, view, view["seat"])
+    for seat in range(PLAYERS):
+        _open_player(scene, view, seat)
+    _footer(scene, view)
     return scene

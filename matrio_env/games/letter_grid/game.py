@@ -1,6 +1,7 @@
 """Letter Grid's declaration."""
 
 from dataclasses import replace
+from functools import partial
 
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import choice, number
@@ -60,16 +61,20 @@ def _small_game(size: str, cards: int) -> Game:
     def configure(state: State, options: Options) -> None:
         state.open_cards, state.rounds, state.first_role = cards, 1, CHALLENGER
 
+    title = f"{size.title()} Letter Grid"
     return replace(
         GAME,
         name=f"letter_grid_{size}",
-        title=f"{size.title()} Letter Grid",
+        title=title,
         summary=f"Letter Grid's bluff with {cards} open cards each and no chance, to solve exactly",
+        as_text=notation.small_as_text,
+        draw=partial(drawing.draw_small, title),
         how_to_play=notation.HOW_TO_PLAY_SMALL,
         options=(),
         configure=configure,
-        # Half of all the points that a deck can score, so that a forfeit never pays.
+        # As much as losing by 26, the most that a deck can score, so a forfeit never pays.
         knockout_cost=lambda options: 13.0,
+        has_deals=False,
         position_keys=staging.ROUND_KEYS,
         stage=staging.stage_round,
     )

@@ -128,21 +128,26 @@ def result_line(result: View) -> str:
     winner, points = result["winner"], result["points"]
     if winner is None:
         return f"a draw at {points[0]} each"
-    stake = f" and took {result['stake']}" if result["stake"] else ""
-    return f"player_{winner} won {points[winner]} to {points[1 - winner]}{stake}"
+    won = f"player_{winner} won {points[winner]} to {points[1 - winner]}"
+    if result["stake"]:
+        return f"{won} and took {result['stake']}"
+    return won + ", holding more of the three squares" * (points[0] == points[1])
 
 
-def as_text(view: View) -> str:
+def _board_lines(view: View) -> list[str]:
     columns, rows = edge_letters(view, view["seat"])
-    lines = [f"round {view['round']} of {view['rounds']}, player_{view['challenger']} challenges"]
-    if view["earlier_rounds"]:
-        lines.append("last round: " + result_line(view["earlier_rounds"][-1]["result"]))
-    lines.append(
-        " " * 6 + "".join(f"{f'c{n} {letter}':^11}" for n, letter in enumerate(columns, 1))
-    )
+    lines = [" " * 6 + "".join(f"{f'c{n} {letter}':^11}" for n, letter in enumerate(columns, 1))]
     for number, (letter, row) in enumerate(zip(rows, view["board"], strict=True), 1):
         cards = (f"{placed['card']} (p{placed['seat']})" if placed else "." for placed in row)
         lines.append(f"r{number} {letter}  " + "".join(f"{card:^11}" for card in cards))
+    return lines
+
+
+def as_text(view: View) -> str:
+    lines = [f"round {view['round']} of {view['rounds']}, player_{view['challenger']} challenges"]
+    if view["earlier_rounds"]:
+        lines.append("last round: " + result_line(view["earlier_rounds"][-1]["result"]))
+    lines += _board_lines(view)
     for seat in range(PLAYERS):
         lines.append(
             f"player_{seat}  {view['wins'][seat]} won, {view['inventory_sizes'][seat]} cards"
@@ -152,6 +157,16 @@ def as_text(view: View) -> str:
         else:
             lines.append("  hand: " + " ".join(view["hands"][seat]))
             lines.append("  reserve: " + " ".join(view["reserves"][seat]))
+    return _with_outcome(lines, view)
+
+
+def small_as_text(view: View) -> str:
+    lines = ["player_0 labels the columns and player_1 the rows", *_board_lines(view)]
+    lines += [f"player_{seat}  hand: {' '.join(hand)}" for seat, hand in enumerate(view["hands"])]
+    return _with_outcome(lines, view)
+
+
+def _with_outcome(lines: list[str], view: View) -> str:
     if view["result"]:
         lines.append(result_line(view["result"]))
     task = f": {TASKS[view['phase']]}" if view["to_move"] is not None else ""

@@ -65,6 +65,8 @@ def stage_round(states: Array, position: Options) -> None:
     for seat, labels in enumerate(read_list("labels", position.get("labels", [None] * 2), PLAYERS)):
         if labels is not None:
             if state.player != seat:
+                if state.open_cards:
+                    raise InputError("player_0's labels come first.")
                 raise InputError("Labels follow two full decks, and player_0's come first.")
             _take(states, FIRST_LABELS + LABELS.parse(labels), f"labels[{seat}]")
     _fill_board(states, position)
@@ -106,7 +108,8 @@ def _read_starter(state: State, starter: object, counts: list[int]) -> int:
         return counts.index(max(counts)) if fixed == NOBODY else fixed
     seat = read_seat("starter", starter, PLAYERS)
     if fixed not in (NOBODY, seat):
-        raise InputError(f"starter is {seat}, but the option 'first' has player_{fixed} start.")
+        rule = "this game" if state.open_cards else "the option 'first'"
+        raise InputError(f"starter is {seat}, but {rule} has player_{fixed} start.")
     return seat
 
 
@@ -117,9 +120,8 @@ def _fill_board(states: Array, position: Options) -> None:
     if starter is None and not any(counts) and position.get("picked") is None:
         return
     if state.phase != PICK_CARD:
-        raise InputError(
-            "'board', 'starter' and 'picked' need both decks and both players' labels."
-        )
+        decks = "" if state.open_cards else "both decks and "
+        raise InputError(f"'board', 'starter' and 'picked' need {decks}both players' labels.")
     starter = _read_starter(state, starter, counts)
     if counts[starter] - counts[1 - starter] not in (0, 1) or sum(counts) >= placements(state):
         raise InputError(
