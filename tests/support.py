@@ -12,6 +12,9 @@ from gymnasium import spaces
 
 import matrio_env
 from matrio_env.baselines import load_policy
+from matrio_env.baselines.features import features_of
+from matrio_env.baselines.policies.network import NetworkPolicy, has_pretrained
+from matrio_env.baselines.policies.weights import Weights, layer_shapes
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import verbs
 from matrio_env.games import find_game
@@ -35,6 +38,7 @@ GAMES_WITH_KNOCKOUTS = [game for game in ("matrio", "conquest") if game in GAMES
 # These last 10 and 14 picks, have no deal, and hide only the labels and a picked card.
 SMALL_GAMES = ("letter_grid_tiny", "letter_grid_small")
 GAMES_WITH_CHANCE = [game for game in GAMES if game not in SMALL_GAMES]
+GAMES_WITH_AGENTS = [game for game in GAMES if has_pretrained(game)]
 # The costliest tests leave out letter_grid_small, since letter_grid_tiny runs the same code.
 DISTINCT_GAMES = [game for game in GAMES if game != "letter_grid_small"]
 
@@ -55,10 +59,30 @@ def _over(variants):
 every_game = pytest.mark.parametrize("game", GAMES)
 every_game_with_chance = pytest.mark.parametrize("game", GAMES_WITH_CHANCE)
 every_distinct_game = pytest.mark.parametrize("game", DISTINCT_GAMES)
+every_game_with_an_agent = pytest.mark.parametrize("game", GAMES_WITH_AGENTS)
 every_style = pytest.mark.parametrize("style", STYLES)
 every_variant = _over(VARIANTS)
 every_short_variant = _over(SHORT_VARIANTS)
 every_truncating_variant = _over([pair for pair in TRUNCATING_OPTIONS.items() if pair[0] in GAMES])
+
+
+def every_game_and(*policies):
+    """Each game with each of these policies that it has."""
+    pairs = [(game, policy) for game in GAMES for policy in policies]
+    return pytest.mark.parametrize(
+        ("game", "policy"),
+        [(g, p) for g, p in pairs if g in GAMES_WITH_AGENTS or not p.startswith("pretrained")],
+    )
+
+
+def untrained(game, **settings):
+    """Our network with seeded weights, for a game that ships none."""
+    generator = np.random.default_rng(0)
+    tensors = {}
+    for layer, shape in layer_shapes(features_of(find_game(game)), 8, 8).items():
+        tensors[f"{layer}.weight"] = generator.normal(0, 0.4, shape).astype(np.float32)
+        tensors[f"{layer}.bias"] = generator.normal(0, 0.1, shape[0]).astype(np.float32)
+    return NetworkPolicy(Weights(tensors, {}), game, **settings)
 
 
 class BlockSums(matrio_env.Encoder):

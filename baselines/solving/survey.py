@@ -33,7 +33,7 @@ def estimated_endings(variant: Variant) -> int:
     batch = GameBatch(variant.name, _GAMES, 0, autoreset=False, **variant.options)
     step, ways = batch.reset(), np.ones(_GAMES)
     for _ in range(MAX_PICKS + 1):
-        if batch.apply(_has_drawn):
+        if has_drawn(batch):
             raise has_chance(variant)
         if ways.mean() > 2 * MAX_ENDINGS:
             raise is_too_large(variant, f"over {ways.mean():.0e} endings")
@@ -42,6 +42,11 @@ def estimated_endings(variant: Variant) -> int:
         ways *= np.maximum(step.action_mask.sum(axis=1), 1)
         step = batch.step(batch.random_actions())
     raise is_too_large(variant, "longer games")
+
+
+def has_drawn(batch: GameBatch) -> bool:
+    """Whether any of these games has used its generator since it was seeded."""
+    return batch.apply(_has_drawn)
 
 
 @kernel

@@ -104,7 +104,8 @@ def build_tree(variant: Variant, progress: Progress) -> Tree:
         outcome = _explore(positions, frames, sequences, *reader, counts, *found)
         progress("Listing the game", min(counts[_ENDINGS_SEEN], expected), expected)
         if outcome == _TOO_DEEP or counts[_ENDINGS_SEEN] > survey.MAX_ENDINGS:
-            raise survey.is_too_large(variant, "longer games" if outcome == _TOO_DEEP else "more endings")
+            excess = "longer games" if outcome == _TOO_DEEP else "more endings"
+            raise survey.is_too_large(variant, excess)
     if outcome == _CHANCE:
         raise survey.has_chance(variant)
     if outcome == _BLIND:

@@ -7,7 +7,7 @@ from matrio_env import InputError
 from matrio_env.baselines import Opinion, Policy, load_policy, play_out
 from tests.evaluation.policies import Distracted, Highest, first, uniform
 from tests.invariants.test_batch import started
-from tests.support import dealt, every_game
+from tests.support import dealt, every_game, every_game_and
 
 DRAWS = 400
 
@@ -21,10 +21,9 @@ def along_heuristic_games(game, size):
     return parts
 
 
-@every_game
-@pytest.mark.parametrize("name", ["random", "heuristic", "last", "pretrained,mode=argmax"])
-def test_the_chances_are_how_often_the_policy_takes_each_action(game, name):
-    policy, ties = load_policy(name, game, 0), 0
+@every_game_and("random", "heuristic", "last", "pretrained,mode=argmax")
+def test_the_chances_are_how_often_the_policy_takes_each_action(game, policy):
+    name, policy, ties = policy, load_policy(policy, game, 0), 0
     draws = 1 if "pretrained" in name else DRAWS
     for batch in along_heuristic_games(game, 4):
         copies = batch.take(np.arange(4).repeat(draws))

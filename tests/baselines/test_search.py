@@ -4,13 +4,12 @@ import pytest
 import matrio_env
 from matrio_env import InputError
 from matrio_env.baselines import Search, evaluate, load_policy
-from tests.support import dealt, every_game, is_done, positions, take
+from tests.support import dealt, every_game, every_game_and, is_done, positions, take
 
 DUEL = [{"a1": 4}, {"h8": 9}, {}, {}]
 
 
-@every_game
-@pytest.mark.parametrize("policy", ["search,simulations=30", "pretrained"])
+@every_game_and("search,simulations=30", "pretrained")
 def test_a_policy_acts_alike_whatever_is_hidden(game, policy):
     for env in positions(dealt(game, 5), 15, "heuristic"):
         if is_done(env):

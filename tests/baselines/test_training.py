@@ -30,7 +30,7 @@ from matrio_env.baselines.training.rollouts import Collector
 from matrio_env.cli import main
 from matrio_env.games import find_game
 from matrio_env.variant import Variant
-from tests.support import ROOT, every_game
+from tests.support import ROOT, every_game, untrained
 
 TINY = {"envs": 32, "batch_size": 1024, "minibatch_size": 256, "trunk": 8, "scorer": 16}
 TINY |= {"eval_games": 8, "snapshot_every": 2, "past_selves": 2}
@@ -209,10 +209,7 @@ def test_any_config_file_gives_a_config_or_a_clear_error(tmp_path_factory, conte
 
 @every_game
 def test_numpy_gives_torchs_outputs(game):
-    tensors, features = (
-        load_policy("pretrained", game).weights.tensors,
-        features_of(find_game(game)),
-    )
+    tensors, features = untrained(game).weights.tensors, features_of(find_game(game))
     model = Model(features, *tensors["context.weight"].shape[::-1])
     model.take_on(tensors)
     batch = matrio_env.make_batch(game, 64, seed=0)

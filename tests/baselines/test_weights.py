@@ -10,7 +10,14 @@ import matrio_env
 from matrio_env import InputError
 from matrio_env.baselines import evaluate, load_policy
 from matrio_env.baselines.policies.network import pretrained_file
-from tests.support import GAMES, dealt, every_game, every_variant, run_python
+from tests.support import (
+    GAMES_WITH_AGENTS,
+    dealt,
+    every_game_with_an_agent,
+    every_variant,
+    run_python,
+    untrained,
+)
 
 FIXTURE = Path(__file__).parent / "run_v1"
 
@@ -30,15 +37,16 @@ def altered(folder, tensors=None, **changes):
 
 
 def test_the_shipped_weights_are_small_and_say_how_they_were_made():
-    assert sum(pretrained_file(game).stat().st_size for game in GAMES) < 5_000_000
-    for game in GAMES:
+    assert sum(pretrained_file(game).stat().st_size for game in GAMES_WITH_AGENTS) < 5_000_000
+    assert GAMES_WITH_AGENTS == ["matrio", "letter_grid", "conquest"]
+    for game in GAMES_WITH_AGENTS:
         described = about(pretrained_file(game))
         assert described["env"] == f"{game}_v0"
         assert shlex.split(described["command"])[:3] == ["matrio", "train", game]
         assert described["config"]["learning_rate"] > 0
 
 
-@every_game
+@every_game_with_an_agent
 def test_the_pretrained_agent_beats_the_heuristic(game):
     result = evaluate(game, "pretrained", "heuristic", games=200)
     assert result.ci95[0] > result.fair_share
@@ -47,7 +55,8 @@ def test_the_pretrained_agent_beats_the_heuristic(game):
 @every_variant
 def test_exactly_the_legal_actions_have_a_chance(game, options):
     batch = matrio_env.make_batch(game, 16, seed=0, **options)
-    step, policy = batch.reset(), load_policy("pretrained", game, 0)
+    step, is_shipped = batch.reset(), game in GAMES_WITH_AGENTS
+    policy = load_policy("pretrained", game, 0) if is_shipped else untrained(game, seed=0)
     for number in range(300):
         opinion = policy.opinion(batch)
         assert np.array_equal(opinion.probabilities > 0, step.action_mask == 1)

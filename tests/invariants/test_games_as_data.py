@@ -14,7 +14,17 @@ from matrio_env.baselines import play_out
 from matrio_env.encoders import select
 from matrio_env.wrappers import AllSeats, SingleSeatEnv, SingleSeatVectorEnv
 from tests.invariants.test_batch import assert_same_decisions, run, started
-from tests.support import SMALL_GAMES, audit, dealt, every_game, frozen, future, short, snapshot
+from tests.support import (
+    SMALL_GAMES,
+    audit,
+    dealt,
+    every_game,
+    every_game_and,
+    frozen,
+    future,
+    short,
+    snapshot,
+)
 
 
 def under_way(game, size=4, steps=15, **options):
@@ -179,8 +189,7 @@ def test_positions_are_staged_as_in_an_env(game):
     assert all(view[key] == positions[0][key] for view in views(batch))
 
 
-@every_game
-@pytest.mark.parametrize("policy", ["random", "heuristic", "pretrained"])
+@every_game_and("random", "heuristic", "pretrained")
 def test_play_out_ends_every_game_and_copies_end_alike(game, policy):
     batch = under_way(game).take([0, 1, 0])
     returns = play_out(batch, policy)

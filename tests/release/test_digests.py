@@ -15,6 +15,7 @@ import matrio_env
 from matrio_env.baselines import evaluate, load_policy
 from matrio_env.wrappers import ShapedRewards, SingleSeatVectorEnv
 from matrio_env.wrappers.all_seats import AllSeats
+from tests.support import GAMES_WITH_AGENTS
 
 PINS = Path(__file__).with_name("digests.json")
 OPTIONS = {
@@ -24,7 +25,6 @@ OPTIONS = {
     "letter_grid_tiny": {},
     "letter_grid_small": {},
 }
-UNPINNED_AGENTS = ("letter_grid_tiny", "letter_grid_small")
 POLICIES = ("random", "first", "last", "heuristic", "search,simulations=24", "pretrained")
 
 
@@ -105,9 +105,7 @@ def shaped_game(game):
 def _cases():
     pool = {"heuristic": 2, "random": 1, "pretrained": 1}
     for game in OPTIONS:
-        policies = [
-            each for each in POLICIES if each != "pretrained" or game not in UNPINNED_AGENTS
-        ]
+        policies = [each for each in POLICIES if each != "pretrained" or game in GAMES_WITH_AGENTS]
         yield f"{game} aec", partial(aec_game, game)
         for encoder in ("flat", "dict", "planes", *["history"] * (game != "conquest")):
             yield f"{game} batch {encoder}", partial(batch_games, game, encoder)
