@@ -106,7 +106,7 @@ class _Solver:
         tree, turn = self.tree, self.iterations + 1
         keeps = [turn**power / (turn**power + 1) for power in (_ALPHA, _BETA)]
         for seat in range(tree.variant.game.players):
-            add_gradient(tree.endings, tree.payoffs, seat, self._plan, self._gradient)
+            add_gradient(tree, seat, self._plan, self._gradient)
             sums = (self._regrets, self._gradient, self._plan, self.average)
             _update(tree.states, seat, *keeps, float(turn) ** _GAMMA, *sums)
             write_plan(tree.states, seat, self._regrets, self._plan)

@@ -26,9 +26,11 @@ def plan_of(tree: Tree, strategy: Array) -> Array:
 def best_responses(tree: Tree, strategy: Array) -> tuple[Array, Array, Array]:
     """Each seat's value, each one's best response's, and the strategy of those responses."""
     plan, gradient = plan_of(tree, strategy), np.zeros(tree.sequences)
-    values = np.zeros(tree.variant.game.players)
-    for seat in range(len(values)):
-        values[seat] = add_gradient(tree.endings, tree.payoffs, seat, plan, gradient)
+    earned = [0.0]
+    for seat in range(tree.variant.game.players):
+        add_gradient(tree, seat, plan, gradient)
+        earned.append(gradient @ plan)
+    values = np.diff(earned)
     response = plan  # its memory is used again
     _respond(tree.states, gradient, response)
     return values, gradient[: len(values)].copy(), response
@@ -64,20 +66,21 @@ def write_plan(states: Array, seat: int, weights: Array, plan: Array) -> None:
                 plan[sequence] = max(weights[sequence], 0.0) * scale + even
 
 
+def add_gradient(tree: Tree, seat: int, plan: Array, gradient: Array) -> None:
+    # A tuple's length is known to the compiler, which makes the loop three times as fast.
+    others = tuple(other for other in range(tree.variant.game.players) if other != seat)
+    _add_gradient(tree.endings, tree.payoffs, seat, others, plan, gradient)
+
+
 @kernel
-def add_gradient(endings: Array, payoffs: Array, seat: int, plan: Array, gradient: Array) -> float:
-    """Returns the seat's value."""
-    value = 0.0
+def _add_gradient(
+    endings: Array, payoffs: Array, seat: int, others: tuple[int, ...], plan: Array, gradient: Array
+) -> None:
     for ending in range(len(endings)):
-        earned = np.float64(payoffs[ending, seat])
-        for other in range(endings.shape[1]):
-            if other != seat:
-                earned *= plan[np.uint32(endings[ending, other])]
-        if earned:
-            own = np.uint32(endings[ending, seat])
-            gradient[own] += earned
-            value += earned * plan[own]
-    return value
+        earned = np.float64(payoffs[ending, np.uint32(seat)])
+        for other in others:
+            earned *= plan[np.uint32(endings[ending, np.uint32(other)])]
+        gradient[np.uint32(endings[ending, np.uint32(seat)])] += earned
 
 
 @kernel
