@@ -7,6 +7,7 @@ from matrio_env.baselines.policies.base import Policy, WeighingPolicy
 from matrio_env.baselines.policies.loading import load_policy
 from matrio_env.baselines.policies.search import Search
 from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.baselines.reports import Report, report
 from matrio_env.baselines.runner import play_out
 from matrio_env.baselines.solving.cfr import Solution, solve
 from matrio_env.baselines.solving.response import Exploitability, exploitability
@@ -18,6 +19,7 @@ __all__ = [
     "Opinion",
     "Policy",
     "PolicyError",
+    "Report",
     "Search",
     "Solution",
     "Turns",
@@ -27,5 +29,6 @@ __all__ = [
     "league",
     "load_policy",
     "play_out",
+    "report",
     "solve",
 ]

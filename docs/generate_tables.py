@@ -11,7 +11,10 @@ from pathlib import Path
 
 from matrio_env.core.game import Game
 from matrio_env.core.layout import Layout
+from matrio_env.encoders import Encoding
+from matrio_env.feature_encoders import features_of
 from matrio_env.games import find_game, game_names
+from matrio_env.variant import Variant
 
 _MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -80,12 +83,36 @@ def _hidden(game: Game) -> str:
     return _blocks(game.hidden) if game.hidden else f"{game.title} has no hidden blocks.\n"
 
 
+def _features(game: Game) -> str:
+    features = features_of(game)
+    whole, brief = (
+        features.briefly(len(game.actions)),
+        " and ".join(f"`{b}`" for b in features.brief),
+    )
+
+    def blocks(title: str, layout: Layout) -> str:
+        rows = (
+            [f"`{block.name}`", _span(where.start, where.stop), block.meaning]
+            for block, where in zip(layout.blocks, layout.slices.values(), strict=True)
+        )
+        return _table([title, "Indices", "Meaning"], rows)
+
+    row, most = Encoding("actions", Variant(game.name, {})).layout.row, features.most_candidates
+    return (
+        f"`features` has {whole.size:,} values: the summary, then every action's {brief}.\n"
+        f"`actions` has {len(game.actions)} rows, and `candidates` has {most}.\n\n"
+        f"{blocks('Summary', features.summary)}\n{blocks('Row', row)}"
+    )
+
+
 TABLES = {
     "options": _options,
     "actions": _actions,
     "observation": _observation,
     "history": _history,
     "hidden": _hidden,
+    "features": _features,
+    "small_features": lambda _: _features(find_game("letter_grid_small")),
 }
 
 

@@ -20,6 +20,7 @@ GAMMA = 1.0
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("game", nargs="?", default="matrio", choices=matrio_env.game_names())
+    parser.add_argument("--encoder", default="features", help="`actions` uses the shared scorer")
     parser.add_argument("--steps", type=int, default=120_000, help="picks to train on")
     parser.add_argument("--batch", type=int, default=4000, help="picks in each update")
     parser.add_argument("--shaping", type=float, default=0.0, help="the weight of shaping")
@@ -33,7 +34,7 @@ def main() -> None:
         ray.init(address=args.address)
 
     algorithm = (
-        ppo_config(args.game, shaping=args.shaping, gamma=GAMMA)
+        ppo_config(args.game, encoder=args.encoder, shaping=args.shaping, gamma=GAMMA)
         .env_runners(num_env_runners=args.env_runners, num_envs_per_env_runner=16)
         .rl_module(model_config={"fcnet_hiddens": [128, 128], "fcnet_activation": "relu"})
         .training(
@@ -54,7 +55,7 @@ def main() -> None:
         losses = algorithm.train()["learners"][LEARNER]
         print(f"{steps + args.batch:,} steps: entropy {losses['entropy']:.2f}")
 
-    policy = as_policy(algorithm, args.game, mode="argmax")
+    policy = as_policy(algorithm, args.game, encoder=args.encoder, mode="argmax")
     for opponent in ("random", "heuristic"):
         result = evaluate(args.game, policy, opponent, games=args.games, seed=args.seed + 1)
         low, high = result.ci95

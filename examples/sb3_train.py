@@ -1,7 +1,7 @@
 """Train MaskablePPO in one seat of a game, then evaluate it. Needs the `sb3` extra.
 
-python examples/sb3_train.py matrio --seconds 150
-python examples/sb3_train.py conquest --seconds 90 --shaping 1
+python examples/sb3_train.py matrio --opponents heuristic --seconds 300
+python examples/sb3_train.py conquest --encoder actions --opponents heuristic --shaping 1
 """
 
 import argparse
@@ -12,7 +12,7 @@ from sb3_contrib import MaskablePPO
 
 import matrio_env
 from matrio_env.baselines import evaluate
-from matrio_env.wrappers.sb3 import ModelPolicy, make_vec_env
+from matrio_env.wrappers.sb3 import ModelPolicy, ScorerPolicy, make_vec_env
 
 # Only the outcome counts, and a potential estimates it undiscounted.
 GAMMA = 1.0
@@ -21,6 +21,7 @@ GAMMA = 1.0
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("game", nargs="?", default="matrio", choices=matrio_env.game_names())
+    parser.add_argument("--encoder", default="features", help="`actions` uses the shared scorer")
     parser.add_argument("--seconds", type=float, default=150, help="CPU time for training")
     parser.add_argument("--opponents", default="random", help="the policy to train against")
     parser.add_argument("--shaping", type=float, default=0.0, help="the weight of shaping")
@@ -32,10 +33,16 @@ def main() -> None:
     torch.set_num_threads(1)
 
     envs = make_vec_env(
-        args.game, args.envs, args.opponents, skip_forced=True, shaping=args.shaping, gamma=GAMMA
+        args.game,
+        args.envs,
+        args.opponents,
+        encoder=args.encoder,
+        skip_forced=True,
+        shaping=args.shaping,
+        gamma=GAMMA,
     )
     model = MaskablePPO(
-        "MlpPolicy",
+        ScorerPolicy if args.encoder == "actions" else "MlpPolicy",
         envs,
         learning_rate=1e-3,
         n_steps=64,
@@ -53,7 +60,7 @@ def main() -> None:
     if args.save:
         model.save(args.save)
 
-    policy = ModelPolicy(model, args.game)
+    policy = ModelPolicy(model, args.game, encoder=args.encoder)
     for opponent in ("random", "heuristic"):
         result = evaluate(args.game, policy, opponent, games=args.games, seed=args.seed + 1)
         low, high = result.ci95

@@ -17,6 +17,7 @@ from tianshou.utils.net.common import MLP, Net
 
 import matrio_env
 from matrio_env.baselines import evaluate
+from matrio_env.baselines.scorer import ActionScorer
 from matrio_env.wrappers.tianshou import (
     MaskedActor,
     MaskedCritic,
@@ -24,6 +25,7 @@ from matrio_env.wrappers.tianshou import (
     SelfPlayEnv,
     as_policy,
     make_vector_env,
+    with_scorer,
 )
 
 # Only the outcome counts, and a potential estimates it undiscounted.
@@ -34,6 +36,7 @@ ENVS, BATCH, MINIBATCH, EPOCHS = 128, 8192, 1024, 3
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("game", nargs="?", default="matrio", choices=matrio_env.game_names())
+    parser.add_argument("--encoder", default="features", help="`actions` uses the shared scorer")
     parser.add_argument("--steps", type=int, default=80 * BATCH, help="picks to train on")
     parser.add_argument("--opponents", help="a policy to train against, in place of self-play")
     parser.add_argument("--shaping", type=float, default=0.0, help="the weight of shaping")
@@ -44,13 +47,17 @@ def main() -> None:
     torch.manual_seed(args.seed)
     np.random.seed(args.seed)  # noqa: NPY002 (Tianshou shuffles with the global generator)
 
-    options = {"seed": args.seed, "shaping": args.shaping, "gamma": GAMMA}
+    options = {"encoder": args.encoder, "seed": args.seed, "shaping": args.shaping, "gamma": GAMMA}
     env = SelfPlayEnv(args.game, ENVS, **options)
-    inputs, actions = env.observation_space.shape[0], env.num_actions
-    actor = MaskedActor(Net(state_shape=inputs, action_shape=actions, hidden_sizes=[64, 64]))
+    if args.encoder == "actions":
+        actor, critic = with_scorer(ActionScorer(env.observation_space))
+    else:
+        inputs, actions = env.observation_space.shape[0], env.num_actions
+        actor = MaskedActor(Net(state_shape=inputs, action_shape=actions, hidden_sizes=[64, 64]))
+        critic = MaskedCritic(MLP(input_dim=inputs, output_dim=1, hidden_sizes=[64, 64]))
     ppo = PPO(
         policy=DiscreteActorPolicy(actor=actor, action_space=env.action_space),
-        critic=MaskedCritic(MLP(input_dim=inputs, output_dim=1, hidden_sizes=[64, 64])),
+        critic=critic,
         optim=AdamOptimizerFactory(lr=2e-3),
         gamma=GAMMA,
         gae_lambda=0.8,
@@ -74,7 +81,7 @@ def main() -> None:
         )
     )
 
-    policy = as_policy(ppo, args.game, mode="argmax")
+    policy = as_policy(ppo, args.game, encoder=args.encoder, mode="argmax")
     for opponent in ("random", "heuristic"):
         result = evaluate(args.game, policy, opponent, games=args.games, seed=args.seed + 1)
         low, high = result.ci95

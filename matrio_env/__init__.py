@@ -1,4 +1,4 @@
-"""Fast, exact reinforcement-learning environments for three games with hidden information."""
+"""Fast, exact reinforcement-learning environments for games with hidden information."""
 
 import importlib
 from pathlib import Path

@@ -7,6 +7,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+_FEATURES = ["core.features", "core.verbs", "feature_encoders"]
 # Each old module, and those that now hold its names.
 _MOVED = {
     **{f"core.{name}": [f"compiler.{name}"] for name in ("bits", "jit", "record", "vectors")},
@@ -21,7 +22,8 @@ _MOVED = {
     "records": ["formats.records"],
     "typed": ["formats.transcripts"],
     "baselines.callables": ["baselines.policies.functions"],
-    "baselines.decisions": ["baselines.features.decisions"],
+    "baselines.decisions": ["decisions"],
+    **{f"baselines.features{inner}": _FEATURES for inner in ("", ".verbs")},
     "baselines.heuristics.verbs": ["core.verbs"],
     "baselines.policy": ["baselines.policies.base", "baselines.policies.turns"],
     "viewing.sitting": ["viewing.human_game"],
@@ -34,7 +36,9 @@ _RENAMED = {"Sitting": "HumanGame"}
 class _Forwarder(MetaPathFinder, Loader):
     def find_spec(self, fullname: str, path: Any, target: Any = None) -> ModuleSpec | None:
         package, _, inner = fullname.partition(".")
-        return ModuleSpec(fullname, self) if package == __package__ and inner in _MOVED else None
+        if package != __package__ or inner not in _MOVED:
+            return None
+        return ModuleSpec(fullname, self, is_package=any(m.startswith(f"{inner}.") for m in _MOVED))
 
     def exec_module(self, module: ModuleType) -> None:
         names = vars(module)

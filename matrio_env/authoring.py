@@ -8,6 +8,7 @@ from matrio_env.core import engine, options, positions, scene, verbs
 from matrio_env.core.actions import ActionBlock, Actions, Names
 from matrio_env.core.chance import Generator, any_member, below, some_members, uniform
 from matrio_env.core.errors import InputError
+from matrio_env.core.features import Features, feature
 from matrio_env.core.game import Game, Options, View, status_line
 from matrio_env.core.layout import Block, Layout
 from matrio_env.core.state import (
@@ -30,10 +31,10 @@ from matrio_env.games import register_game
 
 __all__ = [
     "FINISHED", "NOBODY", "RUNNING", "TRUNCATED", "ActionBlock", "Actions", "Array", "BitSet",
-    "Block", "Game", "GameState", "Generator", "InputError", "Ints", "Layout", "Names", "Options",
-    "View", "action_set", "allow", "any_member", "art", "below", "count", "count_legal", "engine",
-    "field", "finish", "flags", "has", "is_legal", "jit", "kernel", "laid_out", "lanes", "lowest",
-    "members", "nth", "nth_legal", "only", "options", "positions", "random_action", "register_game",
-    "scene", "set_of", "some_members", "status_line", "still_in", "table", "uniform", "verbs",
-    "write",
+    "Block", "Features", "Game", "GameState", "Generator", "InputError", "Ints", "Layout", "Names",
+    "Options", "View", "action_set", "allow", "any_member", "art", "below", "count", "count_legal",
+    "engine", "feature", "field", "finish", "flags", "has", "is_legal", "jit", "kernel", "laid_out",
+    "lanes", "lowest", "members", "nth", "nth_legal", "only", "options", "positions",
+    "random_action", "register_game", "scene", "set_of", "some_members", "status_line", "still_in",
+    "table", "uniform", "verbs", "write",
 ]  # fmt: skip

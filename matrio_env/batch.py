@@ -22,6 +22,7 @@ from matrio_env.core.options import ON_ILLEGAL
 from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED
 from matrio_env.core.threads import MAX_THREADS
 from matrio_env.core.verbs import observe
+from matrio_env.decisions import Decisions
 from matrio_env.encoders import Encoder, Encoding, Observation, encoding_of
 from matrio_env.indices import Rows, action_array, checked_seats
 from matrio_env.memories import Memories
@@ -206,6 +207,11 @@ class GameBatch(States):
         """What one seat, a seat for each row, or else the movers observe."""
         with self._lock:
             return self._encoding.of(self._states, *self._observers(seat, rows))
+
+    def decisions(self, seat: Any = None, rows: Rows = None) -> Decisions:
+        """What `observe` gives, with the legal moves, and without rows for any other."""
+        with self._lock:
+            return self._encoding.decisions(self._states, *self._observers(seat, rows))
 
     def state(self, seats: Any = 0, rows: Rows = None) -> Array:
         """Each game's `env.state()`, for critics, going round the table from `seats`."""

@@ -14,12 +14,11 @@ from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, brief, one_of
 from matrio_env.core.layout import Layout
 from matrio_env.core.verbs import observe, recall
+from matrio_env.decisions import Decisions, Observation, select
+from matrio_env.feature_encoders import FEATURE_ENCODERS, FeatureEncoder, legal_actions
 from matrio_env.variant import Variant
 
 __all__ = ["Encoder", "Observation", "select"]
-
-Observation = Any
-"""An array, or a dict of arrays."""
 
 _LONGEST_BROADCAST_AXIS = 24
 _HISTORY_LACKING = (
@@ -80,7 +79,7 @@ def _plane_sources(layout: Layout) -> Array:
 class Encoding:
     """An encoder, bound to one variant of one game. It never changes, so envs can share one."""
 
-    NAMES = ("flat", "dict", "planes", "history")
+    NAMES = ("flat", "dict", "planes", "history", *FEATURE_ENCODERS)
 
     def __init__(self, encoder: str | Encoder, variant: Variant) -> None:
         if not isinstance(encoder, str | Encoder):
@@ -103,7 +102,12 @@ class Encoding:
             self._layout = Layout(*game.observation.blocks, *game.history(variant.options).blocks)
         self._planes = _plane_sources(self._layout) if encoder == "planes" else None
         self.space: spaces.Box | spaces.Dict = self._layout.space()
-        if self._custom:
+        self._features = (
+            FeatureEncoder(self._name, game) if self._name in FEATURE_ENCODERS else None
+        )
+        if self._features:
+            self._layout, self.space = self._features.layout, self._features.space
+        elif self._custom:
             self.space = self._custom.space(self._layout)
             if not isinstance(self.space, spaces.Space):
                 raise InputError(
@@ -132,6 +136,8 @@ class Encoding:
 
     def of(self, states: Array, seats: Array, rows: Array) -> Observation:
         """What each of `seats` observes in `rows` of `states`. The caller has checked them."""
+        if self._features:
+            return self._features.padded(self._features.decisions(states, seats, rows))
         vectors = np.empty((len(rows), self._layout.size), np.float32)
         _observe_rows(states, rows, seats, vectors)
         if self._layout.size > self._flat_size:
@@ -144,6 +150,19 @@ class Encoding:
                 self._custom.encode(self._layout.split(vectors)), self.space, len(rows)
             )
         return vectors if self._planes is None else self._arrange(vectors)
+
+    def decisions(self, states: Array, seats: Array, rows: Array) -> Decisions:
+        """The same, with the legal moves and without padding."""
+        if self._features and self._layout.row:
+            return self._features.decisions(states, seats, rows)
+        actions = len(self._variant.game.actions)
+        return legal_actions(self.of(states, seats, rows), states, seats, rows, actions)
+
+    def padded(self, decisions: Decisions) -> Observation:
+        """The observations that `decisions` stand for."""
+        if self._features and self._layout.row:
+            return self._features.padded(decisions)
+        return decisions.summaries
 
     def _arrange(self, vectors: Array) -> Array:
         assert self._planes is not None
@@ -169,13 +188,6 @@ def encoding_of(encoder: str | Encoder | Encoding, variant: Variant) -> Encoding
     if encoder.variant != variant:
         raise InputError(f"That encoding is for {encoder.variant}, not {variant}.")
     return encoder
-
-
-def select(observations: Observation, rows: Any) -> Observation:
-    """`observations[rows]`, for an array or a dict of arrays."""
-    if isinstance(observations, dict):
-        return {key: select(part, rows) for key, part in observations.items()}
-    return observations[rows]
 
 
 @kernel

@@ -9,10 +9,8 @@ it unasked. So whatever uses Ray goes through `run_with_ray`, or from a shell:
 Mark each test that calls it with `pytest.mark.ray`, which is how CI finds it.
 """
 
-import functools
 import os
 import runpy
-import shutil
 import socket
 import subprocess
 import sys
@@ -21,10 +19,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.loopback import isolated
+
 ROOT = Path(__file__).parent.parent
 _INSIDE = "MATRIO_TESTS_RAY_ON_LOOPBACK"
-_SET_UP = 'ip link set lo up && hostname localhost && exec "$@"'
-_NAMESPACE = ("unshare", "-n", "-u", "sh", "-c", _SET_UP, "sh")
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -44,26 +42,17 @@ def run_with_ray(*arguments, capture=True):
     Returns the finished process. Skips the calling test without Ray or a network namespace.
     """
     pytest.importorskip("ray")
-    if not _can_isolate():
-        pytest.skip("ray needs a network namespace: unshare, ip and the right to use them")
     # Not pytest's tmp_path, which is too long for Ray's socket files.
     with tempfile.TemporaryDirectory() as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         return subprocess.run(
-            [*_NAMESPACE, sys.executable, "-m", "tests.ray_loopback", *map(str, arguments)],
+            isolated("ray", sys.executable, "-m", "tests.ray_loopback", *arguments),
             cwd=ROOT,
             env={**os.environ, **_SETTINGS, "HOME": home, _INSIDE: "1"},
             capture_output=capture,
             text=True,
             check=False,
         )
-
-
-@functools.cache
-def _can_isolate():
-    if not shutil.which("unshare"):
-        return False
-    return subprocess.run([*_NAMESPACE, "true"], capture_output=True, check=False).returncode == 0
 
 
 def _run_inside(arguments):

@@ -12,12 +12,13 @@ from gymnasium import spaces
 
 import matrio_env
 from matrio_env.baselines import load_policy
-from matrio_env.baselines.features import features_of
 from matrio_env.baselines.policies.network import NetworkPolicy, has_pretrained
-from matrio_env.baselines.policies.weights import Weights, layer_shapes
+from matrio_env.baselines.policies.weights import Weights, input_sizes, layer_shapes
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import verbs
+from matrio_env.encoders import Encoding
 from matrio_env.games import find_game
+from matrio_env.variant import Variant
 
 ROOT = Path(__file__).parent.parent
 GAMES = matrio_env.game_names()
@@ -75,14 +76,16 @@ def every_game_and(*policies):
     )
 
 
-def untrained(game, **settings):
+def untrained(game, encoder="actions", weights_seed=0, **settings):
     """Our network with seeded weights, for a game that ships none."""
-    generator = np.random.default_rng(0)
+    generator = np.random.default_rng(weights_seed)
     tensors = {}
-    for layer, shape in layer_shapes(features_of(find_game(game)), 8, 8).items():
+    for layer, shape in layer_shapes(
+        *input_sizes(Encoding(encoder, Variant(game, {}))), 8, 8
+    ).items():
         tensors[f"{layer}.weight"] = generator.normal(0, 0.4, shape).astype(np.float32)
         tensors[f"{layer}.bias"] = generator.normal(0, 0.1, shape[0]).astype(np.float32)
-    return NetworkPolicy(Weights(tensors, {}), game, **settings)
+    return NetworkPolicy(Weights(tensors, {"encoder": encoder}), game, **settings)
 
 
 class BlockSums(matrio_env.Encoder):
@@ -101,7 +104,16 @@ every_encoder = pytest.mark.parametrize(
     [
         pytest.param(game, BlockSums() if name == "custom" else name, id=f"{game}-{name}")
         for game in GAMES
-        for name in ("flat", "dict", "planes", "history", "custom")
+        for name in (
+            "flat",
+            "dict",
+            "planes",
+            "history",
+            "features",
+            "actions",
+            "candidates",
+            "custom",
+        )
         if name != "history" or find_game(game).history
     ],
 )

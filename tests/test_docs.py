@@ -74,6 +74,6 @@ def test_every_block_that_uses_ray_runs_on_loopback(tmp_path):
 @pytest.mark.parametrize(("game", "page"), GENERATOR["pages"]().items(), ids=GENERATOR["pages"]())
 def test_a_games_tables_match_its_declarations(game, page):
     text = page.read_text(encoding="utf-8")
-    for table in ("options", "actions", "observation", "hidden"):
+    for table in ("options", "actions", "observation", "features", "hidden"):
         assert f"<!-- generated: {table} -->" in text
     assert text == GENERATOR["regenerated"](text, game), "Run python docs/generate_tables.py"

@@ -27,14 +27,19 @@ from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.algorithms.ppo.torch.default_ppo_torch_rl_module import DefaultPPOTorchRLModule
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.columns import Columns
+from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.rl_module import RLModule, RLModuleSpec
+from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
+
+from matrio_env.baselines.scorer import ActionScorer
 
 __all__ = [
     "LEARNER",
     "MaskedPPOModule",
     "MultiAgentGame",
+    "ScorerModule",
     "SingleSeatGame",
     "as_policy",
     "ppo_config",
@@ -196,6 +201,22 @@ class MaskedPPOModule(DefaultPPOTorchRLModule):
         return super().compute_values(_without_mask(batch), embeddings)
 
 
+class ScorerModule(TorchRLModule, ValueFunctionAPI):
+    """The shared scorer, for `encoder="actions"`. `model_config` may have `trunk` and `scorer`."""
+
+    def setup(self) -> None:
+        config: Any = self.model_config
+        widths = {key: config[key] for key in ("trunk", "scorer") if key in config}
+        self.scorer = ActionScorer(self.observation_space["observations"], **widths)  # type: ignore[index]
+
+    def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        logits = self.scorer(batch[Columns.OBS]["observations"])[0]
+        return _masked({Columns.ACTION_DIST_INPUTS: logits}, batch)
+
+    def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> Any:
+        return self.scorer.values(batch[Columns.OBS]["observations"]["summary"]).squeeze(-1)
+
+
 def _without_mask(batch: dict[str, Any]) -> dict[str, Any]:
     observed = batch[Columns.OBS]
     flat = observed["observations"].flatten(observed["action_mask"].ndim - 1)
@@ -218,7 +239,8 @@ def ppo_config(game: str, **options: Any) -> PPOConfig:
     config.environment(env, env_config=env_config)
     if options.get("gamma") is not None:
         config.training(gamma=options["gamma"])
-    config.rl_module(rl_module_spec=RLModuleSpec(module_class=MaskedPPOModule))
+    module = ScorerModule if options.get("encoder") == "actions" else MaskedPPOModule
+    config.rl_module(rl_module_spec=RLModuleSpec(module_class=module))
     if env is MultiAgentGame:
         config.multi_agent(policies={LEARNER}, policy_mapping_fn=lambda *_, **__: LEARNER)
     return config

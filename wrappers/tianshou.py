@@ -33,6 +33,8 @@ from tianshou.data.collector import BaseCollector
 from tianshou.env import DummyVectorEnv
 from tianshou.utils.net.common import ActionReprNet
 
+from matrio_env.baselines.scorer import ActionScorer, ScorerHead
+
 __all__ = [
     "MaskedActor",
     "MaskedCritic",
@@ -41,6 +43,7 @@ __all__ = [
     "as_policy",
     "make_env",
     "make_vector_env",
+    "with_scorer",
 ]
 
 _DEFAULT_ROWS_PER_SEAT = 512
@@ -88,6 +91,21 @@ class MaskedCritic(torch.nn.Module):
 
     def forward(self, obs: Any, **kwargs: Any) -> Any:
         return self.critic(obs.obs, **kwargs)
+
+
+class _Logits(ScorerHead):
+    def forward(self, obs: Any, state: Any = None, info: Any = None) -> tuple[torch.Tensor, Any]:
+        return self.scorer(obs)[0], state
+
+
+class _Values(ScorerHead):
+    def forward(self, obs: Any, **_: Any) -> torch.Tensor:
+        return self.scorer.values(obs["summary"])
+
+
+def with_scorer(scorer: ActionScorer) -> tuple[MaskedActor, MaskedCritic]:
+    """An actor and a critic that share it, for an env with `encoder="actions"`."""
+    return MaskedActor(_Logits(scorer)), MaskedCritic(_Values(scorer))
 
 
 class SelfPlayEnv(AllSeats):

@@ -35,8 +35,11 @@ from torchrl.modules import (
     MaskedCategorical,
     ProbabilisticActor,
     SafeModule,
+    ValueOperator,
     set_recurrent_mode,
 )
+
+from matrio_env.baselines.scorer import ActionScorer, ScorerHead
 
 __all__ = [
     "SeatTransitions",
@@ -45,6 +48,7 @@ __all__ = [
     "as_policy",
     "make_collector",
     "masked_actor",
+    "with_scorer",
 ]
 
 _COUNTS = ("seat", "missed_games")
@@ -300,6 +304,22 @@ def masked_actor(network: torch.nn.Module) -> ProbabilisticActor:
         distribution_class=MaskedCategorical,
         return_log_prob=True,
     )
+
+
+class _Logits(ScorerHead):
+    def forward(self, observation: TensorDictBase) -> Any:
+        return self.scorer(observation)[0]
+
+
+class _Values(ScorerHead):
+    def forward(self, summaries: torch.Tensor) -> torch.Tensor:
+        return self.scorer.values(summaries)
+
+
+def with_scorer(scorer: ActionScorer) -> tuple[ProbabilisticActor, ValueOperator]:
+    """An actor and a critic that share it, for an env with `encoder="actions"`."""
+    critic = ValueOperator(_Values(scorer), in_keys=[("observation", "summary")])
+    return masked_actor(_Logits(scorer)), critic
 
 
 def as_policy(actor: torch.nn.Module, game: str, key: str = "logits", **settings: Any) -> Policy:

@@ -4,7 +4,7 @@ It collects towards a straight flush, and overthrows the strongest rival when it
 """
 
 from matrio_env.baselines.heuristics.conquest_moves import best_count, best_move
-from matrio_env.compiler.bits import BitSet, count, has, lowest, members, only
+from matrio_env.compiler.bits import BitSet, count, lowest, members, only
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Generator
@@ -14,21 +14,14 @@ from matrio_env.games.conquest import pieces
 from matrio_env.games.conquest import state as stages
 from matrio_env.games.conquest.board import contested
 from matrio_env.games.conquest.combat import most_sixes
+from matrio_env.games.conquest.merits import use_of
 from matrio_env.games.conquest.mission import in_sets, must_draw, straights_in
-from matrio_env.games.conquest.odds import straight_with
 from matrio_env.games.conquest.pieces import FIGHT_CARDS, FIRST_CARD, KINGS, PASS, PLAYERS
 from matrio_env.games.conquest.state import State
 from matrio_env.games.conquest.transport import sources
 
 _EVERY = -1
-# By how many cards of one straight flush a card is among: its use, in tenths of an agent.
-_STRAIGHT_USE = (0, 0, 2, 8, 25, 200)
-_FIGHT_USE, _AGENT_USE = 15, 10
-
-
-@jit
-def use_of(hand: BitSet, card: int) -> int:
-    return _STRAIGHT_USE[straight_with(hand, card)] + _FIGHT_USE * has(FIGHT_CARDS, card)
+_AGENT_USE = 10
 
 
 @jit

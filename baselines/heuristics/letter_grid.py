@@ -25,34 +25,10 @@ from matrio_env.games.letter_grid.rules import (
     PICK_SQUARE,
     State,
     cards_in_hand,
-    empty_squares,
     in_own_frame,
     letter_for,
 )
-
-
-@jit
-def strength(card: int) -> int:
-    """A card's points summed over the three letters."""
-    return POINTS[card, 0] + POINTS[card, 1] + POINTS[card, 2]
-
-
-@jit
-def keep_best(best: int, choices: BitSet, merit: int, choice: int) -> tuple[int, BitSet]:
-    """The highest merit so far, and the choices that have it."""
-    if merit < best:
-        return best, choices
-    return merit, only(choice) | (choices if merit == best else 0)
-
-
-@jit
-def best_squares(state: State, card: int) -> tuple[int, BitSet]:
-    """The most that the mover's `card` could score, and the empty squares where it would."""
-    best = squares = 0
-    for square in members(empty_squares(state)):
-        points = POINTS[card, letter_for(state, state.player, square)]
-        best, squares = keep_best(best, squares, points, square)
-    return best, squares
+from matrio_env.games.letter_grid.worth import best_squares, keep_best, strength
 
 
 @jit

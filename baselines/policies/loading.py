@@ -3,7 +3,6 @@
 import copy
 import inspect
 import os
-import pkgutil
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -13,6 +12,8 @@ from typing import Any
 
 from matrio_env.baselines.policies.base import Policy, check_game, refusing_exit
 from matrio_env.baselines.policies.functions import FunctionPolicy
+from matrio_env.baselines.policies.imports import imported, is_attribute
+from matrio_env.baselines.policies.modules import ModulePolicy
 from matrio_env.baselines.policies.network import NetworkPolicy, pretrained_file
 from matrio_env.baselines.policies.scripted import SCRIPTS, Scripted
 from matrio_env.baselines.policies.search import Search
@@ -27,8 +28,6 @@ __all__ = ["PolicyLike", "load_policy"]
 PolicyLike = str | os.PathLike[str] | Policy | Callable[..., Any]
 BUILT_IN = (*SCRIPTS, "search", "pretrained")
 _LAST_SETTING = re.compile(r"(.+),(\s*\w+\s*=[^,]*)", re.DOTALL)
-_ATTRIBUTE = re.compile(r"[\w.]+:[\w.]+")
-_SCRIPT_ATTRIBUTE = re.compile(r".*\.py:[\w.]+")
 _LONGEST_SPEC = 4096
 
 
@@ -43,7 +42,7 @@ def load_policy(policy: PolicyLike, game: str, seed: int | None = None, **settin
         return _built(_maker_of(policy), game, seed, settings, None)
     if len(policy) > _LONGEST_SPEC:
         raise InputError(f"A policy's name may have {_LONGEST_SPEC} characters at most.")
-    source, written = _split(policy)
+    source, written = split_spec(policy)
     settings = written | settings
     try:
         return _built(_maker_named(source, game), game, seed, settings, policy)
@@ -51,7 +50,7 @@ def load_policy(policy: PolicyLike, game: str, seed: int | None = None, **settin
         raise InputError(f"Cannot read the policy {brief(source)}: {error.strerror}.") from error
 
 
-def _split(spec: str) -> tuple[str, dict[str, Any]]:
+def split_spec(spec: str) -> tuple[str, dict[str, Any]]:
     """What a text names, and the settings that follow it."""
     source, settings = spec, dict[str, Any]()
     while not os.path.isfile(source) and (parts := _LAST_SETTING.fullmatch(source)):  # noqa: PTH113
@@ -65,7 +64,7 @@ def _split(spec: str) -> tuple[str, dict[str, Any]]:
 def files_of(*specs: str | None) -> Iterator[str]:
     """The paths that loading these policies might read. Nothing is imported to find out."""
     for spec in filter(None, specs):
-        source, settings = _split(spec[:_LONGEST_SPEC])
+        source, settings = split_spec(spec[:_LONGEST_SPEC])
         model, module = source.removeprefix("sb3:"), source.partition(":")[0].replace(".", os.sep)
         yield from (model, f"{model}.zip", *(f"{Path(root, module)}.py" for root in sys.path))
         yield from (str(value) for key, value in settings.items() if key != "name")
@@ -84,20 +83,16 @@ def _maker_named(source: str, game: str) -> Callable[..., Policy]:
         return partial(sb3.load, source.removeprefix("sb3:"))
     if source.endswith(".zip"):
         raise InputError(f"Loading an SB3 model runs its code. If you trust it, use sb3:{source}")
-    if _SCRIPT_ATTRIBUTE.fullmatch(source):
-        raise InputError(f"Name a module as it is imported, as in agents.mine:act, not {source}")
-    if _ATTRIBUTE.fullmatch(source):
-        try:
-            found = pkgutil.resolve_name(source)
-        except (Exception, SystemExit) as error:
-            raise InputError(f"Cannot load {source}: {type(error).__name__}: {error}") from error
+    if is_attribute(source):
+        found = imported(source)
         with located(source):
             return _maker_of(found)
     if source.endswith(".safetensors") or os.sep in source or os.path.isfile(source):  # noqa: PTH113
         weights = Weights.load(source, find_game(game), or_table=True)
         if weights.is_table:
             check_table(weights, source)
-        return partial(TablePolicy if weights.is_table else NetworkPolicy, weights)
+            return partial(TablePolicy, weights)
+        return partial(ModulePolicy if weights.network else NetworkPolicy, weights)
     hint = unknown("policy", source, BUILT_IN)
     raise InputError(f"{hint} Or give a weights file, module:attr or sb3:FILE.")
 

@@ -1,4 +1,4 @@
-"""The one base for networks that another library trained."""
+"""The one base for networks in torch: a user's, or another library's."""
 
 import math
 import re
@@ -8,11 +8,12 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from matrio_env.baselines.policies.base import WeighingPolicy, softmax
 from matrio_env.baselines.policies.turns import Opinion, Turns
 from matrio_env.compiler.record import Array
-from matrio_env.core.errors import InputError
+from matrio_env.core.errors import InputError, brief
 from matrio_env.encoders import Encoder, Observation
 from matrio_env.formats.documents import digest
 
@@ -66,6 +67,14 @@ class ScoringPolicy(WeighingPolicy):
         if not np.isfinite(scores.max(axis=1)).all():
             raise InputError(f"The policy {self.name!r} gave scores that are not finite.")
         return Opinion(softmax(scores), values)
+
+    def _require(self, space: spaces.Space[Any], turns: Turns) -> None:
+        wanted, given = shape_of(space), shape_of(turns.observation_space)
+        if wanted != given:
+            raise InputError(
+                f"The model {self.name!r} takes observations of shape {brief(wanted)}, not "
+                f"{brief(given)}. Pass the encoder, and play with the options, that it trained on."
+            )
 
     def _weights(self) -> list[bytes]:
         """Buffers too, since batch-norm statistics change how a network plays."""
@@ -126,3 +135,9 @@ def evaluating(network: Any) -> Iterator[None]:
     finally:
         for layer in training:
             layer.training = True
+
+
+def shape_of(space: spaces.Space[Any]) -> object:
+    if isinstance(space, spaces.Dict):
+        return {key: shape_of(part) for key, part in space.items()}
+    return space.shape

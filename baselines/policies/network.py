@@ -1,24 +1,27 @@
 """A trained network as a policy, in NumPy alone. `training.model` is the same network in torch."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.features import features_of
-from matrio_env.baselines.features.decisions import Decisions
 from matrio_env.baselines.policies.base import WeighingPolicy
 from matrio_env.baselines.policies.turns import Opinion, Turns
 from matrio_env.baselines.policies.weights import Tensors, Weights
 from matrio_env.baselines.shaping import potentials_of
+from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError
+from matrio_env.decisions import Decisions
 from matrio_env.formats.documents import digest
 from matrio_env.games import find_game
 
 __all__ = ["NetworkPolicy"]
 
 _PRETRAINED = Path(__file__).parent.with_name("pretrained")
+_ROWS_IN_CACHE = 512
+_FIRST_ROW = np.zeros(_ROWS_IN_CACHE, np.int64)
 
 
 def has_pretrained(game: str) -> bool:
@@ -34,17 +37,37 @@ def pretrained_file(game: str) -> Path:
 def forward(tensors: Tensors, decisions: Decisions) -> tuple[Array, Array]:
     """(M,) scores of the candidates, and (N,) values of the decisions."""
 
-    def linear(layer: str, inputs: Array) -> Array:
-        outputs: Array = inputs @ tensors[f"{layer}.weight"].T + tensors[f"{layer}.bias"]
+    def product(layer: str, inputs: Array) -> Array:
+        outputs: Array = inputs @ tensors[f"{layer}.weight"].T
         return outputs
 
-    def relu(inputs: Array) -> Array:
-        return np.maximum(inputs, 0, out=inputs)
+    trunk = decisions.summaries
+    for layer in ("trunk_in", "trunk_out"):
+        trunk = product(layer, trunk)
+        _add_and_rectify(trunk, tensors[f"{layer}.bias"][None], np.zeros(len(trunk), np.int64))
+    context = product("context", trunk) + (tensors["context.bias"] + tensors["scorer_in.bias"])
+    scores = np.empty(len(decisions.actions), np.float32)
+    for start in range(0, len(scores), _ROWS_IN_CACHE):
+        part = slice(start, start + _ROWS_IN_CACHE)
+        if decisions.candidates.shape[1]:
+            hidden = product("scorer_in", decisions.candidates[part])
+        else:
+            hidden = tensors["scorer_in.weight"].T.take(decisions.actions[part], axis=0)
+        _add_and_rectify(hidden, context, decisions.owners[part])
+        hidden = product("scorer_out", hidden)
+        _add_and_rectify(hidden, tensors["scorer_out.bias"][None], _FIRST_ROW)
+        scores[part] = hidden @ tensors["score.weight"][0]
+    values = trunk @ tensors["value.weight"][0]
+    return scores + tensors["score.bias"], values + tensors["value.bias"]
 
-    trunk = relu(linear("trunk_out", relu(linear("trunk_in", decisions.summaries))))
-    context = linear("context", trunk)[decisions.owners]
-    hidden = relu(linear("scorer_in", decisions.candidates) + context)
-    return linear("score", relu(linear("scorer_out", hidden)))[:, 0], linear("value", trunk)[:, 0]
+
+@kernel
+def _add_and_rectify(outputs: Array, terms: Array, rows: Array) -> None:
+    """Add its row of `terms` to each row of `outputs`, then apply ReLU, in one pass."""
+    for row in range(len(outputs)):
+        term = rows[row]
+        for column in range(outputs.shape[1]):
+            outputs[row, column] = max(outputs[row, column] + terms[term, column], np.float32(0))
 
 
 class NetworkPolicy(WeighingPolicy):
@@ -58,9 +81,19 @@ class NetworkPolicy(WeighingPolicy):
         mode: str = "sample",
     ) -> None:
         super().__init__(game, seed, "network", mode)
-        self.weights = weights
-        self._features = features_of(find_game(game))
         self._action_count = len(find_game(game).actions)
+        self.weights = weights
+
+    @property
+    def weights(self) -> Weights:
+        return self._weights
+
+    @weights.setter
+    def weights(self, weights: Weights) -> None:
+        game = find_game(self.game)
+        widened = weights.widened(game)
+        widened.check_network(weights.encoding(game), "The network")
+        self._weights, self._tensors, self.encoder = weights, widened.tensors, weights.encoder
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -68,11 +101,24 @@ class NetworkPolicy(WeighingPolicy):
         return super().settings | {"weights": digest([part.tobytes() for _, part in tensors])}
 
     def distribution(self, turns: Turns) -> Opinion:
-        # The features read only what the mover knows, so any one world gives them.
-        world = turns.imagine(1, seed=0)
-        rows = np.arange(len(world))
-        decisions = Decisions.awaiting(self._features, world, rows)
-        scores, values = forward(self.weights.tensors, decisions)
-        if shaping := self.weights.shaping:
-            values = values + shaping * potentials_of(world, rows, world.player)
+        decisions, inputs = turns.decisions, self._tensors["trunk_in.weight"].shape[1]
+        if decisions.summaries.shape[1] != inputs:
+            raise InputError(
+                f"The policy {self.name!r} takes {inputs} numbers, not "
+                f"{decisions.summaries.shape[1]}. Play with the options that it trained on."
+            )
+        scores, values = forward(self._tensors, decisions)
         return Opinion(decisions.probabilities(scores, self._action_count), values)
+
+    def weigh(self, turns: Turns) -> Opinion:
+        return with_potential(super().weigh(turns), turns, self.weights.shaping)
+
+
+def with_potential(opinion: Opinion, turns: Turns, shaping: float) -> Opinion:
+    """Values that were learned under shaping leave the potential out. This puts it back."""
+    if not shaping or opinion.values is None:
+        return opinion
+    # A potential reads only what the mover knows, so any one world gives it.
+    world = turns.imagine(1, seed=0)
+    potentials = potentials_of(world, np.arange(len(world)), world.player)
+    return replace(opinion, values=opinion.values + shaping * potentials)

@@ -67,12 +67,7 @@ class ModelPolicy(ScoringPolicy):
         return [*super()._weights(), *scales]
 
     def _inputs(self, turns: Turns) -> Any:
-        wanted, given = _shape(self._network.observation_space), _shape(turns.observation_space)
-        if wanted != given:
-            raise InputError(
-                f"The model {self.name!r} takes observations of shape {brief(wanted)}, not "
-                f"{brief(given)}. Pass the encoder, and play with the options, that it trained on."
-            )
+        self._require(self._network.observation_space, turns)
         seen = turns.observation
         if isinstance(seen, dict):
             seen = {key: self._scaled(part, key) for key, part in seen.items()}
@@ -119,9 +114,3 @@ def _scales_of(normalizer: Any) -> dict[str | None, tuple[Array, Array, float]]:
         key: (part.mean.copy(), np.sqrt(part.var + normalizer.epsilon), normalizer.clip_obs)
         for key, part in (moments if isinstance(moments, dict) else {None: moments}).items()
     }
-
-
-def _shape(space: spaces.Space[Any]) -> object:
-    if isinstance(space, spaces.Dict):
-        return {key: _shape(part) for key, part in space.items()}
-    return space.shape

@@ -14,6 +14,7 @@ from matrio_env.core.chance import checked_seed, seed_range, uniform, weighted
 from matrio_env.core.errors import InputError, brief, whole_number
 from matrio_env.core.game import View
 from matrio_env.core.layout import Layout
+from matrio_env.decisions import Decisions
 from matrio_env.encoders import Observation
 from matrio_env.indices import action_array
 from matrio_env.states import WORLD_STRIDE
@@ -59,6 +60,11 @@ class Turns:
     def observation(self) -> Observation:
         """In the form that the policy's `encoder` names."""
         return self._games.observe()
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        """The observations with their legal moves, and without padding."""
+        return self._games.decisions()
 
     @cached_property
     def action_mask(self) -> Array:

@@ -23,8 +23,9 @@ from matrio_env.variant import Variant
 
 __all__ = ["Solution", "solve"]
 
-# The paper's alpha, beta and gamma: how fast gains, losses and old strategies are forgotten.
-_ALPHA, _BETA, _GAMMA = 1.5, 0.0, 2.0
+# The paper's alpha and gamma: how fast gains and old strategies are forgotten. Losses are forgotten
+# at once, as in CFR+, since with the paper's beta of 0 the small Letter Grid stalls above 0.01.
+_ALPHA, _GAMMA = 1.5, 4.0
 _GROWTH_BETWEEN_CHECKS = 1.1
 
 
@@ -104,11 +105,11 @@ class _Solver:
 
     def iterate(self) -> None:
         tree, turn = self.tree, self.iterations + 1
-        keeps = [turn**power / (turn**power + 1) for power in (_ALPHA, _BETA)]
+        kept = turn**_ALPHA / (turn**_ALPHA + 1)
         for seat in range(tree.variant.game.players):
             add_gradient(tree, seat, self._plan, self._gradient)
             sums = (self._regrets, self._gradient, self._plan, self.average)
-            _update(tree.states, seat, *keeps, float(turn) ** _GAMMA, *sums)
+            _update(tree.states, seat, kept, float(turn) ** _GAMMA, *sums)
             write_plan(tree.states, seat, self._regrets, self._plan)
         self.iterations = turn
 
@@ -122,8 +123,7 @@ class _Solver:
 def _update(
     states: Array,
     seat: int,
-    keep_gains: float,
-    keep_losses: float,
+    kept: float,
     weight: float,
     regrets: Array,
     gradient: Array,
@@ -137,13 +137,13 @@ def _update(
             continue
         first, count, total, earned, evenly = state["first"], state["count"], 0.0, 0.0, 0.0
         for sequence in range(first, first + count):
-            total += max(regrets[sequence], 0.0)
-            earned += max(regrets[sequence], 0.0) * gradient[sequence]
+            total += regrets[sequence]
+            earned += regrets[sequence] * gradient[sequence]
             evenly += gradient[sequence]
         value = earned / total if total > 0 else evenly / count
         for sequence in range(first, first + count):
             regret = regrets[sequence] + gradient[sequence] - value
-            regrets[sequence] = regret * (keep_gains if regret > 0 else keep_losses)
+            regrets[sequence] = max(regret, 0.0) * kept
             average[sequence] += weight * plan[sequence]
             gradient[sequence] = 0
         gradient[state["parent"]] += value

@@ -54,16 +54,16 @@ def table_of(tree: Tree, strategy: Array, about: dict[str, Any]) -> TablePolicy:
 
 @kernel
 def write_plan(states: Array, seat: int, weights: Array, plan: Array) -> None:
-    """From the positive part of `weights`, scaled at each information state. Uniform if none."""
+    """From `weights`, scaled at each information state. It is uniform where they are all 0."""
     for index in range(len(states)):
         state = states[index]
         if seat == EVERY_SEAT or state["seat"] == seat:
             first, count, reach, total = state["first"], state["count"], plan[state["parent"]], 0.0
             for sequence in range(first, first + count):
-                total += max(weights[sequence], 0.0)
+                total += weights[sequence]
             scale, even = (reach / total, 0.0) if total > 0 else (0.0, reach / count)
             for sequence in range(first, first + count):
-                plan[sequence] = max(weights[sequence], 0.0) * scale + even
+                plan[sequence] = weights[sequence] * scale + even
 
 
 def add_gradient(tree: Tree, seat: int, plan: Array, gradient: Array) -> None:

@@ -4,9 +4,11 @@ import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
+from matrio_env.baselines.policies.weights import OWN_ENCODERS
 from matrio_env.core.errors import InputError, brief, unknown
+from matrio_env.encoders import Encoding
 from matrio_env.formats.files import PathLike, read_text
 
 _MAX_BYTES = 2**16
@@ -23,6 +25,13 @@ class TrainConfig(BaseModel):
     options: dict[str, Any] = Field({}, description="The game's options.")
     start_from: str = Field("", description="A weights file, or `pretrained`, to go on from.")
 
+    encoder: str = Field("actions", description="What the network is shown.")
+    network: str = Field("", description="Your own torch module, as `module:Class`.")
+    network_options: dict[str, JsonValue] = Field({}, description="Keywords for that class.")
+    sequence_length: int = Field(
+        16, ge=1, le=1024, description="Decisions that memory is trained through."
+    )
+
     opponents: dict[str, Annotated[float, Field(ge=0, le=10**6)]] = Field(
         {"heuristic": 0.7, "self": 0.2, "past": 0.1},
         description="Each game draws its opponents by these weights: any policy, `self` or `past`.",
@@ -38,17 +47,23 @@ class TrainConfig(BaseModel):
     batch_size: int = Field(8192, ge=16, le=2**22, description="Decisions per iteration.")
     minibatch_size: int = Field(512, ge=16, le=2**22, description="Decisions per update.")
     epochs: int = Field(1, ge=1, le=100, description="Passes over each batch.")
-    learning_rate: float = Field(3e-3, gt=0, le=1, description="Adam's rate. It falls to zero.")
+    learning_rate: float = Field(3e-3, gt=0, le=1, description="Adam's rate at the start.")
+    learning_rate_kept: Share = Field(0.0, description="The share of it that is left at the end.")
     entropy_start: Share = Field(0.01, description="The entropy bonus at the start.")
     entropy_end: Share = Field(0.0, description="The entropy bonus at the end.")
-    kl_weight: float = Field(0.0, ge=0, le=100, description="The pull towards the latest snapshot.")
+    averaging: int = Field(
+        1, ge=1, le=10**6, description="Iterations that the saved weights average."
+    )
+    kl_weight: float = Field(0.0, ge=0, le=100, description="The pull towards that average.")
     clip: Share = Field(0.2, description="PPO's clipping range.")
     discount: Share = Field(1.0, description="Per decision of one player.")
     gae_lambda: Share = Field(0.8, description="GAE's lambda.")
     value_weight: float = Field(1.0, ge=0, le=100, description="The weight of the value loss.")
 
     checkpoint_seconds: float = Field(30, ge=0, description="Time between checkpoints.")
-    eval_games: int = Field(400, ge=4, le=10**6, description="Games to rate each checkpoint.")
+    eval_every: int = Field(0, ge=0, description="Decisions between rows of the log, from 0 on.")
+    eval_against: list[str] = Field([], description="The rivals to log against.")
+    eval_games: int = Field(400, ge=4, le=10**6, description="Games against each, for each row.")
     log_exact: bool = Field(True, description="Log exact exploitability, in a game that allows it.")
 
     @model_validator(mode="after")
@@ -57,6 +72,14 @@ class TrainConfig(BaseModel):
             raise ValueError("'opponents' needs a weight above 0")
         if self.batch_size < 8 * self.envs:
             raise ValueError("'batch_size' must be at least 8 times 'envs'")
+        if self.kl_weight and self.averaging == 1:
+            raise ValueError(
+                "'kl_weight' pulls towards an average, so it needs 'averaging' above 1"
+            )
+        if self.network_options and not self.network:
+            raise ValueError("'network_options' needs a 'network'")
+        if self.encoder in Encoding.NAMES and not (self.network or self.encoder in OWN_ENCODERS):
+            raise ValueError(f"the 'encoder' {self.encoder} needs a 'network' of your own")
         return self
 
 

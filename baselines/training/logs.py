@@ -14,33 +14,36 @@ from matrio_env.baselines.arena.match import evaluate
 from matrio_env.baselines.heuristics import heuristic_action
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import load_policy
-from matrio_env.baselines.policies.network import NetworkPolicy
+from matrio_env.baselines.run_folders import AGAINST, BEST, EXPLOITABILITY
 from matrio_env.baselines.solving.response import exploitability_in
 from matrio_env.baselines.solving.survey import estimated_endings
 from matrio_env.baselines.solving.tree import Tree, build_tree, no_progress
 from matrio_env.baselines.training.run import Run
 from matrio_env.core.errors import InputError
-from matrio_env.formats.documents import as_csv
+from matrio_env.formats.documents import as_csv, printable
 from matrio_env.formats.files import replacing, write_whole
-from matrio_env.games import find_game
-from matrio_env.variant import Variant
 
 # Far from the seeds that people choose, so that their evaluations see fresh deals.
 _RATING_SEED = 2**31 - 1
 _SECONDS_PER_ENDING, _TRAINING_PER_MEASURING = 4e-7, 5
 
 
-def yardstick(game: str) -> Policy:
-    has_heuristic = heuristic_action.is_defined(find_game(game).state.dtype)
-    return load_policy("heuristic" if has_heuristic else "random", game)
+def rivals_of(run: Run) -> list[Policy]:
+    has_heuristic = heuristic_action.is_defined(run.game.state.dtype)
+    names = run.config.eval_against or ["heuristic" if has_heuristic else "random"]
+    return [load_policy(name, run.game.id) for name in names]
 
 
 class Logs:
-    def __init__(self, run: Run, folder: Path, rival: Policy) -> None:
-        self._run, self._folder, self._rival = run, folder, rival
-        # Events written after the checkpoint that a run resumes from are dropped.
-        self._events = SummaryWriter(folder / "tensorboard", purge_step=run.steps + 1)
-        self._variant = Variant(run.game.id, run.config.options)
+    """It writes nothing until it has a row."""
+
+    def __init__(self, run: Run, folder: Path, rivals: Sequence[Policy]) -> None:
+        self._run, self._folder = run, folder
+        self._rivals = {AGAINST + printable(rival.name): rival for rival in rivals}
+        if len(self._rivals) < len(rivals):
+            raise InputError("Each of 'eval_against' needs a name of its own.")
+        self._events: SummaryWriter | None = None
+        self._first_step, self._variant = run.steps + bool(run.history), run.encoding.variant
         self._tree: Tree | None = None
         self._exact_at, self._exact_seconds = run.seconds, math.inf
         if run.config.log_exact:
@@ -51,42 +54,64 @@ class Logs:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._events.close()
+        if self._events:
+            self._events.close()
 
     def add_row(self, losses: Mapping[str, float]) -> None:
-        run, game = self._run, self._run.game
-        result = evaluate(
-            game.id,
-            NetworkPolicy(run.weights(), game.id),
-            self._rival,
-            games=run.config.eval_games,
-            seed=_RATING_SEED - len(run.history),
-            options=run.config.options,
+        """Rate the network, and save the run. It is the `best` too, if no row was better."""
+        run, folder, policy = self._run, self._folder, self._run.policy()
+        results = {
+            column: evaluate(
+                run.game.id,
+                policy,
+                rival,
+                games=run.config.eval_games,
+                seed=_RATING_SEED - len(run.history),
+                options=run.config.options,
+            )
+            for column, rival in self._rivals.items()
+        }
+        first = next(iter(results.values()))
+        rates = {column: result.win_rate for column, result in results.items()}
+        measures = {"win_rate": first.win_rate, **losses, **self._exact(policy), **rates}
+        row = {"steps": run.steps, "seconds": run.seconds, "win_rate": first.win_rate}
+        row |= dict(zip(("win_rate_low", "win_rate_high"), first.ci95, strict=True)) | measures
+        is_best = self._merit(row) >= max(map(self._merit, run.history), default=-math.inf)
+        run.history.append(row)
+        if is_best:
+            run.checkpoint().save(folder / BEST, run.game)
+        run.save(folder)
+
+        # Events written after the checkpoint that a run resumes from are dropped.
+        self._events = self._events or SummaryWriter(
+            folder / "tensorboard", purge_step=self._first_step
         )
-        low, high = result.ci95
-        rating = {"win_rate": result.win_rate, "win_rate_low": low, "win_rate_high": high}
-        losses = {**losses, **self._exact()}
-        run.history.append({"steps": run.steps, "seconds": run.seconds, **rating, **losses})
-        for name, value in {"win_rate": result.win_rate, **losses}.items():
+        for name, value in measures.items():
             self._events.add_scalar(name, value, run.steps)
         self._events.flush()
-        write_whole(self._folder / "log.csv", as_csv(run.history))
-        with replacing(self._folder / "curve.png") as file:
-            title = f"{game.title}, against {self._rival.name}"
-            learning_curve(run.history, title, 1 / game.players).savefig(file, format="png")
+        write_whole(folder / "log.csv", as_csv(run.history))
+        with replacing(folder / "curve.png") as file:
+            title = f"{run.game.title}, {next(iter(rates)).removeprefix('win_rate ')}"
+            learning_curve(run.history, title, 1 / run.game.players).savefig(file, format="png")
 
-    def _exact(self) -> dict[str, float]:
+    def _merit(self, row: Mapping[str, float]) -> float:
+        if self._exact_seconds < math.inf:
+            return -row.get(EXPLOITABILITY, math.inf)
+        return sum(row.get(column, -math.inf) for column in self._rivals)
+
+    def _exact(self, policy: Policy) -> dict[str, float]:
         """Exploitability, at the end and as often as costs a small share of the run's time."""
         run, started = self._run, time.monotonic()
         is_due = run.seconds - self._exact_at >= _TRAINING_PER_MEASURING * self._exact_seconds
-        if self._exact_seconds == math.inf or not (is_due or run.progress >= 1):
+        is_due = is_due or self._exact_seconds < 1 or run.progress >= 1
+        if self._exact_seconds == math.inf or not is_due:
             return {}
         # This can take a minute, in which the run may be stopped.
         run.save(self._folder)
         self._tree = self._tree or build_tree(self._variant, no_progress)
-        found = exploitability_in(self._tree, NetworkPolicy(run.weights(), run.game.id))
+        found = exploitability_in(self._tree, policy)
         self._exact_at = run.seconds + time.monotonic() - started
-        return {"exploitability": found.exploitability}
+        return {EXPLOITABILITY: found.exploitability}
 
 
 def learning_curve(history: Sequence[Mapping[str, float]], title: str, fair_share: float) -> Figure:
@@ -100,9 +125,9 @@ def learning_curve(history: Sequence[Mapping[str, float]], title: str, fair_shar
     axes.plot(millions, column("win_rate"), marker=".", markersize=3, label="win rate, 95% band")
     axes.axhline(fair_share, color="grey", linestyle=":", label="fair share")
     if exact := [
-        (row["steps"] / 1e6, row["exploitability"]) for row in history if "exploitability" in row
+        (row["steps"] / 1e6, row[EXPLOITABILITY]) for row in history if EXPLOITABILITY in row
     ]:
-        axes.plot(*zip(*exact, strict=True), marker=".", markersize=3, label="exploitability")
+        axes.plot(*zip(*exact, strict=True), marker=".", markersize=3, label=EXPLOITABILITY)
     axes.set_title(title, parse_math=False, fontsize=10)
     axes.set(xlabel="million decisions", ylim=(0, None))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

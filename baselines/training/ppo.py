@@ -1,144 +1,114 @@
-"""Masked self-play PPO."""
+"""PPO's update: a few epochs of clipped policy gradient on one rollout."""
 
-import logging
-import os
-import time
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from matrio_env.baselines.policies.base import Policy
-from matrio_env.baselines.policies.loading import load_policy
-from matrio_env.baselines.training.logs import Logs, yardstick
-from matrio_env.baselines.training.rollouts import Collector, Rollout
-from matrio_env.baselines.training.run import POLICY, Run
-from matrio_env.core.errors import InputError
-from matrio_env.formats.files import PathLike, locked
-from matrio_env.games import find_game
-from matrio_env.variant import Variant
+from matrio_env.baselines.policies.models import evaluating
+from matrio_env.baselines.training.model import Model, log_chances, log_softmax
+from matrio_env.baselines.training.rollouts import Rollout
+from matrio_env.baselines.training.run import Run
+from matrio_env.baselines.training.workers import Workers
+from matrio_env.compiler.record import Array
+from matrio_env.decisions import Decisions
 
-_LOG = logging.getLogger("matrio_env")
+_MEASURES = ("policy_loss", "value_loss", "entropy", "clip_share", "approx_kl")
 
-Progress = Callable[[float, Mapping[str, float]], None]
-"""Called with the share of the budget that is spent, and the latest row of the log."""
-
-
-def train(
-    game: str,
-    out: PathLike,
-    *,
-    resume: bool = False,
-    progress: Progress | None = None,
-    command: str = "",
-    **settings: Any,
-) -> Path:
-    """Train into the folder `out`, and return the weights file. `settings` are TrainConfig's."""
-    folder, given = Path(out), dict[str, Policy]()
-    if "opponents" in settings:
-        settings["opponents"], given = _named(settings["opponents"], game)
-    with locked(folder):
-        run = Run.open(find_game(game), folder, settings, command, resume=resume)
-        learn(run, folder, opponent_pool(run, given), yardstick(game), progress)
-    return folder / POLICY
-
-
-def _named(opponents: Any, game: str) -> tuple[dict[str, Any], dict[str, Policy]]:
-    """A pool whose keys a config can hold, and the policies that those keys cannot load."""
-    pool, given = {}, dict[str, Policy]()
-    for entry, weight in opponents.items() if isinstance(opponents, Mapping) else [(opponents, 1)]:
-        if isinstance(entry, str | os.PathLike):
-            pool[os.fspath(entry)] = weight
-            continue
-        policy = load_policy(entry, game)
-        name = f"<{len(given) + 1}: {policy.name}>"
-        pool[name], given[name] = weight, policy
-    return pool, given
-
-
-def opponent_pool(run: Run, given: Mapping[str, Policy]) -> list[tuple[Policy | None, float]]:
-    pool: list[tuple[Policy | None, float]] = []
-    for name, weight in run.config.opponents.items():
-        if name == "past":
-            pool += [(past, weight / len(run.past)) for past in run.past]
-        elif name.startswith("<") and name not in given:
-            raise InputError(f"The opponent {name} is a Python object. Pass `opponents` again.")
-        else:
-            policy = None if name == "self" else load_policy(given.get(name, name), run.game.id)
-            pool.append((policy, weight))
-    return pool
-
-
-def learn(
-    run: Run,
-    folder: Path,
-    pool: list[tuple[Policy | None, float]],
-    rival: Policy,
-    progress: Progress | None,
-) -> None:
-    """Collect and update until the budget is spent, rating each checkpoint against `rival`."""
-    if run.progress >= 1:
-        _LOG.warning("Nothing was trained: the budget is spent. Raise 'minutes' or 'steps'.")
-    config = run.config
-    rng = np.random.default_rng([config.seed, run.iterations])
-    collector = Collector(Variant(run.game.id, config.options), config, pool, rng)
-    teacher = load_policy("heuristic", run.game.id) if config.imitation_steps else None
-    began, saved_at = time.monotonic() - run.seconds, run.seconds
-    with Logs(run, folder, rival) as logs:
-        while run.progress < 1:
-            imitates = run.steps < config.imitation_steps
-            rollout = collector.collect(run.model, teacher if imitates else None)
-            losses = update(run, rollout, rng, imitates=imitates)
-            run.iterations += 1
-            run.steps += len(rollout.actions)
-            run.seconds = time.monotonic() - began
-            if run.iterations % config.snapshot_every == 0:
-                run.take_snapshot()
-            if run.seconds - saved_at >= config.checkpoint_seconds or run.progress >= 1:
-                logs.add_row(losses)
-                run.save(folder)
-                saved_at = run.seconds
-            if progress:
-                progress(min(run.progress, 1), run.history[-1] if run.history else {})
+Minibatch = list[Array]
+"""Places in `Rollout.known`, step by step in time. Each step carries on the first of the last."""
 
 
 def update(
-    run: Run, rollout: Rollout, rng: np.random.Generator, *, imitates: bool
+    run: Run, rollout: Rollout, rng: np.random.Generator, workers: Workers, *, imitates: bool
 ) -> dict[str, float]:
-    """A few epochs of clipped policy gradient on `rollout`. Returns the mean losses."""
+    """Returns this worker's mean losses."""
     config, model, spent = run.config, run.model, run.progress
     entropy_weight = config.entropy_start + (config.entropy_end - config.entropy_start) * spent
-    run.optimizer.param_groups[0]["lr"] = config.learning_rate * (1 - spent)
-    old_log_probs = model.tensor(rollout.log_probs[rollout.known]).float()
-    targets, advantages = (
-        model.tensor(rollout.targets).float(),
-        model.tensor(rollout.advantages).float(),
+    rate = config.learning_rate * (1 - (1 - config.learning_rate_kept) * spent)
+    run.optimizer.param_groups[0]["lr"] = rate
+    raw = rollout.advantages
+    columns = (
+        rollout.log_probs[rollout.known],
+        rollout.targets,
+        (raw - raw.mean()) / (raw.std() + 1e-8),
     )
-    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-    minibatches = max(len(rollout.known) // config.minibatch_size, 1)
-    reference = run.latest_snapshot.weights.tensors if config.kl_weight else None
-    measures = []
-    for _ in range(config.epochs):
-        for chosen in np.array_split(rng.permutation(len(rollout.known)), minibatches):
-            rows, picked = rollout.known[chosen], model.tensor(chosen)
-            log_probs, entropy, values, kl = model.evaluate_actions(
-                rollout.decisions.take(rows), rollout.actions[rows], reference
-            )
-            ratio = (log_probs - old_log_probs[picked]).exp()
-            clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
-            surrogate = torch.minimum(ratio * advantages[picked], clipped * advantages[picked])
-            policy_loss = -(log_probs if imitates else surrogate).mean()
-            value_loss = (values - targets[picked]).square().mean()
-            loss = policy_loss + config.value_weight * value_loss - entropy_weight * entropy
-            loss = loss + config.kl_weight * kl
+    table = model.tensor(np.stack(columns, axis=1, dtype=np.float32))
+    sequences = _sequences(rollout, config.sequence_length if model.memory_size else 1)
+    # Every worker must make the same number of updates.
+    count = min(len(rollout.known) // config.minibatch_size, len(sequences[1]))
+    count = max(int(min(workers.gathered(count)[0])), 1)
+    parameters, measures = list(model.parameters()), []
+    for minibatch in (
+        each for _ in range(config.epochs) for each in _minibatches(*sequences, count, rng)
+    ):
+        chosen = np.concatenate(minibatch)
+        rows, size = rollout.known[chosen], len(chosen)
+        decisions = rollout.decisions.take(rows)
+        old_log_probs, targets, advantages = table[model.tensor(chosen)].unbind(1)
+        memory, owners = model.tensor(rollout.memories[rows]), model.tensor(decisions.owners)
+        scores, values = _unrolled(model, decisions, memory, [len(step) for step in minibatch])
+        every_log_prob = log_softmax(scores, owners, size)
+        is_taken = model.tensor(decisions.actions == rollout.actions[rows][decisions.owners])
+        log_probs = log_chances(every_log_prob, owners, is_taken, size)
 
-            run.optimizer.zero_grad()
-            torch.autograd.backward(loss)
-            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, error_if_nonfinite=True)
-            run.optimizer.step()
-            clip_share = (ratio != clipped).float().mean()
-            measures.append(torch.stack([policy_loss, value_loss, entropy, clip_share]).detach())
-    names = ("policy_loss", "value_loss", "entropy", "clip_share")
-    return dict(zip(names, torch.stack(measures).mean(dim=0).tolist(), strict=True))
+        log_ratio, probs = log_probs - old_log_probs, every_log_prob.exp()
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
+        surrogate = torch.minimum(ratio * advantages, clipped * advantages)
+        policy_loss = -(log_probs if imitates else surrogate).mean()
+        value_loss = torch.nn.functional.mse_loss(values, targets)
+        entropy = probs.dot(every_log_prob) / -size
+        loss = policy_loss + config.value_weight * value_loss - entropy_weight * entropy
+        if config.kl_weight and not imitates:
+            with evaluating(run.average):
+                anchors = log_softmax(run.average(decisions, memory)[0], owners, size)
+            loss = loss + config.kl_weight / size * probs.dot(every_log_prob - anchors)
+
+        run.optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        workers.average_gradients(parameters)
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0, error_if_nonfinite=True, foreach=True)
+        run.optimizer.step()
+        with torch.no_grad():
+            clip_share, kl = (ratio != clipped).float().mean(), (ratio - 1 - log_ratio).mean()
+            measures.append(torch.stack([policy_loss, value_loss, entropy, clip_share, kl]))
+    means = dict(zip(_MEASURES, torch.stack(measures).mean(dim=0).tolist(), strict=True))
+    # A target is its advantage plus the value that was predicted.
+    return means | {"explained_variance": float(1 - raw.var() / (rollout.targets.var() + 1e-12))}
+
+
+def _sequences(rollout: Rollout, longest: int) -> tuple[Array, Array, Array]:
+    """Places in `known` with each episode's together, and the start and length of each piece."""
+    episodes, places = rollout.episodes[rollout.known], np.arange(len(rollout.known))
+    if longest == 1:
+        return places, places, np.ones_like(places)
+    order = np.argsort(episodes, kind="stable")
+    depths = places - np.searchsorted(episodes[order], episodes[order])
+    starts = np.flatnonzero(depths % longest == 0)
+    return order, starts, np.diff(starts, append=len(order))
+
+
+def _minibatches(
+    order: Array, starts: Array, lengths: Array, count: int, rng: np.random.Generator
+) -> Iterator[Minibatch]:
+    for pieces in np.array_split(rng.permutation(len(starts)), count):
+        pieces = pieces[np.argsort(-lengths[pieces], kind="stable")]
+        steps = range(lengths[pieces[0]])
+        yield [order[starts[pieces[lengths[pieces] > step]] + step] for step in steps]
+
+
+def _unrolled(
+    model: Model, decisions: Decisions, memory: Tensor, sizes: list[int]
+) -> tuple[Tensor, Tensor]:
+    """Scores and values. The memory is carried through the steps, which have these `sizes`."""
+    if len(sizes) == 1:
+        scores, values, _ = model(decisions, memory)
+        return scores, values
+    outputs = []
+    for rows in np.split(np.arange(len(decisions)), np.cumsum(sizes[:-1])):
+        *output, memory = model(decisions.take(rows), memory[: len(rows)])
+        outputs.append(output)
+    scores, values = map(torch.cat, zip(*outputs, strict=True))
+    return scores, values

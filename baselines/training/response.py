@@ -8,12 +8,11 @@ from typing import Any
 from matrio_env.baselines.arena.intervals import Interval
 from matrio_env.baselines.arena.match import evaluate
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
-from matrio_env.baselines.policies.network import NetworkPolicy, has_pretrained
-from matrio_env.baselines.training.ppo import Progress, learn
-from matrio_env.baselines.training.run import Run
+from matrio_env.baselines.policies.network import has_pretrained
+from matrio_env.baselines.training.loop import Progress, learn, opened
+from matrio_env.baselines.training.workers import Workers
 from matrio_env.core.errors import InputError, whole_number
-from matrio_env.formats.files import PathLike, locked
-from matrio_env.games import find_game
+from matrio_env.formats.files import PathLike
 
 # Gentle steps, since the start is already strong.
 _FROM_PRETRAINED = {"start_from": "pretrained", "learning_rate": 7e-4, "entropy_start": 0.002}
@@ -48,19 +47,23 @@ def exploit(
 ) -> Exploitation:
     """Train one seat against `policy` in all the others, then measure it on fresh deals.
 
-    The responder starts from the pretrained agent, unless `start_from` says otherwise.
+    The responder starts from the pretrained agent, unless `start_from`, `network` or `encoder`
+    says otherwise.
     """
     if "opponents" in settings:
         raise InputError("The setting 'opponents' does not apply: the only opponent is the policy.")
     whole_number("games", games, 1, 10**9)
     frozen = load_policy(policy, game)
-    if has_pretrained(game) and not resume and settings.get("start_from") != "":
+    is_ours = not settings.get("network") and settings.get("encoder", "candidates") == "candidates"
+    if has_pretrained(game) and is_ours and not resume and settings.get("start_from") != "":
         settings = _FROM_PRETRAINED | settings
     settings = {"log_exact": False} | settings
-    with tempfile.TemporaryDirectory() as scratch, locked(folder := Path(out or scratch)):
-        run = Run.open(find_game(game), folder, settings, "", resume=resume)
-        learn(run, folder, [(frozen, 1.0)], frozen, progress)
-    responder = NetworkPolicy(run.weights(), game, mode="argmax")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(out or scratch)
+        with opened(game, folder, settings, "", Workers(), resume=resume) as run:
+            rivals = [frozen, *(load_policy(name, game) for name in run.config.eval_against)]
+            learn(run, folder, [(frozen, 1.0)], rivals, progress, Workers())
+    responder = run.policy("argmax")
     seed, options = run.config.seed % 2**31, run.config.options
     match = evaluate(game, responder, frozen, games=games, seed=seed, options=options)
     fair, (low, high) = match.fair_share, match.ci95

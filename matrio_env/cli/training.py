@@ -1,6 +1,8 @@
-"""`matrio train` and `matrio exploit`."""
+"""`matrio train`, `matrio exploit` and `matrio report`."""
 
 import json
+import os
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +18,7 @@ from matrio_env.core.errors import InputError, brief
 from matrio_env.core.options import read_assignment
 
 ANY_FLAG = {"allow_extra_args": True, "ignore_unknown_options": True}
-_FOR_TRAINING = ("minutes", "games", "device", "config", "resume", "threads")
+_FOR_TRAINING = ("minutes", "games", "device", "config", "resume", "threads", "network", "encoder")
 _OTHER_SETTINGS = "Every other setting in docs/training.md is a flag too: --learning-rate 1e-3."
 
 Minutes = Annotated[
@@ -26,6 +28,10 @@ Minutes = Annotated[
 Device = Annotated[str | None, typer.Option(help="Where torch runs.", show_default="cpu")]
 Config = Annotated[Path | None, typer.Option(help=f"A TOML file of settings. {_OTHER_SETTINGS}")]
 Resume = Annotated[bool, typer.Option("--resume", help="Carry on from the checkpoint in --out.")]
+Network = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="Your own torch module.")]
+EncoderName = Annotated[
+    str | None, typer.Option(help="What the network is shown.", show_default="actions")
+]
 Threads = Annotated[int, typer.Option(min=1, max=256, help="Torch's threads.")]
 
 
@@ -39,18 +45,43 @@ def train(
     resume: Resume = False,
     threads: Threads = 1,
     option: common.GameOptions = None,
+    network: Network = None,
+    encoder: EncoderName = None,
+    seeds: Annotated[
+        str | None, typer.Option(metavar="0,1,2", help="Train once for each, into OUT/seed-N.")
+    ] = None,
+    eval_every: Annotated[
+        int | None, typer.Option(metavar="STEPS", help="Log a row this often, from step 0 on.")
+    ] = None,
+    eval_against: Annotated[
+        list[str] | None,
+        typer.Option(metavar="POLICY,...", help="Rivals to log against.", show_default="heuristic"),
+    ] = None,
 ) -> None:
-    """Train an agent by PPO, against the heuristic and itself."""
+    """Train an agent by PPO. Under torchrun, all the workers train one network."""
     from matrio_env.baselines import training
+    from matrio_env.baselines.training.workers import is_first_worker
 
-    settings = _settings(context, config, option, minutes=minutes, device=device)
+    named = {"minutes": minutes, "device": device, "network": network, "encoder": encoder}
+    rivals = [name for text in eval_against or () for name in _read_policies(text)] or None
+    settings = _settings(
+        context, config, option, **named, eval_every=eval_every, eval_against=rivals
+    )
     folder = out or Path("runs", game)
     command = shlex.join(["matrio", "train", game, *_as_flags(settings)])
     with _training_display(threads) as progress:
-        weights = training.train(
-            game, folder, resume=resume, progress=progress, command=command, **settings
-        )
-    common.say(f"Weights: {weights}", f"Log, curve and checkpoint: {folder}")
+        settings |= {
+            "resume": resume,
+            "progress": progress,
+            "command": command,
+            "distributed": True,
+        }
+        if seeds is None:
+            files = [training.train(game, folder, **settings)]
+        else:
+            files = training.train_seeds(game, folder, _read_seeds(seeds), **settings)
+    if is_first_worker():
+        common.say(*(f"Weights: {each}" for each in files), f"Log, curve and checkpoint: {folder}")
 
 
 def exploit(
@@ -70,12 +101,16 @@ def exploit(
     resume: Resume = False,
     threads: Threads = 1,
     option: common.GameOptions = None,
+    network: Network = None,
+    encoder: EncoderName = None,
     as_json: common.AsJson = False,
 ) -> None:
     """Find a policy's exploitability: exactly, or as a lower bound by training a responder."""
+    from matrio_env.baselines.policies.loading import split_spec
     from matrio_env.baselines.policies.weights import game_of
 
-    game = game or (game_of(policy) if policy.endswith(".safetensors") else "matrio")
+    source = split_spec(policy)[0]
+    game = game or (game_of(source) if source.endswith(".safetensors") else "matrio")
     if exact:
         given = [
             name for name in _FOR_TRAINING if context.get_parameter_source(name).name != "DEFAULT"
@@ -87,7 +122,8 @@ def exploit(
 
     from matrio_env.baselines import training
 
-    settings = _settings(context, config, option, minutes=minutes, device=device)
+    named = {"minutes": minutes, "device": device, "network": network, "encoder": encoder}
+    settings = _settings(context, config, option, **named)
     with _training_display(threads) as progress:
         result = training.exploit(
             game, policy, out, games=games, resume=resume, progress=progress, **settings
@@ -102,6 +138,36 @@ def exploit(
         f"Gain: {100 * result.gain:+.1f} points (95% interval {low:+.1f} to {high:+.1f}), "
         "a lower bound on exploitability.",
     )
+
+
+def report(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Folders of training runs.")],
+    out: Annotated[Path, typer.Option(help="A folder for the tables and the figure.")] = Path(
+        "report"
+    ),
+) -> None:
+    """Make a paper's figure and table from training runs, with intervals over seeds."""
+    from matrio_env import baselines
+
+    result = baselines.report(runs)
+    print(result.markdown())
+    common.say(*map(str, result.save(out)))
+
+
+def _read_seeds(text: str) -> list[int]:
+    words = re.split(r"\s*,\s*|\s+", text.strip())
+    if not all(re.fullmatch(r"[0-9]{1,19}", word) for word in words):
+        raise InputError(f"--seeds takes whole numbers, as in 0,1,2, not {brief(text)}.")
+    return list(map(int, words))
+
+
+def _read_policies(text: str) -> list[Any]:
+    """A JSON list, or names between commas. A `name=value` belongs to the policy before it."""
+    listed = read_assignment(f"policies={text}")[1]
+    if isinstance(listed, list):
+        return listed
+    names = [text] if os.path.isfile(text) else re.split(r",(?!\s*\w+\s*=)", text)  # noqa: PTH113
+    return [name.strip() for name in names]
 
 
 def _settings(

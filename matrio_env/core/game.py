@@ -7,6 +7,7 @@ from typing import Any
 from matrio_env.compiler.bits import members
 from matrio_env.compiler.record import Array
 from matrio_env.core.actions import Actions
+from matrio_env.core.features import Features
 from matrio_env.core.layout import Layout
 from matrio_env.core.options import Option
 from matrio_env.core.scene import Scene
@@ -55,6 +56,8 @@ class Game:
     """For an array of states: which were staged after moves that `recall` cannot give."""
     hidden: Layout | None = None
     """The blocks that the verb `reveal` writes."""
+    features: Features | None = None
+    """What the encoders `features`, `actions` and `candidates` are made of."""
     unseen: str | Callable[[Any], list[float]] = nothing_unseen
     """What no player observes, from 0 to 1: a block of `hidden`, or a function of the state."""
     draw: Callable[[View], Scene] | None = None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -48,8 +49,10 @@ class Layout:
     low: Array
     high: Array
     dtype: np.dtype[Any]
+    row: "Layout | None"
+    """For an encoder with a row for each move: the columns of that row."""
 
-    def __init__(self, *blocks: Block) -> None:
+    def __init__(self, *blocks: Block, row: "Layout | None" = None) -> None:
         sizes = [block.size for block in blocks]
         slices = {
             block.name: slice(int(end) - block.size, int(end))
@@ -59,14 +62,14 @@ class Layout:
         low, high = bounds.astype(np.float32)
         low.flags.writeable = high.flags.writeable = False
         columns = np.dtype([(block.name, np.float32, block.shape) for block in blocks], align=True)
-        vars(self).update(blocks=blocks, size=sum(sizes), slices=MappingProxyType(slices))
+        vars(self).update(blocks=blocks, size=sum(sizes), slices=MappingProxyType(slices), row=row)
         vars(self).update(low=low, high=high, dtype=np.dtype((np.record, columns), align=True))
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A layout cannot be changed.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Layout, self.blocks
+        return partial(Layout, row=self.row), self.blocks
 
     def __deepcopy__(self, memo: object) -> "Layout":
         return self
@@ -82,7 +85,7 @@ class Layout:
         return next(span for span in self if span.name == name)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Layout) and self.blocks == other.blocks
+        return isinstance(other, Layout) and (self.blocks, self.row) == (other.blocks, other.row)
 
     def __hash__(self) -> int:
         return hash(self.blocks)

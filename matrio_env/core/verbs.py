@@ -5,7 +5,7 @@ from typing import Any
 from matrio_env.compiler.jit import Verb
 from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Generator
-from matrio_env.core.state import random_action
+from matrio_env.core.state import count_legal, nth_legal, random_action
 
 
 @Verb
@@ -54,7 +54,32 @@ def audit(state: Any) -> None:
     """Raise AssertionError if the state breaks one of the game's invariants."""
 
 
-# The rest serve the baselines. Each may read only what the player in question knows.
+# The rest serve learners. Each may read only what the player in question knows.
+
+
+@Verb.optional
+def summarise(state: Any, seat: int, row: Array) -> None:
+    """Write the `summary` of the game's `features`. By default, this is the flat observation."""
+    observe(state, seat, row)
+
+
+@Verb.optional
+def describe_actions(state: Any, scratch: Array, actions: Array, rows: Array) -> int:
+    """Write each legal action, and a `candidate` row for it. Returns how many there are.
+
+    `scratch` has room for one state. By default, a row is its action, one-hot.
+    """
+    for index in range(count_legal(state)):
+        actions[index] = nth_legal(state, index)
+        rows[index].fill(0)
+        rows[index, actions[index]] = 1
+    return count_legal(state)
+
+
+@Verb.optional
+def list_candidates(state: Any, scratch: Array, actions: Array, rows: Array) -> int:
+    """The same, but an action may get several rows: one for each whole move that it begins."""
+    return describe_actions(state, scratch, actions, rows)
 
 
 @Verb.optional

@@ -1,4 +1,3 @@
-import csv
 import json
 import shlex
 import shutil
@@ -19,43 +18,23 @@ torch = pytest.importorskip("torch")
 import matrio_env
 from matrio_env import InputError
 from matrio_env.baselines import evaluate, load_policy, training
-from matrio_env.baselines.features import features_of
-from matrio_env.baselines.features.decisions import Decisions
 from matrio_env.baselines.policies import network
-from matrio_env.baselines.policies.weights import Weights
+from matrio_env.baselines.scorer import ActionScorer
 from matrio_env.baselines.training.advantages import gae
 from matrio_env.baselines.training.config import checked_config
-from matrio_env.baselines.training.model import Model
+from matrio_env.baselines.training.model import OwnModel
 from matrio_env.baselines.training.rollouts import Collector
 from matrio_env.cli import main
-from matrio_env.games import find_game
+from matrio_env.encoders import Encoding
 from matrio_env.variant import Variant
+from tests.baselines.support import TINY, are_alike, flags, log_of, saved
 from tests.support import ROOT, every_game, untrained
-
-TINY = {"envs": 32, "batch_size": 1024, "minibatch_size": 256, "trunk": 8, "scorer": 16}
-TINY |= {"eval_games": 8, "snapshot_every": 2, "past_selves": 2}
-
-
-@pytest.fixture(autouse=True)
-def one_torch_thread():
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
-def saved(folder, name="checkpoint"):
-    return Weights.load(folder / f"{name}.safetensors", find_game("letter_grid"))
-
-
-def flags(values):
-    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
 
 
 def test_a_short_seeded_run_learns_and_leaves_its_logs(tmp_path):
     weights = training.train("letter_grid", tmp_path, steps=60_000, learning_rate=0.02, **TINY)
     assert evaluate("letter_grid", weights, "random", games=2000).ci95[0] > 0.6
-    rows = list(csv.DictReader((tmp_path / "log.csv").read_text().splitlines()))
+    rows = log_of(tmp_path)
     assert int(rows[-1]["steps"]) >= 60_000
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -68,8 +47,7 @@ def test_a_seed_fixes_a_run_and_the_users_torch_generator_is_left_alone(tmp_path
     generator = torch.get_rng_state()
     for name in "ab":
         training.train("letter_grid", tmp_path / name, steps=3000, **TINY)
-    first, second = (saved(tmp_path / name).tensors for name in "ab")
-    assert all(np.array_equal(first[name], second[name]) for name in first)
+    assert are_alike(saved(tmp_path / "a"), saved(tmp_path / "b"))
     assert torch.equal(generator, torch.get_rng_state())
 
 
@@ -109,8 +87,9 @@ def test_a_resumed_run_continues_with_its_optimizer_pool_and_log(tmp_path, caplo
     )
 
 
-def test_a_checkpoint_of_format_version_1_still_resumes(tmp_path):
-    folder = shutil.copytree(Path(__file__).parent / "run_v1", tmp_path / "run")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_checkpoint_of_each_format_version_still_resumes(tmp_path, version):
+    folder = shutil.copytree(Path(__file__).parent / f"run_v{version}", tmp_path / "run")
     steps = saved(folder).about["steps"]
     training.train("letter_grid", folder, resume=True, steps=steps + 1)
     assert saved(folder, "policy").about["steps"] > steps
@@ -208,24 +187,60 @@ def test_any_config_file_gives_a_config_or_a_clear_error(tmp_path_factory, conte
 
 
 @every_game
-def test_numpy_gives_torchs_outputs(game):
-    tensors, features = untrained(game).weights.tensors, features_of(find_game(game))
-    model = Model(features, *tensors["context.weight"].shape[::-1])
+@pytest.mark.parametrize("encoder", ["actions", "candidates", "flat"])
+def test_numpy_gives_torchs_outputs(game, encoder):
+    tensors = untrained(game, encoder).weights.tensors
+    batch = matrio_env.make_batch(game, 200, seed=0, encoder=encoder)
+    model = OwnModel(batch.encoding, 8, 8)
     model.take_on(tensors)
-    batch = matrio_env.make_batch(game, 64, seed=0)
     batch.reset()
     for _ in range(21):
-        step = batch.step(batch.random_actions())
-    decisions, actions = (
-        Decisions.awaiting(features, batch, np.arange(64)),
-        batch.random_actions(),
-    )
+        batch.step(batch.random_actions())
+    decisions = batch.decisions()
     scores, values = network.forward(tensors, decisions)
-    chances = decisions.probabilities(scores, step.action_mask.shape[1])[range(64), actions]
     with torch.no_grad():
-        log_probs, _, torch_values, _ = model.evaluate_actions(decisions, actions)
-    assert chances == pytest.approx(log_probs.exp().numpy(), abs=1e-4)
-    assert values == pytest.approx(torch_values.numpy(), abs=1e-4)
+        theirs = model(decisions, None)
+        assert scores == pytest.approx(theirs[0].numpy(), abs=1e-4)
+        assert values == pytest.approx(theirs[1].numpy(), abs=1e-4)
+        if encoder == "actions":
+            public = ActionScorer(batch.observation_space, trunk=8, scorer=8)
+            public.load_state_dict(model.state_dict())
+            logits = public(batch.observe())[0].numpy()
+            assert scores == pytest.approx(logits[decisions.owners, decisions.actions], abs=1e-4)
+
+
+def test_the_saved_weights_are_an_average_and_a_run_resumes_with_both(tmp_path):
+    settings = TINY | {"averaging": 2, "kl_weight": 0.1, "learning_rate_kept": 1.0}
+    training.train("letter_grid", tmp_path, steps=9000, **settings)
+    before, name = saved(tmp_path), "trunk_in.weight"
+    training.train("letter_grid", tmp_path, resume=True, steps=before.about["steps"] + 1)
+    after = saved(tmp_path).tensors
+    assert not np.allclose(after[name], after[f"live.{name}"], atol=1e-4)
+    assert after[name] == pytest.approx(
+        (before.tensors[name] + after[f"live.{name}"]) / 2, abs=1e-6
+    )
+    assert np.array_equal(saved(tmp_path, "policy").tensors[name], after[name])
+
+
+def test_the_pull_keeps_the_network_near_its_average(tmp_path):
+    def drift(weight):
+        folder, settings = tmp_path / str(weight), TINY | {"averaging": 100, "kl_weight": weight}
+        training.train("letter_grid", folder, steps=12_000, learning_rate=0.02, **settings)
+        return float(log_of(folder)[-1]["entropy"])
+
+    assert drift(50.0) > drift(0.0) + 0.1
+
+
+def test_starting_from_released_weights_changes_no_choice(tmp_path):
+    settings = {"steps": 1, "learning_rate": 1e-12, "envs": 8, "batch_size": 64, "eval_games": 4}
+    weights = training.train("conquest", tmp_path, start_from="pretrained", **settings)
+    batch = matrio_env.make_batch("conquest", 32, 0)
+    batch.reset()
+    for _ in range(40):
+        batch.step(batch.random_actions())
+    old, new = (load_policy(each, "conquest").opinion(batch) for each in ("pretrained", weights))
+    assert new.probabilities == pytest.approx(old.probabilities, abs=1e-4)
+    assert new.values == pytest.approx(old.values, abs=1e-4)
 
 
 def test_credit_follows_each_seat_through_repeated_turns_and_a_cut():
@@ -253,12 +268,13 @@ def test_credit_follows_each_seat_through_repeated_turns_and_a_cut():
     ],
 )
 def test_collected_returns_are_payoffs_or_bootstrapped_values(game, options, outcomes):
-    model = Model(features_of(find_game(game)), 4, 4)
-    model["value"].weight.data.zero_()
-    model["value"].bias.data.fill_(0.123)
+    encoding = Encoding("actions", Variant(game, options))
+    model = OwnModel(encoding, 4, 4)
+    model.value.weight.data.zero_()
+    model.value.bias.data.fill_(0.123)
     config = checked_config({"envs": 8, "batch_size": 4000, "gae_lambda": 0.0})
-    collector = Collector(Variant(game, options), config, [(None, 1)], np.random.default_rng(0))
-    targets = collector.collect(model, load_policy("heuristic", game)).targets.round(3)
+    collector = Collector(encoding, model, config, [(None, 1)], np.random.default_rng(0))
+    targets = collector.collect(load_policy("heuristic", game)).targets.round(3)
     assert {round(each, 3) for each in outcomes} <= set(targets)
     # A survivor of a truncation is paid 0, but its target is the value of where it stood.
     assert set(targets) <= {-0.333, 0.111, 0.333, 1, 0.123}

@@ -19,8 +19,6 @@ from tests.support import (
     untrained,
 )
 
-FIXTURE = Path(__file__).parent / "run_v1"
-
 
 def about(path):
     with safetensors.safe_open(path, "numpy") as file:
@@ -83,9 +81,11 @@ def test_pretrained_agents_run_without_torch():
     assert finished.returncode == 0, finished.stderr
 
 
-def test_weights_of_format_version_1_still_play():
-    assert about(FIXTURE / "policy.safetensors")["format_version"] == 1
-    assert evaluate("letter_grid", FIXTURE / "policy.safetensors", games=20).games == 20
+@pytest.mark.parametrize("version", [1, 2])
+def test_weights_of_each_format_version_still_play(version):
+    path = Path(__file__).parent / f"run_v{version}" / "policy.safetensors"
+    assert about(path)["format_version"] == version
+    assert evaluate("letter_grid", path, games=20).games == 20
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,9 @@ def test_weights_of_format_version_1_still_play():
         ({"game": "conquest"}, "the game 'conquest', not 'matrio'"),
         ({"env": "matrio_v7"}, "the env 'matrio_v7', not 'matrio_v0'"),
         ({"encoder": "planes"}, "the encoder 'planes', not 'matrio-1'"),
-        ({"format_version": 2}, "version 2.*Upgrade"),
+        ({"format_version": 2}, "Unknown encoder 'matrio-1'"),
+        ({"format_version": 2, "encoder": "flat"}, "trunk_in.weight"),
+        ({"format_version": 3}, "version 3.*Upgrade"),
         ({"tensors": {"value.bias": np.full(1, np.nan, np.float32)}}, "value.bias"),
         ({"tensors": {"trunk_in.weight": np.zeros((2, 2), np.float32)}}, "trunk_in.weight"),
     ],

@@ -6,12 +6,10 @@ import pytest
 
 from matrio_env import InputError
 from matrio_env.baselines import evaluate, load_policy
-from matrio_env.baselines.features import features_of
 from matrio_env.baselines.policies.network import pretrained_file
-from matrio_env.baselines.policies.weights import Weights, layer_shapes
 from matrio_env.games import find_game
 from tests.evaluation import policies
-from tests.support import dealt
+from tests.support import dealt, untrained
 
 MODULE = "tests.evaluation.policies"
 
@@ -22,11 +20,7 @@ def outcome(policy, games=16, **arguments):
 
 
 def save_weights(path, seed=0):
-    game, generator, tensors = find_game("matrio"), np.random.default_rng(seed), {}
-    for layer, shape in layer_shapes(features_of(game), 8, 8).items():
-        tensors[f"{layer}.weight"] = generator.normal(0, 0.3, shape).astype(np.float32)
-        tensors[f"{layer}.bias"] = np.zeros(shape[0], np.float32)
-    Weights(tensors, {}).save(path, game)
+    untrained("matrio", weights_seed=seed).weights.save(path, find_game("matrio"))
     return path
 
 

@@ -55,6 +55,19 @@ def batch_games(game, encoder):
         step = batch.step(batch.random_actions())
 
 
+def feature_sums(game, encoder):
+    """Rounded, since features use functions whose last bits differ between machines."""
+    batch = matrio_env.make_batch(game, 6, seed=5, encoder=encoder, **OPTIONS[game])
+    batch.reset()
+    totals = 0
+    for _ in range(260):
+        decisions = batch.decisions()
+        parts = decisions.summaries, decisions.candidates, decisions.actions[:, None]
+        totals += np.concatenate([part.sum(axis=0, dtype=np.float64) for part in parts])
+        batch.step(batch.random_actions())
+    yield np.floor(totals + 0.1234).astype(np.int64)
+
+
 def policy_play(game, name):
     policy = load_policy(name, game, seed=3)
     batch = matrio_env.make_batch(game, 3, seed=8)
@@ -109,6 +122,8 @@ def _cases():
         yield f"{game} aec", partial(aec_game, game)
         for encoder in ("flat", "dict", "planes", *["history"] * (game != "conquest")):
             yield f"{game} batch {encoder}", partial(batch_games, game, encoder)
+        for encoder in ("features", "actions", "candidates"):
+            yield f"{game} batch {encoder}", partial(feature_sums, game, encoder)
         for name in policies:
             yield f"{game} policy {name}", partial(policy_play, game, name)
         if "pretrained" in policies:

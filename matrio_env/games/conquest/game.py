@@ -5,6 +5,7 @@ from matrio_env.core.options import Option, flag, number
 from matrio_env.games.conquest import (
     drawing,
     encoding,
+    features,
     invariants,  # noqa: F401  (it defines a verb)
     knowledge,  # noqa: F401
     narration,
@@ -67,5 +68,6 @@ GAME = Game(
     position_keys=staging.POSITION_KEYS,
     stage=staging.stage,
     hidden=encoding.HIDDEN,
+    features=features.FEATURES,
     unseen="deck",
 )

@@ -6,7 +6,14 @@ from functools import partial
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import choice, number
 from matrio_env.core.state import NOBODY
-from matrio_env.games.letter_grid import drawing, encoding, notation, staging
+from matrio_env.games.letter_grid import (
+    drawing,
+    encoding,
+    features,
+    notation,
+    small_features,
+    staging,
+)
 from matrio_env.games.letter_grid.pieces import (
     ACTIONS,
     CHALLENGED,
@@ -37,6 +44,7 @@ GAME = Game(
     observation=encoding.OBSERVATION,
     history=encoding.history,
     hidden=encoding.HIDDEN,
+    features=features.FEATURES,
     describe=notation.describe,
     as_text=notation.as_text,
     draw=drawing.draw,
@@ -67,6 +75,7 @@ def _small_game(size: str, cards: int) -> Game:
         name=f"letter_grid_{size}",
         title=title,
         summary=f"Letter Grid's bluff with {cards} open cards each and no chance, to solve exactly",
+        features=small_features.FEATURES,
         as_text=notation.small_as_text,
         draw=partial(drawing.draw_small, title),
         how_to_play=notation.HOW_TO_PLAY_SMALL,

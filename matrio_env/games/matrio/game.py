@@ -2,7 +2,7 @@
 
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import flag
-from matrio_env.games.matrio import drawing, encoding, notation, staging
+from matrio_env.games.matrio import drawing, encoding, features, notation, staging
 from matrio_env.games.matrio.pieces import ACTIONS, PLAYERS
 from matrio_env.games.matrio.rules import State
 
@@ -22,6 +22,7 @@ GAME = Game(
     history=lambda options: encoding.HISTORY,
     lacks_history=encoding.lacks_history,
     hidden=encoding.HIDDEN,
+    features=features.FEATURES,
     describe=notation.describe,
     as_text=notation.as_text,
     draw=drawing.draw,

@@ -1,4 +1,4 @@
-"""Letter Grid for the networks: each placement, judged by what the other's play says of its labels.
+"""Letter Grid for learners: each placement, judged by what the other's play says of its labels.
 
 There are six labellings that the other may have. Each is weighted by how well it explains the
 other's placements, once for a plain player and once for one who often bluffs.
@@ -7,14 +7,14 @@ other's placements, once for a plain player and once for one who often bluffs.
 import math
 from typing import Any
 
-from matrio_env.baselines.features import letter_grid_small
-from matrio_env.baselines.features.verbs import Features, list_candidates, summarise
-from matrio_env.baselines.heuristics.letter_grid import best_squares, strength
 from matrio_env.compiler.bits import count, has, members, only
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Array, laid_out
-from matrio_env.core.layout import Block, Layout
+from matrio_env.core.features import Features, feature, keep_best_of_each, write_nearness
+from matrio_env.core.layout import Layout
 from matrio_env.core.state import RUNNING
+from matrio_env.core.verbs import describe_actions, list_candidates, summarise
+from matrio_env.games.letter_grid import small_features
 from matrio_env.games.letter_grid.pieces import (
     ALL_SQUARES,
     BEARS,
@@ -42,30 +42,39 @@ from matrio_env.games.letter_grid.rules import (
     placer_of,
     role_of,
 )
+from matrio_env.games.letter_grid.worth import best_squares, strength
 
 # How much less likely a player is to put a card where it would not be doubled.
 _BLUFF_ODDS = (0.03, 0.4)
 
 SUMMARY = Layout(
-    Block("phase", (5,), "What is being decided."),
-    Block("placed", (SQUARE_COUNT + 1,), "The cards on the board."),
-    Block("turn", (3,), "It is your turn, you started, and your deck so far."),
-    Block("match", (3,), "Your lead in rounds, the rounds left, and your cards."),
-    Block("hand", (7,), "Your strength, best card, best points for each letter, and picked card."),
-    Block("theirs", (2,), "The strength of the other's placed cards, and the weakest."),
-    Block("outlook", (2, 6), "By model: lead, chance, certainty, squares open, held, and upside."),
+    feature("phase", (5,), "What is being decided."),
+    feature("placed", (SQUARE_COUNT + 1,), "The cards on the board."),
+    feature("turn", (3,), "It is your turn, you started, and your deck so far."),
+    feature("match", (3,), "Your lead in rounds, the rounds left, and your cards."),
+    feature(
+        "hand", (7,), "Your strength, best card, best points for each letter, and picked card."
+    ),
+    feature("theirs", (2,), "The strength of the other's placed cards, and the weakest."),
+    feature(
+        "outlook", (2, 6), "By model: lead, chance, certainty, squares open, held, and upside."
+    ),
 )
 CANDIDATE = Layout(
-    Block("card", (7,), "Number, letters, strength, and whether it is known or best in hand."),
-    Block("square", (5,), "Points, doubled, best here, and the cards on its two lines."),
-    Block("rest", (2,), "The best other card here, and the strength left in hand."),
-    Block("outlook", (2, 6), "The summary's outlook after the move."),
-    Block(
+    feature("card", (7,), "Number, letters, strength, and whether it is known or best in hand."),
+    feature("square", (5,), "Points, doubled, best here, and the cards on its two lines."),
+    feature("rest", (2,), "The best other card here, and the strength left in hand."),
+    feature("outlook", (2, 6), "The summary's outlook after the move."),
+    feature(
         "counts", (2, 3), "By model: the chance it counts, points expected, and if it is behind."
     ),
-    Block("shown", (2,), "How far your placements would then give your labels away."),
+    feature("shown", (2,), "How far your placements would then give your labels away."),
+    feature("merit", (1,), "The outlook's chance against a plain player. For a deck, strength."),
+    feature("nearness", (1,), "How near that comes to the best move's, from 0 to 4."),
+    feature("expected", (1,), "The points expected against a plain player / 6."),
 )
-FEATURES = Features("letter_grid-1", SUMMARY.size, CANDIDATE.size, KIND_COUNT)
+FEATURES = Features(SUMMARY, CANDIDATE, KIND_COUNT, ("nearness", "expected"))
+_MERIT, _NEARNESS = (CANDIDATE.slices[name].start for name in ("merit", "nearness"))
 _SUMMARY, _CANDIDATE = SUMMARY.dtype, CANDIDATE.dtype
 
 
@@ -148,7 +157,7 @@ def _hand_strength(state: State, seat: int) -> tuple[int, int]:
 @summarise.define(State)
 def summary(state: State, seat: int, row: Array) -> None:
     if state.open_cards:
-        letter_grid_small.summary(state, seat, row)
+        small_features.summary(state, seat, row)
         return
     out = laid_out(row, _SUMMARY)
     is_to_move = state.status == RUNNING and state.player == seat
@@ -217,11 +226,23 @@ def _list_placements(state: State, actions: Array, rows: Array) -> int:
                 )
                 out.counts[model, 0], out.counts[model, 1] = 2 * counts, counts * points / 6
                 out.counts[model, 2] = 2 * rescues
+            out.merit[0], out.expected[0] = out.outlook[0, 1], out.counts[0, 1]
             out.shown[0] = 2 * shown[state.labels[state.this_round, seat]]
             for labelling in range(LABELLING_COUNT):
                 out.shown[1] += shown[labelling] * BEARS[card, LETTER_OF[role, labelling, square]]
             actions[size] = FIRST_SQUARE + FRAME[role, square] if is_picked else FIRST_CARD + card
             size += 1
+    return size
+
+
+@jit
+def _list_reserve(state: State, actions: Array, rows: Array) -> int:
+    size = 0
+    for card in members(state.in_reserve[state.player]):
+        out = laid_out(rows[size], _CANDIDATE)
+        _write_card(state, card, out)
+        out.merit[0], actions[size] = strength(card) / 100, FIRST_CARD + card
+        size += 1
     return size
 
 
@@ -234,12 +255,18 @@ def candidates(state: State, scratch: Array, actions: Array, rows: Array) -> int
             actions[labelling] = FIRST_LABELS + labelling
         return LABELLING_COUNT
     if state.open_cards:
-        return letter_grid_small.list_placements(state, actions, rows)
-    if state.phase != CHOOSE_DECK:
-        return _list_placements(state, actions, rows)
-    size = 0
-    for card in members(state.in_reserve[state.player]):
-        _write_card(state, card, laid_out(rows[size], _CANDIDATE))
-        actions[size] = FIRST_CARD + card
-        size += 1
+        return small_features.list_placements(state, actions, rows)
+    if state.phase == CHOOSE_DECK:
+        size = _list_reserve(state, actions, rows)
+    else:
+        size = _list_placements(state, actions, rows)
+    write_nearness(rows, size, _MERIT, _NEARNESS, 0.03)
     return size
+
+
+@describe_actions.define(State)
+def best_moves(state: State, scratch: Array, actions: Array, rows: Array) -> int:
+    size = candidates(state, scratch, actions, rows)
+    return keep_best_of_each(
+        actions, rows, size, small_features.MERIT if state.open_cards else _MERIT
+    )

@@ -1,33 +1,39 @@
-"""Matrix Conquest for the networks: the balance of power, and what each pick would do."""
+"""Matrix Conquest for learners: the balance of power, and what each pick would do."""
 
 from typing import Any
 
-from matrio_env.baselines.features.conquest_moves import (
-    MOVE_BLOCKS,
-    danger_and_prey,
-    squashed,
-    write_move,
-)
-from matrio_env.baselines.features.verbs import Features, list_candidates, summarise
-from matrio_env.baselines.heuristics.conquest import use_of
-from matrio_env.baselines.heuristics.conquest_moves import arrival_merit
 from matrio_env.compiler.bits import BitSet, count, has, members, only
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Array, laid_out, table
-from matrio_env.core.layout import Block, Layout
+from matrio_env.core.features import Features, feature, keep_best_of_each, squashed, write_nearness
+from matrio_env.core.layout import Layout
 from matrio_env.core.state import RUNNING
+from matrio_env.core.verbs import describe_actions, list_candidates, summarise
 from matrio_env.games.conquest import pieces
 from matrio_env.games.conquest import state as stages
 from matrio_env.games.conquest.board import contested
 from matrio_env.games.conquest.cards import known_to
 from matrio_env.games.conquest.combat import most_sixes
+from matrio_env.games.conquest.merits import arrival_merit, use_of
+from matrio_env.games.conquest.move_features import (
+    MOVE_BLOCKS,
+    danger_and_prey,
+    write_move,
+)
 from matrio_env.games.conquest.odds import (
     WIN_CHANCE,
     largest_rival,
     nearest_straight,
     straight_with,
 )
-from matrio_env.games.conquest.pieces import ACTIONS, FIGHT_CARDS, KINGS, PLAYERS, SAME_RANK
+from matrio_env.games.conquest.pieces import (
+    ACTIONS,
+    CARD_COUNT,
+    FIGHT_CARDS,
+    KINGS,
+    PLAYERS,
+    SAME_RANK,
+)
 from matrio_env.games.conquest.state import State
 from matrio_env.games.conquest.transport import (
     along_the_way,
@@ -37,26 +43,42 @@ from matrio_env.games.conquest.transport import (
 )
 
 SUMMARY = Layout(
-    Block("stage", (len(stages.STAGES),), "What is being decided."),
-    Block("faction", (PLAYERS,), "Your faction."),
-    Block("by_seat", (PLAYERS, 7), "Share, agents, largest stack, squares, cards, known, is in."),
-    Block("by_faction", (2, PLAYERS), "Each faction's share of the agents, and whether it is in."),
-    Block("standing", (5,), "Your army against the best rival's; danger, prey, fights pending."),
-    Block("hand", (6,), "Fight cards, kings, and the size of your nearest straight flush."),
-    Block("turn", (8,), "It is yours, rolls left, the draw, sets, and the game's progress."),
-    Block("fight", (6,), "Sixes behind, whether cards can mend that, and what is at stake."),
+    feature("stage", (len(stages.STAGES),), "What is being decided."),
+    feature("faction", (PLAYERS,), "Your faction."),
+    feature("by_seat", (PLAYERS, 7), "Share, agents, largest stack, squares, cards, known, is in."),
+    feature(
+        "by_faction", (2, PLAYERS), "Each faction's share of the agents, and whether it is in."
+    ),
+    feature("standing", (5,), "Your army against the best rival's; danger, prey, fights pending."),
+    feature("hand", (6,), "Fight cards, kings, and the size of your nearest straight flush."),
+    feature("turn", (8,), "It is yours, rolls left, the draw, sets, and the game's progress."),
+    feature("fight", (6,), "Sixes behind, whether cards can mend that, and what is at stake."),
+    feature("seen", (CARD_COUNT,), "For each card of yours, the share of rivals who know it."),
+    feature(
+        "seen_by", (PLAYERS - 1, 2), "Your cards, and your fight cards, that each rival knows."
+    ),
+    feature(
+        "glimpsed", (PLAYERS, PLAYERS), "By watcher and holder: the cards spied, at least / 4."
+    ),
 )
 CANDIDATE = Layout(
-    Block("kind", (len(ACTIONS.blocks),), "The action's block."),
+    feature("kind", (len(ACTIONS.blocks),), "The action's block."),
     *MOVE_BLOCKS,
-    Block("card", (7,), "Fight card, king, its straight flush and rank, and its use."),
-    Block("stack", (4,), "Your stack there: its share, whether largest or contested, its danger."),
-    Block("choice", (4,), "A target's agents and cards; or the faction or length named."),
+    feature("card", (7,), "Fight card, king, its straight flush and rank, and its use."),
+    feature(
+        "stack", (4,), "Your stack there: its share, whether largest or contested, its danger."
+    ),
+    feature("choice", (4,), "A target's agents and cards; or the faction or length named."),
+    feature("worth", (1,), "The move's merit, the card's use, or the stack's share."),
+    feature("nearness", (1,), "How near that comes to the highest, from 0 to 4."),
 )
-FEATURES = Features("conquest-1", SUMMARY.size, CANDIDATE.size, 64 * PLAYERS * 3 + 8)
+FEATURES = Features(SUMMARY, CANDIDATE, 64 * PLAYERS * 3 + 8, ("worth", "nearness"))
 _SUMMARY, _CANDIDATE = SUMMARY.dtype, CANDIDATE.dtype
 _KIND = table([kind for kind, block in enumerate(ACTIONS.blocks) for _ in block.names])
-_MERIT = CANDIDATE.slices["merit"].start
+_MERIT, _WORTH, _NEARNESS = (
+    CANDIDATE.slices[name].start for name in ("merit", "worth", "nearness")
+)
+_USE, _SHARE = CANDIDATE.slices["card"].start + 5, CANDIDATE.slices["stack"].start
 
 
 @jit
@@ -101,6 +123,20 @@ def _write_powers(state: State, seat: int, out: Any) -> None:
         out.standing[4] += 2 * (odds * opposed - (1 - odds) * stack) / (army + opposed)
 
 
+@jit
+def _write_exposure(state: State, seat: int, out: Any) -> None:
+    for offset in range(PLAYERS):
+        watcher = (seat + offset) % PLAYERS
+        for holder in range(PLAYERS):
+            out.glimpsed[offset, holder] = state.glimpsed[watcher, (seat + holder) % PLAYERS] / 4
+        if offset and not has(state.out, watcher):
+            seen = state.hands[seat] & (state.public | state.spied[watcher])
+            out.seen_by[offset - 1, 0] = squashed(count(seen) / 5)
+            out.seen_by[offset - 1, 1] = count(seen & FIGHT_CARDS) / 2
+            for card in members(seen):
+                out.seen[card] += 1 / (PLAYERS - 1)
+
+
 @summarise.define(State)
 def summary(state: State, seat: int, row: Array) -> None:
     out = laid_out(row, _SUMMARY)
@@ -109,6 +145,7 @@ def summary(state: State, seat: int, row: Array) -> None:
     if state.factions[seat] != stages.UNPICKED:
         out.faction[state.factions[seat]] = 1
     _write_powers(state, seat, out)
+    _write_exposure(state, seat, out)
     out.hand[0], out.hand[1] = count(hand & FIGHT_CARDS) / 2, count(hand & KINGS) / 2
     out.hand[max(nearest_straight(hand), 2)] = 1
     out.turn[0], out.turn[1] = state.active == seat, state.has_drawn
@@ -208,6 +245,11 @@ def _list_moves(state: State, action: int, actions: Array, rows: Array, size: in
     return size
 
 
+@describe_actions.define(State)
+def best_moves(state: State, scratch: Array, actions: Array, rows: Array) -> int:
+    return keep_best_of_each(actions, rows, candidates(state, scratch, actions, rows), _MERIT)
+
+
 @list_candidates.define(State)
 def candidates(state: State, scratch: Array, actions: Array, rows: Array) -> int:
     size = 0
@@ -229,4 +271,6 @@ def candidates(state: State, scratch: Array, actions: Array, rows: Array) -> int
     for index in range(size):
         gap = 8 * (best - rows[index, _MERIT])
         rows[index, _MERIT + 1], rows[index, _MERIT + 2] = 2 * squashed(3 * gap), gap < 1e-4
+        rows[index, _WORTH] = rows[index, _MERIT] + rows[index, _USE] + rows[index, _SHARE]
+    write_nearness(rows, size, _WORTH, _NEARNESS, 0.05)
     return size

@@ -1,14 +1,15 @@
-"""MatriO for the networks: each whole move is described by the board that it would leave."""
+"""MatriO for learners: each whole move is described by the board that it would leave."""
 
 from typing import Any
 
-from matrio_env.baselines.features.verbs import Features, list_candidates, summarise
-from matrio_env.baselines.heuristics.matrio import WORST, lead_on, lines_of
 from matrio_env.compiler.bits import BitSet, count, has, lowest, members, only, set_of
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Array, laid_out, table
-from matrio_env.core.layout import Block, Layout
+from matrio_env.core.features import Features, feature, squashed, write_nearness
+from matrio_env.core.layout import Layout
 from matrio_env.core.state import NOBODY, RUNNING
+from matrio_env.core.verbs import describe_actions, list_candidates, summarise
+from matrio_env.games.matrio.leads import WORST, lead_on, lines_of
 from matrio_env.games.matrio.pieces import (
     ALL_CARDS,
     ALL_CELLS,
@@ -57,43 +58,44 @@ _BANDS = (
 _IN_BAND = table([set_of(c for c in _CARDS if low <= VALUE[c] <= high) for low, high in _BANDS])
 
 _OUTLOOK = (
-    Block("totals", (PLAYERS,), "Each player's total."),
-    Block("cells", (PLAYERS,), "Each player's number of cells."),
-    Block("lead", (3,), "Your lead over those still in, at three scales."),
-    Block("rise", (PLAYERS,), "The most that one card could add to each total."),
-    Block("fall", (PLAYERS,), "The most that one card could take from it."),
-    Block("room", (PLAYERS,), "What the best cards on all trays would add."),
-    Block("stake", (PLAYERS,), "How strongly the trays bear on each total."),
-    Block("strike", (1,), "The largest lead that a card of yours could then give."),
-    Block("extremes", (2,), "Your highest and lowest values."),
-    Block("missing", (5,), "The cells that lack 1 to 5 trays."),
-    Block("claims", (6,), "Open claims: cells and best value, for rivals, you, and you alone."),
-    Block("fillers", (2,), "Your cards that must fill a tray, and those free to cover."),
+    feature("totals", (PLAYERS,), "Each player's total."),
+    feature("cells", (PLAYERS,), "Each player's number of cells."),
+    feature("lead", (3,), "Your lead over those still in, at three scales."),
+    feature("rise", (PLAYERS,), "The most that one card could add to each total."),
+    feature("fall", (PLAYERS,), "The most that one card could take from it."),
+    feature("room", (PLAYERS,), "What the best cards on all trays would add."),
+    feature("stake", (PLAYERS,), "How strongly the trays bear on each total."),
+    feature("strike", (1,), "The largest lead that a card of yours could then give."),
+    feature("extremes", (2,), "Your highest and lowest values."),
+    feature("missing", (5,), "The cells that lack 1 to 5 trays."),
+    feature("claims", (6,), "Open claims: cells and best value, for rivals, you, and you alone."),
+    feature("fillers", (2,), "Your cards that must fill a tray, and those free to cover."),
 )
 SUMMARY = Layout(
     *_OUTLOOK,
-    Block("cards_left", (HAND_SIZE + 1,), "The size of your hand."),
-    Block("hand_sizes", (PLAYERS,), "Each player's cards beyond yours."),
-    Block("out", (PLAYERS,), "Who is out."),
-    Block("starter", (PLAYERS,), "Who started."),
-    Block("bands", (2, len(_BANDS)), "Your cards, and the unseen ones, by value."),
-    Block("suits", (3, 4), "By suit: your cards, the unseen ones, and the empty trays."),
-    Block("turn", (5,), "Yours, a card is picked, its value, its best lead; the empty trays."),
+    feature("cards_left", (HAND_SIZE + 1,), "The size of your hand."),
+    feature("hand_sizes", (PLAYERS,), "Each player's cards beyond yours."),
+    feature("out", (PLAYERS,), "Who is out."),
+    feature("starter", (PLAYERS,), "Who started."),
+    feature("bands", (2, len(_BANDS)), "Your cards, and the unseen ones, by value."),
+    feature("suits", (3, 4), "By suit: your cards, the unseen ones, and the empty trays."),
+    feature("turn", (5,), "Yours, a card is picked, its value, its best lead; the empty trays."),
 )
 CANDIDATE = Layout(
     *_OUTLOOK,
-    Block("gains", (PLAYERS + 1,), "What the move adds to each total, and to your lead."),
-    Block("card", (6,), "Value, size, joker; its suit in your hand, unseen, and on empty trays."),
-    Block("tray", (6,), "Filled, old value, cells claimed, gaps in its line and in those crossed."),
-    Block("promise", (4,), "What it adds to unclaimed cells: in all, and to those near full."),
+    feature("gains", (PLAYERS + 1,), "What the move adds to each total, and to your lead."),
+    feature("card", (6,), "Value, size, joker; its suit in your hand, unseen, and on empty trays."),
+    feature(
+        "tray", (6,), "Filled, old value, cells claimed, gaps in its line and in those crossed."
+    ),
+    feature("promise", (4,), "What it adds to unclaimed cells: in all, and to those near full."),
+    feature("merit", (1,), "Lead / 100 + cells claimed − 0.8 a cell offered − 0.13 × card size."),
+    feature("nearness", (1,), "How near that comes to the best move's, from 0 to 4."),
+    feature("claimed", (1,), "The cells that it claims."),
 )
-FEATURES = Features("matrio-1", SUMMARY.size, CANDIDATE.size, HAND_SIZE * TRAY_COUNT)
+FEATURES = Features(SUMMARY, CANDIDATE, HAND_SIZE * TRAY_COUNT, ("nearness", "claimed"))
+_MERIT, _NEARNESS = (CANDIDATE.slices[name].start for name in ("merit", "nearness"))
 _SUMMARY, _CANDIDATE = SUMMARY.dtype, CANDIDATE.dtype
-
-
-@jit
-def _squashed(value: float) -> float:
-    return value / (1 + abs(value))
 
 
 @jit
@@ -116,7 +118,7 @@ def _lead(state: State, seat: int) -> int:
 @jit
 def _write_outlook(state: State, seat: int, hand: BitSet, unseen: BitSet, out: Any) -> None:
     lead = _lead(state, seat)
-    out.lead[0], out.lead[1], out.lead[2] = _squashed(lead / 20), _squashed(lead / 100), lead / 300
+    out.lead[0], out.lead[1], out.lead[2] = squashed(lead / 20), squashed(lead / 100), lead / 300
     high, low = _extremes(hand)
     out.extremes[0], out.extremes[1] = high / 10, low / 10
     if state.claimed:
@@ -125,7 +127,7 @@ def _write_outlook(state: State, seat: int, hand: BitSet, unseen: BitSet, out: A
         for tray in members(state.filled if hand else 0):
             lines = lines_of(state, seat, tray)
             strike = max(strike, lead_on(lines, high), lead_on(lines, low))
-        out.strike[0] = _squashed(strike / 100)
+        out.strike[0] = squashed(strike / 100)
     if state.claimed != ALL_CELLS:
         _write_openings(state, hand, unseen, out)
 
@@ -196,7 +198,7 @@ def summary(state: State, seat: int, row: Array) -> None:
             hand &= ~only(state.picked)
             lead = _best_trays(state, state.picked, open_trays(state, state.picked), 1)[1]
             out.turn[1], out.turn[2] = 1, VALUE[state.picked] / 10
-            out.turn[3] = _squashed(lead / 100)
+            out.turn[3] = squashed(lead / 100)
     out.turn[4] = count(ALL_TRAYS & ~state.filled) / 12
     _write_outlook(state, seat, hand, unseen, out)
     out.cards_left[count(hand_of(state, seat))] = 1
@@ -213,6 +215,27 @@ def summary(state: State, seat: int, row: Array) -> None:
         out.suits[0, suit] = count(hand & _OF_SUIT[suit]) / 4
         out.suits[1, suit] = count(unseen & _OF_SUIT[suit]) / 10
         out.suits[2, suit] = count(TRAYS_OF_SUIT[suit] & ~state.filled) / 6
+
+
+@jit
+def _merit(state: State, card: int, tray: int) -> float:
+    """A cell is offered if the next player could complete it. Large cards are worth keeping."""
+    offered = 0
+    for cell in members(ALL_CELLS & ~state.claimed):
+        offered += count(TRAYS_OF_CELL[cell] & ~state.filled & ~only(tray)) == 1
+    lead = lead_on(lines_of(state, state.player, tray), VALUE[card])
+    claimed = count(cells_completed(state, tray)) if state.claimed != ALL_CELLS else 0
+    return lead / 100 + claimed - 0.8 * offered - 0.13 * abs(VALUE[card])
+
+
+@jit
+def _tray_of_most_merit(state: State, card: int, trays: BitSet) -> BitSet:
+    best, chosen = float(WORST), 0
+    for tray in members(trays):
+        merit = _merit(state, card, tray)
+        if merit > best:
+            best, chosen = merit, only(tray)
+    return chosen
 
 
 @jit
@@ -236,7 +259,8 @@ def _write_move(state: State, after: State, card: int, tray: int, row: Array) ->
         out.card[4] = count(unseen & _OF_SUIT[suit]) / 10
         out.card[5] = count(TRAYS_OF_SUIT[suit] & ~after.filled) / 4
     out.tray[0], out.tray[1] = has(state.filled, tray), state.values[tray] / 10
-    out.tray[2] = count(completed)
+    out.tray[2] = out.claimed[0] = count(completed)
+    out.merit[0] = _merit(state, card, tray)
     out.tray[3] = count(15 << (tray - suit) & ~after.filled) / 2
     for crossing in range(3):
         cell, partner = CROSSING_CELL[tray, crossing], PARTNER_TRAY[tray, crossing]
@@ -248,16 +272,29 @@ def _write_move(state: State, after: State, card: int, tray: int, row: Array) ->
             out.promise[min(count(TRAYS_OF_CELL[cell] & ~after.filled), 3)] += added
 
 
-@list_candidates.define(State)
-def candidates(state: State, scratch: Array, actions: Array, rows: Array) -> int:
+@jit
+def _list_moves(state: State, scratch: Array, actions: Array, rows: Array, one_each: bool) -> int:
     is_picked, size = state.picked != NO_CARD, 0
     for card in members(only(state.picked) if is_picked else playable_cards(state)):
         trays = open_trays(state, card)
-        if not is_picked and trays & state.filled:
+        if not is_picked and one_each:
+            trays = _tray_of_most_merit(state, card, trays)
+        elif not is_picked and trays & state.filled:
             trays = _best_trays(state, card, trays, _COVERS_TRIED)[0]
         for tray in members(trays):
             scratch[0] = state
             _write_move(state, scratch[0], card, tray, rows[size])
             actions[size] = FIRST_TRAY + tray if is_picked else FIRST_CARD + card
             size += 1
+    write_nearness(rows, size, _MERIT, _NEARNESS, 0.15)
     return size
+
+
+@describe_actions.define(State)
+def best_moves(state: State, scratch: Array, actions: Array, rows: Array) -> int:
+    return _list_moves(state, scratch, actions, rows, True)
+
+
+@list_candidates.define(State)
+def candidates(state: State, scratch: Array, actions: Array, rows: Array) -> int:
+    return _list_moves(state, scratch, actions, rows, False)

@@ -1,4 +1,4 @@
-"""The small Letter Grids for the networks: the whole history, with the board's symmetry taken out.
+"""The small Letter Grids for learners: the whole history, with the board's symmetry taken out.
 
 An equilibrium tells every history apart, so nothing else may be lost. A square is named by the
 player's own letter for it, and by the other's line through it, numbered in order of first use.
@@ -6,11 +6,11 @@ player's own letter for it, and by the other's line through it, numbered in orde
 
 from typing import Any
 
-from matrio_env.baselines.features.verbs import Features
 from matrio_env.compiler.bits import members, only
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Array, laid_out, table
-from matrio_env.core.layout import Block, Layout
+from matrio_env.core.features import Features, feature
+from matrio_env.core.layout import Layout
 from matrio_env.games.letter_grid.pieces import (
     FIRST_CARD,
     FIRST_SQUARE,
@@ -38,25 +38,29 @@ _PLACE_IN_DECK = table(
         for card in range(KIND_COUNT)
     ]
 )
-_LEADS = Block(
+_LEADS = feature(
     "leads", (2, LABELLING_COUNT), "For each way to label those lines: your lead, and its sign."
 )
 
 SUMMARY = Layout(
-    Block("turn", (_TURNS + 1,), "The cards placed."),
-    Block("picked", (_CARDS,), "Your picked card."),
-    Block("moves", (_TURNS, _CARDS, 3, 3), "Each placement: its card, your letter and their line."),
-    Block("parts", (_TURNS, 3, 3), "The same three, each alone."),
+    feature("turn", (_TURNS + 1,), "The cards placed."),
+    feature("picked", (_CARDS,), "Your picked card."),
+    feature(
+        "moves", (_TURNS, _CARDS, 3, 3), "Each placement: its card, your letter and their line."
+    ),
+    feature("parts", (_TURNS, 3, 3), "The same three, each alone."),
     _LEADS,
 )
 CANDIDATE = Layout(
-    Block("move", (_CARDS, 3, 3), "The card, your letter and their line."),
-    Block("parts", (3, 3), "The same three, each alone."),
-    Block("is_new_line", (1,), "Whether no card lies on that line."),
-    Block("is_last", (1,), "Whether it is your last card."),
+    feature("move", (_CARDS, 3, 3), "The card, your letter and their line."),
+    feature("parts", (3, 3), "The same three, each alone."),
+    feature("is_new_line", (1,), "Whether no card lies on that line."),
+    feature("is_last", (1,), "Whether it is your last card."),
     _LEADS,
+    feature("points", (1,), "What the card would score there / 8."),
 )
-FEATURES = Features("letter_grid_small-1", SUMMARY.size, CANDIDATE.size, _CARDS * 9)
+FEATURES = Features(SUMMARY, CANDIDATE, _CARDS * 9, ("points", "is_new_line"))
+MERIT = CANDIDATE.slices["points"].start
 _SUMMARY, _CANDIDATE = SUMMARY.dtype, CANDIDATE.dtype
 
 
@@ -118,6 +122,7 @@ def list_placements(state: State, actions: Array, rows: Array) -> int:
             out.move[place, letter, line] = 1
             out.parts[0, place] = out.parts[1, letter] = out.parts[2, line] = 1
             out.is_new_line[0], out.is_last[0] = is_new, state.placed + 2 >= placements(state)
+            out.points[0] = POINTS[card, letter] / 8
             _write_leads(state, seat, out.leads)
             _add_placement(out.leads, card, letter, line, 1)
             actions[size] = FIRST_SQUARE + FRAME[seat, square] if is_picked else FIRST_CARD + card

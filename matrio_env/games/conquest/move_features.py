@@ -1,18 +1,18 @@
-"""Matrix Conquest's transport picks for the networks, each described by a move that it leads to."""
+"""Matrix Conquest's transport picks for learners, each described by a move that it leads to."""
 
 from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.heuristics.conquest_moves import (
+from matrio_env.compiler.bits import BitSet, members, only
+from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array
+from matrio_env.core.features import feature, squashed
+from matrio_env.games.conquest.merits import (
     change_on,
     lengths_after,
     onward_merit,
 )
-from matrio_env.compiler.bits import BitSet, has, members, only
-from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Array
-from matrio_env.core.layout import Block
 from matrio_env.games.conquest.odds import WIN_CHANCE, largest_rival
 from matrio_env.games.conquest.pieces import (
     ARCHITECT,
@@ -25,30 +25,24 @@ from matrio_env.games.conquest.state import COUNT, State
 from matrio_env.games.conquest.transport import distance, lengths_for
 
 MOVE_BLOCKS = (
-    Block("merit", (6,), "The heuristic's merit, its gap to the best, and its parts."),
-    Block("movers", (6,), "How many move, their share of stack and army, and whose they are."),
-    Block("landing", (7,), "Own and rival agents there, the odds, and what the rival would lose."),
-    Block("exposure", (4,), "Danger and prey at the end; danger at the start, before and after."),
+    feature("merit", (6,), "The heuristic's merit, its gap to the best, and its parts."),
+    feature("movers", (6,), "How many move, their share of stack and army, and whose they are."),
+    feature(
+        "landing", (7,), "Own and rival agents there, the odds, and what the rival would lose."
+    ),
+    feature("exposure", (4,), "Danger and prey at the end; danger at the start, before and after."),
 )
 
 
 def _two_dice_chances() -> Array:
-    squares = range(SQUARE_COUNT)
-    step = [
-        np.array([[has(AT_DISTANCE[a, length], b) for b in squares] for a in squares])
-        for length in range(1, 7)
-    ]
+    targets = np.array(AT_DISTANCE)[:, 1:].T
+    step = (targets[..., None] >> np.arange(SQUARE_COUNT) & 1).astype(np.bool_)
     chances: Array = np.mean([a | b | a @ b | b @ a for a in step for b in step], axis=0)
     return chances.astype(np.float32)
 
 
 _TWO_DICE = _two_dice_chances()
 """By two squares: the chance that two dice can take a stack from one to the other."""
-
-
-@jit
-def squashed(value: float) -> float:
-    return value / (1 + abs(value))
 
 
 @jit

@@ -1,0 +1,30 @@
+"""Where a game needs other settings than the defaults to be learned from scratch."""
+
+from typing import Any
+
+# Plain self-play circles round an equilibrium. This pull, with steps this small, spirals in.
+_CONVERGING = {
+    "opponents": {"self": 1},
+    "trunk": 64,
+    "envs": 1024,
+    "minibatch_size": 2048,
+    "learning_rate": 1.5e-3,
+    "learning_rate_kept": 0.1,
+    "entropy_start": 0.045,
+    "entropy_end": 0.03,
+    "averaging": 130,
+    "kl_weight": 0.2,
+    "gae_lambda": 1.0,
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "letter_grid_tiny_v0": _CONVERGING,
+    "letter_grid_small_v0": _CONVERGING,
+    "conquest_v0": {
+        "imitation_steps": 300_000,
+        "shaping": 1.0,
+        "gae_lambda": 0.93,
+        "learning_rate": 1.5e-3,
+        "entropy_start": 0.005,
+    },
+}

@@ -1,0 +1,96 @@
+"""The processes that train one network together. Without `torchrun`, there is one."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import distributed
+
+from matrio_env.core.errors import InputError
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Every worker must make the same calls in the same order. Only the first touches files."""
+
+    rank: int = 0
+    count: int = 1
+
+    def from_first(self, action: Callable[[], R]) -> R:
+        """What `action` gives in the first worker. If that refuses its input, they all do."""
+        if self.count == 1:
+            return action()
+        outcome: list[Any] = [None, None]
+        if not self.rank:
+            try:
+                outcome[0] = action()
+            except (InputError, OSError) as error:
+                outcome[1] = error
+        distributed.broadcast_object_list(outcome)
+        if outcome[1]:
+            raise outcome[1]
+        result: R = outcome[0]
+        return result
+
+    def gathered(self, *numbers: float) -> list[list[float]]:
+        """For each of `numbers`, every worker's."""
+        table = torch.zeros(len(numbers), self.count, dtype=torch.float64)
+        table[:, self.rank] = torch.tensor(numbers, dtype=torch.float64)
+        if self.count > 1:
+            distributed.all_reduce(table)
+        return table.tolist()
+
+    def average_gradients(self, parameters: Iterable[torch.Tensor]) -> None:
+        """By hand, since DistributedDataParallel allows one forward call for each backward."""
+        if self.count == 1:
+            return
+        learned = [each for each in parameters if each.requires_grad]
+        gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in learned]
+        total = torch.cat([each.reshape(-1) for each in gradients])
+        distributed.all_reduce(total)
+        means = total.div_(self.count).split([each.numel() for each in learned])
+        for parameter, mean in zip(learned, means, strict=True):
+            parameter.grad = mean.view_as(parameter)
+
+    def device(self, name: str) -> torch.device:
+        """`cuda` means a GPU for each worker of a machine."""
+        chosen = (
+            f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" and self.count > 1 else name
+        )
+        try:
+            return torch.empty(1, device=chosen).cpu().new_empty(1, device=chosen).device
+        except (RuntimeError, AssertionError, ImportError) as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(
+                f"The setting 'device' is {name!r}, which fails here: {reason}"
+            ) from None
+
+
+def is_first_worker() -> bool:
+    return not _is_launched() or os.environ["RANK"] == "0"
+
+
+@contextmanager
+def joined(*, wanted: bool) -> Iterator[Workers]:
+    """The workers that `torchrun` started, if `wanted` and it did."""
+    if not (wanted and (distributed.is_initialized() or _is_launched())):
+        yield Workers()
+        return
+    is_ours = not distributed.is_initialized()
+    if is_ours:
+        distributed.init_process_group("gloo")
+    try:
+        yield Workers(distributed.get_rank(), distributed.get_world_size())
+    finally:
+        if is_ours:
+            distributed.destroy_process_group()
+
+
+def _is_launched() -> bool:
+    # Job schedulers set RANK and WORLD_SIZE for independent tasks too.
+    return distributed.is_available() and distributed.is_torchelastic_launched()

@@ -1,0 +1,40 @@
+"""The lead that a move would give in MatriO, without making it."""
+
+from matrio_env.compiler.jit import jit
+from matrio_env.games.matrio.pieces import PLAYERS
+from matrio_env.games.matrio.rules import State, claim_value
+
+# A player's total after a card goes on some tray, as (total with a joker, gain per point).
+Line = tuple[int, int]
+Lines = tuple[Line, Line, Line, Line]
+WORST = -(10**6)
+
+
+@jit
+def _line(state: State, seat: int, tray: int) -> Line:
+    per_point = state.leverage[seat % PLAYERS, tray]
+    return state.totals[seat % PLAYERS] - per_point * state.values[tray], per_point
+
+
+@jit
+def lines_of(state: State, seat: int, tray: int) -> Lines:
+    """How each total would depend on a card that `seat` put on `tray`, starting with its own."""
+    base, per_point = _line(state, seat, tray)
+    claimed_base, claimed_per_point = claim_value(state, tray)
+    return (
+        (base + claimed_base, per_point + claimed_per_point),
+        _line(state, seat + 1, tray),
+        _line(state, seat + 2, tray),
+        _line(state, seat + 3, tray),
+    )
+
+
+@jit
+def total_on(line: Line, value: int) -> int:
+    return line[0] + line[1] * value
+
+
+@jit
+def lead_on(lines: Lines, value: int) -> int:
+    rival = max(total_on(lines[1], value), total_on(lines[2], value), total_on(lines[3], value))
+    return total_on(lines[0], value) - rival
