@@ -166,7 +166,10 @@ def _groups(folders: Sequence[Path]) -> Iterator[_Group]:
             pools.append(([folder], runs))
     names_differ = len({folder.resolve().name for folder in folders}) == len(folders)
     for names, pool in pools:
-        yield _Group(", ".join(n.resolve().name if names_differ else str(n) for n in names), pool)
+        group = _Group(", ".join(n.resolve().name if names_differ else str(n) for n in names), pool)
+        if not group.measures:
+            raise InputError(f"The seeds in {group.name} were not rated against the same rival.")
+        yield group
 
 
 def _estimate(sample: Array, measure: str) -> dict[str, float | None]:

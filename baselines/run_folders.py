@@ -31,6 +31,10 @@ def seed_folder(folder: Path, seed: int | str) -> Path:
     return folder / f"seed-{seed}"
 
 
+def seed_checkpoints(folder: Path) -> list[Path]:
+    return sorted(folder.glob(str(seed_folder(Path(), "*") / CHECKPOINT)))
+
+
 @dataclass(frozen=True)
 class SavedRun:
     folder: Path
@@ -39,6 +43,7 @@ class SavedRun:
     recipe: dict[str, Any]
     """All that decides what is learned, but for the seed."""
     steps: int
+    """At its last rating, as are `seconds` and `is_finished`."""
     seconds: float
     is_finished: bool
     curves: dict[str, Array]
@@ -47,8 +52,11 @@ class SavedRun:
 
 def saved_runs(folder: Path) -> list[SavedRun]:
     """The run in `folder`, or else those of its seeds."""
-    inner = sorted(folder.glob(str(seed_folder(Path(), "*") / CHECKPOINT)))
-    paths = [folder / CHECKPOINT] if (folder / CHECKPOINT).is_file() else inner
+    paths, own = seed_checkpoints(folder), folder / CHECKPOINT
+    if own.is_file():
+        if paths:
+            raise InputError(f"{folder} holds both a run and seeds' runs. Move one of them.")
+        paths = [own]
     if not paths:
         raise InputError(f"{folder} is not the folder of a training run: it has no {CHECKPOINT}.")
     return [_saved_run(path) for path in paths]
@@ -67,7 +75,8 @@ def _saved_run(path: Path) -> SavedRun:
         }
         if not all(curve.size and np.isfinite(curve).all() for curve in curves.values()):
             raise ValueError
-        steps, seconds = int(about["steps"]), float(about["seconds"])
+        rated = history[-1] if history else about
+        steps, seconds = int(rated["steps"]), float(rated["seconds"])
         spent = steps / config["steps"] if config["steps"] else seconds / 60 / config["minutes"]
         recipe = {key: value for key, value in config.items() if key not in _NOT_IN_RECIPE}
         run = SavedRun(

@@ -5,6 +5,7 @@ python examples/sb3_train.py conquest --encoder actions --opponents heuristic --
 """
 
 import argparse
+import itertools
 import time
 
 import torch
@@ -26,6 +27,9 @@ def main() -> None:
     parser.add_argument("--opponents", default="random", help="the policy to train against")
     parser.add_argument("--shaping", type=float, default=0.0, help="the weight of shaping")
     parser.add_argument("--envs", type=int, default=128)
+    parser.add_argument("--learning-rate", type=float, default=6e-3, help="it falls to zero")
+    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--gae-lambda", type=float, default=0.8)
     parser.add_argument("--games", type=int, default=2000, help="games in each evaluation")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--save", help="where to save the model")
@@ -41,30 +45,34 @@ def main() -> None:
         shaping=args.shaping,
         gamma=GAMMA,
     )
+    deadline = time.process_time() + args.seconds
+
+    def falling_rate(_: float) -> float:
+        return args.learning_rate * max(deadline - time.process_time(), 0) / args.seconds
+
     model = MaskablePPO(
         ScorerPolicy if args.encoder == "actions" else "MlpPolicy",
         envs,
-        learning_rate=1e-3,
+        learning_rate=falling_rate,
         n_steps=64,
         batch_size=8 * args.envs,
-        n_epochs=3,
+        n_epochs=args.epochs,
         gamma=GAMMA,
-        gae_lambda=0.8,
+        gae_lambda=args.gae_lambda,
         seed=args.seed,
         device="cpu",
     )
-    deadline = time.process_time() + args.seconds
     while time.process_time() < deadline:
         model.learn(model.n_steps * args.envs, reset_num_timesteps=False)
     print(f"trained for {model.num_timesteps:,} steps")
     if args.save:
         model.save(args.save)
 
-    policy = ModelPolicy(model, args.game, encoder=args.encoder)
-    for opponent in ("random", "heuristic"):
+    for opponent, mode in itertools.product(("random", "heuristic"), ("sample", "argmax")):
+        policy = ModelPolicy(model, args.game, mode=mode, encoder=args.encoder)
         result = evaluate(args.game, policy, opponent, games=args.games, seed=args.seed + 1)
-        low, high = result.ci95
-        print(f"against {opponent}: wins {result.win_rate:.1%} (95%: {low:.1%} to {high:.1%})")
+        rate, (low, high) = result.win_rate, result.ci95
+        print(f"against {opponent}: wins {rate:.1%} by {mode} (95%: {low:.1%} to {high:.1%})")
 
 
 if __name__ == "__main__":

@@ -64,8 +64,10 @@ def forward(tensors: Tensors, decisions: Decisions) -> tuple[Array, Array]:
 @kernel
 def _add_and_rectify(outputs: Array, terms: Array, rows: Array) -> None:
     """Add its row of `terms` to each row of `outputs`, then apply ReLU, in one pass."""
-    for row in range(len(outputs)):
+    for row in range(min(len(outputs), len(rows))):
         term = rows[row]
+        if not 0 <= term < len(terms) or terms.shape[1] != outputs.shape[1]:
+            raise ValueError("The network's tensors, or the decisions, have been changed in place.")
         for column in range(outputs.shape[1]):
             outputs[row, column] = max(outputs[row, column] + terms[term, column], np.float32(0))
 

@@ -66,7 +66,7 @@ class Logs:
                 policy,
                 rival,
                 games=run.config.eval_games,
-                seed=_RATING_SEED - len(run.history),
+                seed=(_RATING_SEED - len(run.history) - 2**16 * run.config.seed) % 2**31,
                 options=run.config.options,
             )
             for column, rival in self._rivals.items()

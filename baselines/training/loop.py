@@ -83,6 +83,8 @@ def train_seeds(
         begun = [each for each in folders if resume and (each / CHECKPOINT).exists()]
         if resume and not begun:
             raise InputError(f"There is nothing to resume: {out} has none of these seeds.")
+        if (Path(out) / CHECKPOINT).exists():
+            raise InputError(f"{out} holds a run of one seed. Choose another folder.")
         for folder in set(folders) - set(begun):
             refuse_used(folder)
         inherited = saved_settings(find_game(game), begun[0], settings) if begun else {}
@@ -163,18 +165,28 @@ def learn(
     workers: Workers,
 ) -> None:
     """Collect and update until the budget is spent, rating the network against `rivals`."""
-    if run.progress >= 1 and not workers.rank:
-        _LOG.warning("Nothing was trained: the budget is spent. Raise 'minutes' or 'steps'.")
     config = run.config
     rng = np.random.default_rng([config.seed, run.iterations, workers.rank])
     collector = Collector(run.encoding, run.model, config, pool, rng)
     teacher = load_policy("heuristic", run.game.id) if config.imitation_steps else None
     began, saved_at = time.monotonic() - run.seconds, run.seconds
+
+    def save(row: Mapping[str, float] | None) -> float:
+        """Returns when it was done, so that a slow rival leaves time to train between ratings."""
+        if row is None:
+            run.save(folder)
+        else:
+            logs.add_row(row)
+        return time.monotonic() - began
+
     with Logs(run, folder, rivals) as logs, torch.random.fork_rng(devices=[]):
         # For a user's dropout.
         torch.default_generator.manual_seed(int(rng.integers(2**63)))
-        if config.eval_every and not run.history:
-            workers.from_first(partial(logs.add_row, {}))
+        is_rated = bool(run.history) and run.history[-1]["steps"] == run.steps
+        if not is_rated and (run.progress >= 1 or (config.eval_every and not run.steps)):
+            saved_at = workers.from_first(partial(save, {}))
+        if run.progress >= 1 and not workers.rank:
+            _LOG.warning("Nothing was trained: the budget is spent. Raise 'minutes' or 'steps'.")
         while run.progress < 1:
             imitates = run.steps < config.imitation_steps
             rollout = collector.collect(teacher if imitates else None)
@@ -189,10 +201,8 @@ def learn(
             is_row_due = run.steps // every > before // every if every else is_save_due
             if is_row_due or run.progress >= 1:
                 means = dict(zip(losses, np.mean(each, axis=1).tolist(), strict=True))
-                workers.from_first(partial(logs.add_row, means))
-                saved_at = run.seconds
+                saved_at = workers.from_first(partial(save, means))
             elif is_save_due:
-                workers.from_first(partial(run.save, folder))
-                saved_at = run.seconds
+                saved_at = workers.from_first(partial(save, None))
             if progress and not workers.rank:
                 progress(min(run.progress, 1), run.history[-1] if run.history else {})

@@ -6,7 +6,7 @@ from typing import Any
 from matrio_env.baselines.policies.modules import name_of
 from matrio_env.baselines.policies.network import pretrained_file
 from matrio_env.baselines.policies.weights import Weights
-from matrio_env.baselines.run_folders import CHECKPOINT, POLICY
+from matrio_env.baselines.run_folders import BEST, CHECKPOINT, POLICY, seed_checkpoints
 from matrio_env.baselines.training.config import checked_config
 from matrio_env.baselines.training.presets import PRESETS
 from matrio_env.baselines.training.run import Run
@@ -40,14 +40,16 @@ def open_run(game: Game, folder: Path, given: dict[str, Any], command: str, *, r
     inherited |= {"encoder": start.encoder, "imitation_steps": 0}
     run = Run(game, checked_config(preset | inherited | settings), command, network)
     with located(config.start_from):
+        if start.encoding(game).space != run.encoding.space:
+            raise InputError("Its observations have another shape. Give the options that it had.")
         run.start_from(start)
     return run
 
 
 def refuse_used(folder: Path) -> None:
-    if (folder / CHECKPOINT).exists():
+    if (folder / CHECKPOINT).exists() or seed_checkpoints(folder):
         raise InputError(f"{folder} already holds a run. Resume it, or choose another folder.")
-    if (folder / POLICY).exists():
+    if (folder / POLICY).exists() or (folder / BEST).exists():
         raise InputError(
             f"{folder} holds weights, which a new run would replace. Choose another folder, "
             "and use start_from to go on from them."

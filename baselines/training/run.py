@@ -9,7 +9,7 @@ import torch
 from matrio_env.baselines.policies import modules
 from matrio_env.baselines.policies.modules import ModulePolicy, Network
 from matrio_env.baselines.policies.network import NetworkPolicy
-from matrio_env.baselines.policies.weights import Tensors, Weights
+from matrio_env.baselines.policies.weights import MAX_BYTES, Tensors, Weights
 from matrio_env.baselines.run_folders import CHECKPOINT, POLICY
 from matrio_env.baselines.training.config import TrainConfig, checked_config
 from matrio_env.baselines.training.model import Model, OwnModel, UsersModel
@@ -38,6 +38,13 @@ class Run:
                 raise InputError(f"{config.network} has no parameters to train.")
         else:
             self.model = OwnModel(self.encoding, config.trunk, config.scorer, config.seed)
+        # A checkpoint holds the weights, their average, Adam's two moments and the past selves.
+        size = (4 + config.past_selves) * sum(t.nbytes for t in self.model.state_dict().values())
+        if size > 0.99 * MAX_BYTES:
+            raise InputError(
+                f"A checkpoint would take {size >> 20} MB, and at most {MAX_BYTES >> 20} MB can be "
+                "read back. Use a smaller network, or fewer 'past_selves'."
+            )
         self.average = copy.deepcopy(self.model) if config.averaging > 1 else self.model
         self.optimizer = torch.optim.Adam(self.model.parameters(), eps=1e-6, fused=True)
         self.iterations = self.steps = 0

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -83,7 +84,8 @@ def joined(*, wanted: bool) -> Iterator[Workers]:
         return
     is_ours = not distributed.is_initialized()
     if is_ours:
-        distributed.init_process_group("gloo")
+        # The others wait while the first rates the network, which a slow rival can drag out.
+        distributed.init_process_group("gloo", timeout=timedelta(days=1))
     try:
         yield Workers(distributed.get_rank(), distributed.get_world_size())
     finally:

@@ -47,7 +47,7 @@ def squashed(value: float) -> float:
 
 @jit
 def write_nearness(rows: Array, size: int, merit: int, nearness: int, scale: float) -> None:
-    """Compare one column over `size` rows. The best get 4, and one that is `scale` behind gets 2.
+    """Compare one column over `size` rows. The best get 4, and one that is `scale` behind gets 1.
 
     It is larger than other features so that a plain MLP, which sees hundreds, finds it soon.
     """
@@ -55,7 +55,7 @@ def write_nearness(rows: Array, size: int, merit: int, nearness: int, scale: flo
     for index in range(size):
         best = max(best, rows[index, merit])
     for index in range(size):
-        rows[index, nearness] = 4 / (1 + (best - rows[index, merit]) / scale)
+        rows[index, nearness] = 4 / (1 + (best - rows[index, merit]) / scale) ** 2
 
 
 @jit

@@ -132,3 +132,37 @@ def test_a_runs_name_stays_text(study, tmp_path):
     assert f"'{name}," in result.csv()
     result.save(tmp_path / "out")
     assert result.figure().axes[0].get_legend().get_texts()[0].get_text() == name
+
+
+def test_a_folder_holds_one_run_or_its_seeds_but_never_both(study, tmp_path):
+    with pytest.raises(InputError, match="already holds a run"):
+        training.train(GAME, study, steps=1, **TINY)
+    single = shutil.copytree(study / "seed-0", tmp_path / "single")
+    with pytest.raises(InputError, match="a run of one seed"):
+        training.train_seeds(GAME, single, [1, 2], steps=1, **TINY)
+    shutil.copytree(study / "seed-1", single / "seed-1")
+    with pytest.raises(InputError, match="both a run and seeds"):
+        report(single)
+
+
+def test_a_run_that_was_stopped_between_ratings_is_rated_when_its_budget_is_cut(tmp_path):
+    def stop(share, row):
+        raise KeyboardInterrupt
+
+    settings = TINY | {"eval_every": 10**6, "checkpoint_seconds": 0}
+    with pytest.raises(KeyboardInterrupt):
+        training.train(GAME, tmp_path, steps=10**6, progress=stop, **settings)
+    row = report(tmp_path).rows[0]
+    assert row["decisions"] == 0 and row["run"].endswith("(unfinished)")
+    training.train(GAME, tmp_path, resume=True, steps=1)
+    row = report(tmp_path).rows[0]
+    assert row["decisions"] == saved(tmp_path).about["steps"] > 0 and row["run"] == tmp_path.name
+
+
+def test_seeds_that_share_no_rival_are_refused(study, tmp_path):
+    shutil.copytree(study / "seed-0", tmp_path / "seed-0")
+    training.train_seeds(GAME, tmp_path, [0, 5], resume=True, eval_against=["random"])
+    shutil.rmtree(tmp_path / "seed-0")
+    shutil.copytree(study / "seed-0", tmp_path / "seed-0")
+    with pytest.raises(InputError, match="not rated against the same rival"):
+        report(tmp_path)

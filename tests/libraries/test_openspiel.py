@@ -271,3 +271,14 @@ def test_outcome_sampling_mccfr_learns_the_tiny_game():
     found = baselines.exploitability(TINY, as_policy(solver.average_policy(), TINY)).exploitability
     print(f"MCCFR: exploitability {found} after {seconds:.1f} CPU seconds")
     assert found < 0.25  # Uniformly random play has 0.318.
+
+
+def test_a_policy_that_only_draws_actions_warns_that_its_chances_are_estimates():
+    rng = np.random.default_rng(0)
+
+    def drawing(observations, masks):
+        return (masks * (1 + rng.random(masks.shape))).argmax(axis=1)
+
+    game = load_game(TINY)
+    with pytest.warns(UserWarning, match="estimated from a few draws"):
+        as_openspiel_policy(drawing, game).action_probabilities(game.new_initial_state())
