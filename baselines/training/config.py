@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
@@ -34,7 +34,10 @@ class TrainConfig(BaseModel):
 
     opponents: dict[str, Annotated[float, Field(ge=0, le=10**6)]] = Field(
         {"heuristic": 0.7, "self": 0.2, "past": 0.1},
-        description="Each game draws its opponents by these weights: any policy, `self` or `past`.",
+        description="The weight of each opponent: any policy, `self` or `past`.",
+    )
+    opponents_by: Literal["games", "decisions"] = Field(
+        "games", description="What those weights share out."
     )
     past_selves: int = Field(4, ge=1, le=64, description="How many snapshots `past` keeps.")
     snapshot_every: int = Field(100, ge=1, description="Iterations between snapshots.")

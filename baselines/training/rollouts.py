@@ -52,8 +52,9 @@ class Collector:
         variant = encoding.variant
         self._model, self._config, self._rng, self._game = model, config, rng, variant.game
         policies = [policy for policy, _ in pool if policy]
-        self._seatings = [policies.index(policy) if policy else CALLER for policy, _ in pool]
-        self._chances = np.array([weight for _, weight in pool]) / sum(w for _, w in pool)
+        self._seatings = np.array([policies.index(each) if each else CALLER for each, _ in pool])
+        totals = np.cumsum([weight for _, weight in pool])
+        self._bounds = totals / totals[-1]
         self._batch = GameBatch(
             variant.name, config.envs, encoder=encoding, autoreset=False, **variant.options
         )
@@ -107,8 +108,11 @@ class Collector:
 
     def _deal(self, rows: Array) -> None:
         if len(rows):
-            seating = self._runner.seating
-            seating[rows] = self._rng.choice(self._seatings, len(rows), p=self._chances)[:, None]
+            seating, envs = self._runner.seating, self._config.envs
+            # Every env gives as many decisions, so one that keeps its opponent keeps its share.
+            is_kept = self._config.opponents_by == "decisions"
+            draws = (rows + 0.5) / envs if is_kept else self._rng.random(len(rows))
+            seating[rows] = self._seatings[self._bounds.searchsorted(draws, "right"), None]
             seating[rows, self._rng.integers(self._game.players, size=len(rows))] = CALLER
             self._stream.deal(rows, self._rng.integers(2**64, size=len(rows), dtype=np.uint64))
             self._memories[rows] = 0
