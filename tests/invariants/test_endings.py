@@ -120,11 +120,13 @@ def test_leave_when_out_dismisses_a_knocked_out_player_at_once(game):
         assert env.agent_selection == agent
         observation, reward, terminated, truncated, info = env.last()
         assert reward < 0 and terminated and not truncated and info["out"]
-        assert not any(env.observe(other)["action_mask"].any() for other in env.agents)
+        # Only the next mover has a mask, which PettingZoo's parallel converter reads now.
+        masked = [other for other in env.agents if env.observe(other)["action_mask"].any()]
+        assert len(masked) == 1 and masked[0] not in out
         assert not observation["action_mask"].any()
         env.step(None)
     assert env.agents == [agent for agent in env.possible_agents if agent not in out]
-    assert env.last()[0]["action_mask"].any()
+    assert env.last()[0]["action_mask"].any() and masked == [env.agent_selection]
 
 
 @every_truncating_variant

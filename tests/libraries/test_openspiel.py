@@ -276,8 +276,8 @@ def test_outcome_sampling_mccfr_learns_the_tiny_game():
 def test_a_policy_that_only_draws_actions_warns_that_its_chances_are_estimates():
     rng = np.random.default_rng(0)
 
-    def drawing(observations, masks):
-        return (masks * (1 + rng.random(masks.shape))).argmax(axis=1)
+    def drawing(observation, masks):
+        return (masks * (1 + rng.random(masks.shape))).argmax()
 
     game = load_game(TINY)
     with pytest.warns(UserWarning, match="estimated from a few draws"):

@@ -19,7 +19,8 @@ def test_registering_loads_no_compiler():
         "import sys, gymnasium, matrio_env\n"
         "print(*(name for name in gymnasium.registry if 'matrio' in name), 'numba' in sys.modules)",
     )
-    names = [f"matrio_env/{name}-v0" for name in ("MatriO", "LetterGrid", "Conquest")]
+    games = ("MatriO", "LetterGrid", "Conquest", "LetterGridTiny", "LetterGridSmall")
+    names = [f"matrio_env/{name}-v0" for name in games]
     assert result.stdout.split() == [*names, "False"]
 
 
