@@ -19,8 +19,11 @@ _CONVERGING = {
 
 PRESETS: dict[str, dict[str, Any]] = {
     "letter_grid_tiny_v0": _CONVERGING,
-    "letter_grid_small_v0": _CONVERGING,
+    # These games run in step, so a batch must hold whole ones: 8 choices each above, and 12 here.
+    "letter_grid_small_v0": _CONVERGING | {"batch_size": 12 * 1024},
     "conquest_v0": {
+        # A game against itself can last fifty times as long as one against the heuristic.
+        "opponents_by": "decisions",
         "imitation_steps": 300_000,
         "shaping": 1.0,
         "gae_lambda": 0.93,

@@ -57,6 +57,12 @@ CANDIDATE = Layout(
     feature("is_new_line", (1,), "Whether no card lies on that line."),
     feature("is_last", (1,), "Whether it is your last card."),
     _LEADS,
+    feature(
+        "reads",
+        (_CARDS, 3, 2),
+        "If each card of theirs lies on each of their letters: how much likelier this square is "
+        "to count, and you to lead.",
+    ),
     feature("points", (1,), "What the card would score there / 8."),
 )
 FEATURES = Features(SUMMARY, CANDIDATE, _CARDS * 9, ("points", "is_new_line"))
@@ -96,6 +102,20 @@ def _write_leads(state: State, seat: int, leads: Any) -> None:
 
 
 @jit
+def _write_reads(state: State, seat: int, letter: int, line: int, out: Any) -> None:
+    mean_sign = 0.0
+    for labelling in range(LABELLING_COUNT):
+        mean_sign += out.leads[1, labelling] / LABELLING_COUNT
+    for turn in range(1 - seat, state.placed, 2):
+        card = _PLACE_IN_DECK[state.placed_cards[0, turn]]
+        theirs = _their_line(state, seat, state.placed_squares[0, turn])[0]
+        for labelling in range(LABELLING_COUNT):
+            read = LETTER_AT[labelling, theirs]
+            out.reads[card, read, 0] += (LETTER_AT[labelling, line] == letter) - 1 / 3
+            out.reads[card, read, 1] += out.leads[1, labelling] - mean_sign
+
+
+@jit
 def summary(state: State, seat: int, row: Array) -> None:
     out = laid_out(row, _SUMMARY)
     out.turn[state.placed] = 1
@@ -125,6 +145,7 @@ def list_placements(state: State, actions: Array, rows: Array) -> int:
             out.points[0] = POINTS[card, letter] / 8
             _write_leads(state, seat, out.leads)
             _add_placement(out.leads, card, letter, line, 1)
+            _write_reads(state, seat, letter, line, out)
             actions[size] = FIRST_SQUARE + FRAME[seat, square] if is_picked else FIRST_CARD + card
             size += 1
     return size
