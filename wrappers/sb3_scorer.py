@@ -45,7 +45,8 @@ class ScorerPolicy(MaskableActorCriticPolicy):
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         own = {"features_extractor_class": _Outputs, "net_arch": [], "ortho_init": False}
-        super().__init__(*arguments, **own | settings)
+        settings = own | settings
+        super().__init__(*arguments, **settings)
 
     def _build(self, lr_schedule: Any) -> None:
         self._build_mlp_extractor()

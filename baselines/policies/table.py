@@ -19,7 +19,7 @@ from matrio_env.games import find_game
 
 __all__ = ["TablePolicy"]
 
-_DTYPES = {"keys": np.uint64, "starts": np.uint32, "probabilities": np.float32}
+_DTYPES = {"keys": np.dtype("u8"), "starts": np.dtype("u4"), "probabilities": np.dtype("f4")}
 
 
 class TablePolicy(WeighingPolicy):
@@ -63,7 +63,7 @@ class TablePolicy(WeighingPolicy):
             turns.memory = keys.astype("<u8").view("<u2").reshape(-1, 4)
         table, chances = self.weights.tensors, turns.action_mask.astype(np.float64)
         places = np.searchsorted(table["keys"], keys)
-        _look_up(*(table[name] for name in _DTYPES), keys, places, chances)
+        _look_up(table["keys"], table["starts"], table["probabilities"], keys, places, chances)
         return Opinion(chances)
 
 

@@ -29,7 +29,7 @@ def best_responses(tree: Tree, strategy: Array) -> tuple[Array, Array, Array]:
     earned = [0.0]
     for seat in range(tree.variant.game.players):
         add_gradient(tree, seat, plan, gradient)
-        earned.append(gradient @ plan)
+        earned.append(float(gradient @ plan))
     values = np.diff(earned)
     response = plan  # its memory is used again
     _respond(tree.states, gradient, response)

@@ -87,7 +87,7 @@ def build_tree(variant: Variant, progress: Progress) -> Tree:
         np.zeros((0, game.players), np.int32),
         np.zeros((0, game.players), np.float32),
     )
-    grown = {
+    grown: dict[int, list[Array]] = {
         _STATES: [states],
         _SEQUENCES: [children],
         _NODES: [nodes],

@@ -54,7 +54,7 @@ class Workers:
         gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in learned]
         total = torch.cat([each.reshape(-1) for each in gradients])
         distributed.all_reduce(total)
-        means = total.div_(self.count).split([each.numel() for each in learned])
+        means = torch.split(total.div_(self.count), [each.numel() for each in learned])
         for parameter, mean in zip(learned, means, strict=True):
             parameter.grad = mean.view_as(parameter)
 

@@ -112,9 +112,8 @@ def exploit(
     source = split_spec(policy)[0]
     game = game or (game_of(source) if source.endswith(".safetensors") else "matrio")
     if exact:
-        given = [
-            name for name in _FOR_TRAINING if context.get_parameter_source(name).name != "DEFAULT"
-        ]  # type: ignore[union-attr]
+        sources = {name: context.get_parameter_source(name) for name in _FOR_TRAINING}
+        given = [name for name, source in sources.items() if source and source.name != "DEFAULT"]
         for flag in (*context.args, *(f"--{name}" for name in given)):
             raise InputError(f"{flag} is for training a responder, so it cannot go with --exact.")
         exploit_exactly(game, policy, common.game_options(option), out, as_json=as_json)

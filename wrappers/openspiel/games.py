@@ -157,7 +157,7 @@ class SpielGame(pyspiel.Game):
         return _restored_game, (self._variant, self.get_parameters()), {"_dealer": dealer}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved)
+        self.__dict__.update(saved)
 
 
 def _restored_game(variant: Variant, params: dict[str, Any]) -> Any:
@@ -167,7 +167,7 @@ def _restored_game(variant: Variant, params: dict[str, Any]) -> Any:
 
 def _parameters(variant: Variant) -> dict[str, Any]:
     """The options that OpenSpiel can hold. A list of words is joined by +, as commas are taken."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in variant.options.items():
         if isinstance(value, list) and len(value) > 1 and all(isinstance(w, str) for w in value):
             found[name] = "+".join(value)

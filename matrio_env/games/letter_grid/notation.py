@@ -131,7 +131,7 @@ def result_line(result: View) -> str:
     won = f"player_{winner} won {points[winner]} to {points[1 - winner]}"
     if result["stake"]:
         return f"{won} and took {result['stake']}"
-    return won + ", holding more of the three squares" * (points[0] == points[1])
+    return f"{won}, holding more of the three squares" if points[0] == points[1] else won
 
 
 def _board_lines(view: View) -> list[str]:
