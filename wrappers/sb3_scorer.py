@@ -44,9 +44,12 @@ class ScorerPolicy(MaskableActorCriticPolicy):
     """For `encoder="actions"`. Its `features_extractor_kwargs` are `ActionScorer`'s widths."""
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
-        own = {"features_extractor_class": _Outputs, "net_arch": [], "ortho_init": False}
-        settings = own | settings
-        super().__init__(*arguments, **settings)
+        own: dict[str, Any] = {
+            "features_extractor_class": _Outputs,
+            "net_arch": [],
+            "ortho_init": False,
+        }
+        super().__init__(*arguments, **own | settings)
 
     def _build(self, lr_schedule: Any) -> None:
         self._build_mlp_extractor()
