@@ -18,9 +18,8 @@ from matplotlib.ticker import PercentFormatter
 from matrio_env.baselines import evaluate, exploitability, report, solve
 from matrio_env.baselines.training import train_seeds
 
-SEEDS, GAMES_RATED = (0, 1, 2), 40_000
-# The minutes for each seed, and the exploitability at which CFR stops.
-BUDGETS = {"letter_grid_tiny": (5, 0.001), "letter_grid_small": (8, 0.005)}
+MINUTES, GAMES_RATED = 5, 40_000
+CFR_TARGETS = {"letter_grid_tiny": 0.001, "letter_grid_small": 0.005}
 UNREGULARISED = {"kl_weight": 0, "averaging": 1, "entropy_start": 0.01, "entropy_end": 0}
 
 
@@ -40,8 +39,8 @@ def scripted(game: str, name: str) -> list[Point]:
     return [point(game, name, exact)]
 
 
-def trained(game: str, folder: Path, **settings: Any) -> list[Point]:
-    files = train_seeds(game, folder, SEEDS, resume=folder.exists(), **settings)
+def trained(game: str, folder: Path, seeds: list[int], **settings: Any) -> list[Point]:
+    files = train_seeds(game, folder, seeds, resume=folder.exists(), minutes=MINUTES, **settings)
     return [point(game, file, report(file.parent).rows[-1]["mean"]) for file in files]
 
 
@@ -57,13 +56,12 @@ def solved(game: str, file: Path, target: float) -> list[Point]:
 
 
 def agents(game: str, folder: Path) -> dict[str, list[Point]]:
-    minutes, target = BUDGETS[game]
     return {
         "random": scripted(game, "random"),
         "heuristic": scripted(game, "heuristic"),
-        "plain PPO": trained(game, folder / "plain", minutes=minutes, **UNREGULARISED),
-        "regularised PPO": trained(game, folder / "regularised", minutes=minutes),
-        "CFR": solved(game, folder / "cfr.safetensors", target),
+        "plain PPO": trained(game, folder / "plain", [0], **UNREGULARISED),
+        "regularised PPO": trained(game, folder / "regularised", [0, 1, 2]),
+        "CFR": solved(game, folder / "cfr.safetensors", CFR_TARGETS[game]),
     }
 
 
@@ -87,7 +85,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the runs and the plot are kept")
     folder = parser.parse_args().folder
     torch.set_num_threads(1)
-    results = {game: agents(game, folder / game) for game in BUDGETS}
+    results = {game: agents(game, folder / game) for game in CFR_TARGETS}
     for name in next(iter(results.values())):
         cells = [name]
         for found in results.values():

@@ -16,11 +16,18 @@ _CONVERGING = {
     "kl_weight": 0.2,
     "gae_lambda": 1.0,
 }
+_WIDER = {
+    # The games run in step, and a batch must hold whole ones: 8 choices each in tiny, and 12 here.
+    "batch_size": 12 * 1024,
+    "learning_rate": 3e-3,
+    # A sharper policy has more patterns for a best response to find than self-play can mend.
+    "entropy_start": 0.16,
+    "entropy_end": 0.13,
+}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "letter_grid_tiny_v0": _CONVERGING,
-    # These games run in step, so a batch must hold whole ones: 8 choices each above, and 12 here.
-    "letter_grid_small_v0": _CONVERGING | {"batch_size": 12 * 1024},
+    "letter_grid_small_v0": _CONVERGING | _WIDER,
     "conquest_v0": {
         # A game against itself can last fifty times as long as one against the heuristic.
         "opponents_by": "decisions",

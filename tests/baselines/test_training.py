@@ -314,3 +314,15 @@ def test_an_opponent_may_be_a_python_object_which_a_resumed_run_needs_again(tmp_
         "letter_grid", tmp_path, steps=200, resume=True, opponents={lowest: 1, "self": 1}
     )
     assert calls
+
+
+@pytest.mark.parametrize(("by", "low", "high"), [("decisions", 0.75, 0.75), ("games", 0, 0.4)])
+def test_long_games_crowd_the_others_out_unless_the_weights_share_out_decisions(by, low, high):
+    config = checked_config({"envs": 64, "batch_size": 2**16, "trunk": 2, "opponents_by": by})
+    encoding = Encoding("flat", Variant("conquest", {}))
+    pool = [(load_policy("heuristic", "conquest", 0), 3), (None, 1)]
+    collector = Collector(
+        encoding, OwnModel(encoding, 2, 2), config, pool, np.random.default_rng(0)
+    )
+    collector.collect()
+    assert low <= (collector._runner.seating >= 0).any(axis=1).mean() <= high
