@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import MofNCompleteColumn, Progress, ProgressColumn
 from rich.table import Table
 
 from matrio_env.core.options import read_assignment
@@ -26,6 +26,13 @@ GameOptions = Annotated[
 def console(*, stderr: bool = False) -> Console:
     """A console that prints users' text as text, never as markup."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def live_bar(*more: ProgressColumn, transient: bool = True) -> AbstractContextManager[Progress]:
+    """Drawn only on a terminal. Elsewhere, older versions of Rich would print a blank line."""
+    screen = console(stderr=True)
+    bar = Progress(*Progress.get_default_columns(), *more, console=screen, transient=transient)
+    return bar if screen.is_terminal else nullcontext(bar)
 
 
 def say(*lines: str) -> None:
@@ -60,8 +67,6 @@ def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[str
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     """Yields a function of (done, total). The bar is on stderr, and only on a terminal."""
-    screen = console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
+    with live_bar(MofNCompleteColumn()) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

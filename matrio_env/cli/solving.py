@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.progress import Progress as Bar
 
 from matrio_env.cli import common
 from matrio_env.formats.documents import as_csv
@@ -104,7 +103,7 @@ def exploit_exactly(
 def _progress() -> Iterator["Progress"]:
     """A bar on a terminal, and elsewhere a line now and then."""
     screen = common.console(stderr=True)
-    with Bar(console=screen, transient=True, disable=not screen.is_terminal) as bar:
+    with common.live_bar() as bar:
         task, due = bar.add_task("Starting", total=None), bar.get_time() + _SECONDS_BETWEEN_LINES
 
         def show(label: str, done: int, total: int) -> None:

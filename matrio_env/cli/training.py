@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.progress import Progress
 
 from matrio_env.cli import common
 from matrio_env.cli.solving import exploit_exactly
@@ -210,7 +209,7 @@ def _training_display(threads: int) -> Iterator[Callable[[float, Mapping[str, fl
 
     torch.set_num_threads(threads)
     screen, shown = common.console(stderr=True), ""
-    with Progress(console=screen, disable=not screen.is_terminal) as bar:
+    with common.live_bar(transient=False) as bar:
         task = bar.add_task("Training", total=1)
 
         def show(spent: float, row: Mapping[str, float]) -> None:

@@ -10,6 +10,10 @@ from numbers import Real
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
+_BOOLEANS = (bool, np.bool_)
+
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 80
 _BRIEF.maxlevel = 2
@@ -57,7 +61,7 @@ def one_of(kind: str, name: object, known: Iterable[str]) -> str:
 def as_integer(value: Any) -> int | None:
     """`value` if it is an integer of any library. Booleans and floats are not."""
     try:
-        return None if isinstance(value, bool) else operator.index(value)
+        return None if isinstance(value, _BOOLEANS) else operator.index(value)
     except TypeError:
         return None
 
