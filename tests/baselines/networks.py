@@ -37,16 +37,6 @@ class Gru(nn.Module):
         return outputs[:, :-1], outputs[:, -1], memory
 
 
-class GruWithSkip(Gru):
-    def __init__(self, observation_space, action_space):
-        super().__init__(observation_space, action_space)
-        self.skip = Mlp(observation_space, action_space)
-
-    def forward(self, observation, memory):
-        logits, values, memory = super().forward(observation, memory)
-        return logits + self.skip(observation)[0], values, memory
-
-
 class NoValue(Mlp):
     def forward(self, observation):
         return super().forward(observation)[0]

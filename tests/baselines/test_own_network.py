@@ -31,12 +31,12 @@ GAME, MODULE = "letter_grid", "tests.baselines.networks"
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("network", "encoder"),
-    [(networks.Mlp, "features"), (networks.GruWithSkip, "features"), (ActionScorer, "actions")],
+    [(networks.Mlp, "features"), (networks.Gru, "features"), (ActionScorer, "actions")],
 )
 def test_a_users_module_learns_by_self_play(tmp_path, network, encoder):
     settings = {"network": network, "encoder": encoder, "learning_rate": 0.01, "steps": 150_000}
     weights = training.train(GAME, tmp_path, opponents={"self": 1, "past": 1}, **settings, **TINY)
-    policy = load_policy(weights, GAME, network=network)
+    policy = load_policy(weights, GAME, network=network, mode="argmax")
     assert evaluate(GAME, policy, "random", games=10_000).ci95[0] > 0.56
 
 
