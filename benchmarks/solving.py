@@ -18,7 +18,8 @@ from matplotlib.ticker import PercentFormatter
 from matrio_env.baselines import evaluate, exploitability, report, solve
 from matrio_env.baselines.training import train_seeds
 
-MINUTES, GAMES_RATED = 5, 40_000
+GAMES_RATED = 40_000
+MINUTES = {"letter_grid_tiny": 8, "letter_grid_small": 5}
 CFR_TARGETS = {"letter_grid_tiny": 0.001, "letter_grid_small": 0.005}
 UNREGULARISED = {"kl_weight": 0, "averaging": 1, "entropy_start": 0.01, "entropy_end": 0}
 
@@ -40,7 +41,9 @@ def scripted(game: str, name: str) -> list[Point]:
 
 
 def trained(game: str, folder: Path, seeds: list[int], **settings: Any) -> list[Point]:
-    files = train_seeds(game, folder, seeds, resume=folder.exists(), minutes=MINUTES, **settings)
+    files = train_seeds(
+        game, folder, seeds, resume=folder.exists(), minutes=MINUTES[game], **settings
+    )
     return [point(game, file, report(file.parent).rows[-1]["mean"]) for file in files]
 
 
