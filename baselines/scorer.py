@@ -44,12 +44,8 @@ class Scorer(nn.Module):
         return trunk
 
     def rate(self, trunk: Tensor, rows: Tensor, owners: Tensor) -> Tensor:
-        """A score for each of `rows`, which are features or else action numbers."""
         hidden = (self.context(trunk) + self.scorer_in.bias).index_select(0, owners)
-        if rows.is_floating_point():
-            hidden.addmm_(rows, self.scorer_in.weight.T)
-        else:
-            hidden.add_(self.scorer_in.weight.T.index_select(0, rows))
+        hidden.addmm_(rows, self.scorer_in.weight.T)
         scores: Tensor = self.score(self.scorer_out(hidden.relu_()).relu_())
         return scores.view(-1)
 

@@ -30,7 +30,9 @@ def main() -> None:
     parser.add_argument("--learning-rate", type=float, default=6e-3, help="it falls to zero")
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--gae-lambda", type=float, default=0.8)
-    parser.add_argument("--rivals", nargs="+", default=["random", "heuristic"], help="to evaluate on")
+    parser.add_argument(
+        "--rivals", nargs="+", default=["random", "heuristic"], help="to evaluate on"
+    )
     parser.add_argument("--games", type=int, default=2000, help="games in each evaluation")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--save", help="where to save the model")

@@ -1,5 +1,6 @@
 """Observations without their padding: a row for each legal move, and none for the rest."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array
+from matrio_env.core.errors import InputError
 
 __all__ = ["Decisions"]
 
@@ -56,11 +59,38 @@ class Decisions:
 
     def probabilities(self, scores: Array, action_count: int) -> Array:
         """(N, actions), from a softmax over each decision's candidates."""
-        peaks = np.maximum.reduceat(scores, self.starts)
-        weights = np.exp(scores - peaks[self.owners], dtype=np.float64)
-        weights /= np.add.reduceat(weights, self.starts)[self.owners]
-        places = self.owners * action_count + self.actions
-        return np.bincount(places, weights, len(self) * action_count).reshape(-1, action_count)
+        probabilities = np.zeros((len(self), action_count))
+        given = np.require(scores, np.result_type(scores, np.float32), "CW")
+        # Copies, since compiled code checks them once.
+        counts, actions = (np.array(each, np.int64) for each in (self.counts, self.actions))
+        if not (given.shape == actions.shape and _softmax(given, counts, actions, probabilities)):
+            raise InputError(
+                f"Expected a score for each of {len(actions)} candidates, with actions below "
+                f"{action_count}. The scores have shape {given.shape}."
+            )
+        return probabilities
+
+
+@kernel
+def _softmax(scores: Array, counts: Array, actions: Array, probabilities: Array) -> bool:
+    """False if the arrays do not fit each other."""
+    start = 0
+    for row in range(len(counts)):
+        if not 0 <= counts[row] <= len(scores) - start:
+            return False
+        stop, peak, total = start + counts[row], -math.inf, 0.0
+        for index in range(start, stop):
+            if not 0 <= actions[index] < probabilities.shape[1]:
+                return False
+            peak = max(peak, scores[index])
+        for index in range(start, stop):
+            weight = math.exp(scores[index] - peak)
+            probabilities[row, actions[index]] += weight
+            total += weight
+        for action in range(probabilities.shape[1] if stop > start else 0):
+            probabilities[row, action] *= 1 / total
+        start = stop
+    return True
 
 
 def select(observations: Observation, rows: Any) -> Observation:

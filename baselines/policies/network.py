@@ -1,4 +1,4 @@
-"""A trained network as a policy, in NumPy alone. `training.model` is the same network in torch."""
+"""A trained network as a policy, without torch."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,21 +7,17 @@ from typing import Any
 import numpy as np
 
 from matrio_env.baselines.policies.base import WeighingPolicy
+from matrio_env.baselines.policies.inference import CompiledScorer
 from matrio_env.baselines.policies.turns import Opinion, Turns
-from matrio_env.baselines.policies.weights import Tensors, Weights
+from matrio_env.baselines.policies.weights import Weights
 from matrio_env.baselines.shaping import potentials_of
-from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError
-from matrio_env.decisions import Decisions
 from matrio_env.formats.documents import digest
 from matrio_env.games import find_game
 
 __all__ = ["NetworkPolicy"]
 
 _PRETRAINED = Path(__file__).parent.with_name("pretrained")
-_ROWS_IN_CACHE = 512
-_FIRST_ROW = np.zeros(_ROWS_IN_CACHE, np.int64)
 
 
 def has_pretrained(game: str) -> bool:
@@ -32,44 +28,6 @@ def pretrained_file(game: str) -> Path:
     if not has_pretrained(game):
         raise InputError(f"The game {game} has no pretrained agent. Make one with `matrio train`.")
     return _PRETRAINED / f"{find_game(game).id}.safetensors"
-
-
-def forward(tensors: Tensors, decisions: Decisions) -> tuple[Array, Array]:
-    """(M,) scores of the candidates, and (N,) values of the decisions."""
-
-    def product(layer: str, inputs: Array) -> Array:
-        outputs: Array = inputs @ tensors[f"{layer}.weight"].T
-        return outputs
-
-    trunk = decisions.summaries
-    for layer in ("trunk_in", "trunk_out"):
-        trunk = product(layer, trunk)
-        _add_and_rectify(trunk, tensors[f"{layer}.bias"][None], np.zeros(len(trunk), np.int64))
-    context = product("context", trunk) + (tensors["context.bias"] + tensors["scorer_in.bias"])
-    scores = np.empty(len(decisions.actions), np.float32)
-    for start in range(0, len(scores), _ROWS_IN_CACHE):
-        part = slice(start, start + _ROWS_IN_CACHE)
-        if decisions.candidates.shape[1]:
-            hidden = product("scorer_in", decisions.candidates[part])
-        else:
-            hidden = tensors["scorer_in.weight"].T.take(decisions.actions[part], axis=0)
-        _add_and_rectify(hidden, context, decisions.owners[part])
-        hidden = product("scorer_out", hidden)
-        _add_and_rectify(hidden, tensors["scorer_out.bias"][None], _FIRST_ROW)
-        scores[part] = hidden @ tensors["score.weight"][0]
-    values = trunk @ tensors["value.weight"][0]
-    return scores + tensors["score.bias"], values + tensors["value.bias"]
-
-
-@kernel
-def _add_and_rectify(outputs: Array, terms: Array, rows: Array) -> None:
-    """Add its row of `terms` to each row of `outputs`, then apply ReLU, in one pass."""
-    for row in range(min(len(outputs), len(rows))):
-        term = rows[row]
-        if not 0 <= term < len(terms) or terms.shape[1] != outputs.shape[1]:
-            raise ValueError("The network's tensors, or the decisions, have been changed in place.")
-        for column in range(outputs.shape[1]):
-            outputs[row, column] = max(outputs[row, column] + terms[term, column], np.float32(0))
 
 
 class NetworkPolicy(WeighingPolicy):
@@ -95,7 +53,9 @@ class NetworkPolicy(WeighingPolicy):
         game = find_game(self.game)
         widened = weights.widened(game)
         widened.check_network(weights.encoding(game), "The network")
-        self._weights, self._tensors, self.encoder = weights, widened.tensors, weights.encoder
+        self._weights, self.encoder = weights, weights.encoder
+        self._scorer = CompiledScorer(widened.tensors)
+        self._inputs = widened.tensors["trunk_in.weight"].shape[1]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -103,14 +63,14 @@ class NetworkPolicy(WeighingPolicy):
         return super().settings | {"weights": digest([part.tobytes() for _, part in tensors])}
 
     def distribution(self, turns: Turns) -> Opinion:
-        decisions, inputs = turns.decisions, self._tensors["trunk_in.weight"].shape[1]
+        decisions, inputs = turns.decisions, self._inputs
         if decisions.summaries.shape[1] != inputs:
             raise InputError(
                 f"The policy {self.name!r} takes {inputs} numbers, not "
                 f"{decisions.summaries.shape[1]}. Play with the options that it trained on."
             )
-        scores, values = forward(self._tensors, decisions)
-        return Opinion(decisions.probabilities(scores, self._action_count), values)
+        found = self._scorer.forward(decisions)
+        return Opinion(decisions.probabilities(found.scores, self._action_count), found.values)
 
     def weigh(self, turns: Turns) -> Opinion:
         return with_potential(super().weigh(turns), turns, self.weights.shaping)

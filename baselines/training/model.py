@@ -1,9 +1,14 @@
 """The networks that the trainer can train: our own, or a user's module behind the same calls."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from matrio_env.baselines.policies import modules
+from matrio_env.baselines.policies.inference import CompiledScorer, rows_of
+from matrio_env.baselines.policies.models import evaluating
 from matrio_env.baselines.policies.weights import Tensors, input_sizes, layer_shapes
 from matrio_env.baselines.scorer import Scorer
 from matrio_env.compiler.record import Array
@@ -11,6 +16,7 @@ from matrio_env.decisions import Decisions
 from matrio_env.encoders import Encoding
 
 _NEVER = -1e9
+Frozen = Callable[[Decisions, Array], list[Array]]
 
 
 class Model(nn.Module):
@@ -21,6 +27,15 @@ class Model(nn.Module):
     def tensor(self, array: Array) -> Tensor:
         return torch.as_tensor(array, device=next(self.parameters()).device)
 
+    def frozen(self) -> Frozen:
+        """The same call on arrays, in evaluation mode. It holds until the weights next change."""
+
+        def call(decisions: Decisions, memory: Array) -> list[Array]:
+            with evaluating(self):
+                return [each.numpy(force=True) for each in self(decisions, self.tensor(memory))]
+
+        return call
+
     def to_numpy(self) -> Tensors:
         return {name: part.numpy(force=True).copy() for name, part in self.state_dict().items()}
 
@@ -29,15 +44,50 @@ class Model(nn.Module):
 
 
 class OwnModel(Model, Scorer):
+    """On a CPU it runs as a `CompiledScorer`, and torch only holds and updates its weights."""
+
     def __init__(self, encoding: Encoding, trunk: int, scorer: int, seed: int = 0) -> None:
         shapes = layer_shapes(*input_sizes(encoding), trunk, scorer)
         super().__init__(shapes, torch.Generator().manual_seed(seed))
 
     def forward(self, decisions: Decisions, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        rows = decisions.candidates if decisions.candidates.shape[1] else decisions.actions
+        if not memory.is_cpu:
+            return *self.in_torch(decisions), memory
+        names, parameters = zip(*self.named_parameters(), strict=True)
+        scores, values = _Compiled.apply(decisions, names, *parameters)  # type: ignore[no-untyped-call]
+        return scores, values, memory
+
+    def in_torch(self, decisions: Decisions) -> tuple[Tensor, Tensor]:
+        rows = self.tensor(rows_of(decisions, self.scorer_in.in_features))
         trunk = self.read(self.tensor(decisions.summaries))
-        scores = self.rate(trunk, self.tensor(rows), self.tensor(decisions.owners))
-        return scores, self.value(trunk).view(-1), memory
+        return self.rate(trunk, rows, self.tensor(decisions.owners)), self.value(trunk).view(-1)
+
+    def frozen(self) -> Frozen:
+        if not self.value.weight.is_cpu:
+            return super().frozen()
+        scorer = CompiledScorer(self.to_numpy())
+
+        def call(decisions: Decisions, memory: Array) -> list[Array]:
+            found = scorer.forward(decisions)
+            return [found.scores, found.values, memory]
+
+        return call
+
+
+class _Compiled(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, decisions: Decisions, names: tuple[str, ...], *parameters: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        arrays = (each.detach().numpy() for each in parameters)
+        context.names, context.scorer = names, CompiledScorer(dict(zip(names, arrays, strict=True)))
+        context.seen = seen = context.scorer.forward(decisions, for_gradients=True)
+        return torch.from_numpy(seen.scores), torch.from_numpy(seen.values)
+
+    @staticmethod
+    def backward(context: Any, *of_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        found = context.scorer.gradients(context.seen, *(each.numpy() for each in of_outputs))
+        return None, None, *(torch.from_numpy(found[name]) for name in context.names)
 
 
 class UsersModel(Model):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from matrio_env.baselines.policies.base import Policy
-from matrio_env.baselines.policies.models import evaluating
 from matrio_env.baselines.policies.turns import draw_from
 from matrio_env.baselines.runner import CALLER, DONE, Runner
 from matrio_env.baselines.training.advantages import gae
@@ -68,6 +67,7 @@ class Collector:
         """Play on until there is a batch of decisions. A `teacher` takes the learner's place."""
         config, runner, size = self._config, self._runner, 0
         parts, columns, visited = [], [], Visited()
+        self._frozen = self._model.frozen()
         while size < config.batch_size:
             self._deal((runner.waiting_for == DONE).nonzero()[0])
             runner.let_policies_move()
@@ -99,9 +99,7 @@ class Collector:
         return Rollout(Decisions.joined(parts), actions, log_probs, memories, episodes, *outcomes)
 
     def _ask(self, decisions: Decisions, memories: Array) -> list[Array]:
-        model = self._model
-        with evaluating(model):
-            outputs = [each.numpy(force=True) for each in model(decisions, model.tensor(memories))]
+        outputs = self._frozen(decisions, memories)
         if not all(np.isfinite(each).all() for each in outputs):
             raise InputError("The network's outputs are not finite. Try a lower 'learning_rate'.")
         return outputs

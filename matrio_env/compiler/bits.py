@@ -11,7 +11,7 @@ from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, models, register_model
 
 from matrio_env.compiler.jit import Function
-from matrio_env.compiler.primitives import primitive
+from matrio_env.compiler.primitives import has_feature, primitive
 
 BitSet = int
 _ALL_BITS = 2**64 - 1
@@ -99,7 +99,7 @@ def nth(bits: BitSet, index: int) -> int:
 
 def _lower_nth(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     (bits, index), word = args, ir.IntType(64)
-    if "+bmi2" in context.codegen().magic_tuple()[2]:
+    if has_feature(context, "bmi2"):
         kind = ir.FunctionType(word, [word, word])
         deposit = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64")
         return builder.cttz(

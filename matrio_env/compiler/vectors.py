@@ -1,7 +1,8 @@
 """Short rows of numbers, worked on in vector instructions with no loop or branch.
 
 A block is a field of a record, so the length of its last axis is known when it is compiled.
-`Lanes` take +, -, * and / with each other and with numbers. Uncompiled, they are NumPy arrays.
+`Lanes` take +, -, *, / and `maximum` with each other and with numbers. Uncompiled, they are NumPy
+arrays.
 """
 
 import operator
@@ -14,12 +15,11 @@ from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-from matrio_env.compiler.bits import BitSet, has
-from matrio_env.compiler.primitives import primitive
+from matrio_env.compiler.bits import BitSet, has, set_of
+from matrio_env.compiler.primitives import INDEX, picked, primitive, repeated
 from matrio_env.compiler.record import Array
 
 Lanes = Any
-_INDEX = ir.IntType(32)
 
 
 def lanes(block: Any, *row: int) -> Lanes:
@@ -30,6 +30,24 @@ def lanes(block: Any, *row: int) -> Lanes:
 def flags(block: Any, bits: BitSet) -> Lanes:
     """1 for each member of `bits` and 0 elsewhere, as long as a row of `block`."""
     return np.array([has(bits, number) for number in range(block.shape[-1])], np.float32)
+
+
+def maximum(first: Lanes, second: Lanes) -> Lanes:
+    return np.maximum(first, second, dtype=np.float32)
+
+
+def largest(values: Lanes) -> float:
+    return float(values.max())
+
+
+def total(values: Lanes) -> float:
+    """The order of adding is not fixed, so use it for whole numbers."""
+    return float(values.sum())
+
+
+def places_of(values: Lanes, wanted: float) -> BitSet:
+    """The lanes that equal `wanted`."""
+    return set_of(np.flatnonzero(values == np.float32(wanted)))
 
 
 def write(block: Array, values: Lanes, *row: int) -> None:
@@ -69,19 +87,10 @@ def _places(context: Any, builder: Any, kind: Any, block: Any, row: Any) -> list
     element = context.get_data_type(kind.dtype)
     return [
         builder.bitcast(
-            builder.gep(data, [_INDEX(first)]), ir.VectorType(element, width).as_pointer()
+            builder.gep(data, [INDEX(first)]), ir.VectorType(element, width).as_pointer()
         )
         for first, width in _Lanes(length).pieces
     ]
-
-
-def _picked(builder: Any, vector: Any, places: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(places))(places))
-
-
-def _repeated(builder: Any, value: Any, width: int) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, width)(ir.Undefined), value, _INDEX(0))
-    return _picked(builder, first, [0] * width)
 
 
 def _have_bits(builder: Any, words: Any, numbers: Iterable[int]) -> Any:
@@ -102,12 +111,49 @@ def _lower_lanes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 def _lower_flags(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     kind, bits, pieces = signature.return_type, args[1], []
     for (first, width), floats in zip(kind.pieces, kind.held_as.elements, strict=True):
-        word = builder.trunc(builder.lshr(bits, bits.type(first & ~31)), _INDEX)
+        word = builder.trunc(builder.lshr(bits, bits.type(first & ~31)), INDEX)
         found = _have_bits(
-            builder, _repeated(builder, word, width), range(first % 32, first % 32 + width)
+            builder, repeated(builder, word, width), range(first % 32, first % 32 + width)
         )
         pieces.append(builder.select(found, floats([1.0] * width), floats([0.0] * width)))
     return kind.joined(builder, pieces)
+
+
+def _larger(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+def _folded(builder: Any, pieces: list[Any], combine: Any) -> Any:
+    """One number from vectors that never get wider, by halving."""
+
+    def halved_to(vector: Any, width: int) -> Any:
+        while (count := vector.type.count) > width:
+            halves = [*range(count // 2)], [*range(count // 2, count)]
+            vector = combine(builder, *(picked(builder, vector, half) for half in halves))
+        return vector
+
+    result = pieces[0]
+    for piece in pieces[1:]:
+        result = combine(builder, halved_to(result, piece.type.count), piece)
+    return builder.extract_element(halved_to(result, 1), INDEX(0))
+
+
+def _define_fold(function: Any, combine: Any) -> None:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pieces = cgutils.unpack_tuple(builder, args[0], len(signature.args[0].pieces))
+        return builder.fpext(_folded(builder, pieces, combine), ir.DoubleType())
+
+    primitive(function, lambda context, values: types.float64(values), lower)
+
+
+def _lower_places_of(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    places = cgutils.intp_t(0)
+    for index, (first, width) in enumerate(signature.args[0].pieces):
+        wanted = repeated(builder, args[1], width)
+        found = builder.fcmp_ordered("==", builder.extract_value(args[0], index), wanted)
+        bits = builder.zext(builder.bitcast(found, ir.IntType(width)), places.type)
+        places = builder.or_(places, builder.shl(bits, places.type(first)))
+    return places
 
 
 def _lower_write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -119,7 +165,7 @@ def _lower_write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 def _lower_write_bytes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     parts = builder.bitcast(args[2], ir.VectorType(ir.IntType(8), 8))
-    spread = _picked(builder, parts, [number // 8 for number in range(64)])
+    spread = picked(builder, parts, [number // 8 for number in range(64)])
     values = builder.zext(_have_bits(builder, spread, [*range(8)] * 8), spread.type)
     place = builder.bitcast(builder.gep(data, [args[1]]), values.type.as_pointer())
     builder.store(values, place, align=1)
@@ -133,13 +179,18 @@ def _type_write(context: Any, block: Any, values: Any, *row: Any) -> Any:
 
 primitive(lanes, lambda context, block, *row: _Lanes(block.shape[-1])(block, *row), _lower_lanes)
 primitive(flags, lambda context, block, bits: _Lanes(block.shape[-1])(block, bits), _lower_flags)
+primitive(
+    places_of, lambda context, values, _: types.int64(values, types.float32), _lower_places_of
+)
+_define_fold(largest, _larger)
+_define_fold(total, ir.IRBuilder.fadd)
 primitive(write, _type_write, _lower_write)
 primitive(write_bytes, lambda context, *args: types.none(*args), _lower_write_bytes)
 
 
-def _define_arithmetic(function: Any, instruction: str) -> None:
+def _define_arithmetic(function: Any, combine: Any) -> None:
     class Template(AbstractTemplate):  # type: ignore[misc]
-        key = function
+        key = staticmethod(function)
 
         def generic(self, args: Any, kws: Any) -> Any:
             kinds = {each for each in args if isinstance(each, _Lanes)}
@@ -147,16 +198,16 @@ def _define_arithmetic(function: Any, instruction: str) -> None:
             return kinds.pop()(*operands) if len(kinds) == 1 else None
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind, combine = signature.return_type, getattr(builder, instruction)
+        kind = signature.return_type
 
         def piece(operand: Any, index: int) -> Any:
             if operand.type == kind.held_as:
                 return builder.extract_value(operand, index)
-            return _repeated(builder, operand, kind.pieces[index][1])
+            return repeated(builder, operand, kind.pieces[index][1])
 
         indices = range(len(kind.pieces))
         return kind.joined(
-            builder, [combine(piece(args[0], n), piece(args[1], n)) for n in indices]
+            builder, [combine(builder, piece(args[0], n), piece(args[1], n)) for n in indices]
         )
 
     infer_global(function)(Template)
@@ -164,7 +215,8 @@ def _define_arithmetic(function: Any, instruction: str) -> None:
         lower_builtin(function, *operands)(lower)
 
 
-_define_arithmetic(operator.add, "fadd")
-_define_arithmetic(operator.sub, "fsub")
-_define_arithmetic(operator.mul, "fmul")
-_define_arithmetic(operator.truediv, "fdiv")
+_define_arithmetic(operator.add, ir.IRBuilder.fadd)
+_define_arithmetic(operator.sub, ir.IRBuilder.fsub)
+_define_arithmetic(operator.mul, ir.IRBuilder.fmul)
+_define_arithmetic(operator.truediv, ir.IRBuilder.fdiv)
+_define_arithmetic(maximum, _larger)

@@ -7,7 +7,9 @@ other's placements, once for a plain player and once for one who often bluffs.
 import math
 from typing import Any
 
-from matrio_env.compiler.bits import count, has, members, only
+import numpy as np
+
+from matrio_env.compiler.bits import BitSet, count, has, members, only
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Array, laid_out
 from matrio_env.core.features import Features, feature, keep_best_of_each, write_nearness
@@ -46,6 +48,16 @@ from matrio_env.games.letter_grid.worth import best_squares, strength
 
 # How much less likely a player is to put a card where it would not be doubled.
 _BLUFF_ODDS = (0.03, 0.4)
+_LARGEST_LEAD = 3 * 18
+_PROSPECT = np.fromfunction(
+    np.vectorize(
+        lambda unsettled, held, lead: math.tanh(
+            (lead - _LARGEST_LEAD + 0.3 * held - 0.45) / (0.1 + 9 * unsettled)
+        )
+    ),
+    (4, 4, 2 * _LARGEST_LEAD + 1),
+)
+"""From -1 to 1, by the counting squares that are empty, those held, and the lead on them."""
 
 SUMMARY = Layout(
     feature("phase", (5,), "What is being decided."),
@@ -94,7 +106,8 @@ def _likelihood(state: State, placer: int, labelling: int, bluff_odds: float) ->
     return likelihood
 
 
-Belief = tuple[float, float, float, float, float, float]
+Belief = tuple[float, ...]
+Standings = tuple[tuple[BitSet, int], ...]
 
 
 @jit
@@ -108,36 +121,46 @@ def _belief(state: State, placer: int, odds: float) -> Belief:
 
 
 @jit
-def _counting(state: State, seat: int, labelling: int) -> int:
-    """The three squares that count if the other has this labelling."""
-    role, squares = role_of(1 - seat, state.this_round), 0
+def _standing(state: State, seat: int, labelling: int) -> tuple[BitSet, int]:
+    """The three squares that count if the other has this labelling, and the lead on them."""
+    role, squares, lead = role_of(1 - seat, state.this_round), 0, 0
     for square in range(SQUARE_COUNT):
         counts = LETTER_OF[role, labelling, square] == letter_for(state, seat, square)
         squares |= only(square) if counts else 0
-    return squares
+    for square in members(squares & ~empty_squares(state)):
+        worth = POINTS[state.board[square], letter_for(state, seat, square)]
+        lead += worth if has(state.squares[seat], square) else -worth
+    return squares, lead
+
+
+@jit
+def _standings(state: State, seat: int) -> Standings:
+    a, b, c = _standing(state, seat, 0), _standing(state, seat, 1), _standing(state, seat, 2)
+    return a, b, c, _standing(state, seat, 3), _standing(state, seat, 4), _standing(state, seat, 5)
 
 
 @jit
 def _write_outlook(
-    state: State, seat: int, belief: Belief, points: int, target: int, model: int, out: Any
+    state: State,
+    seat: int,
+    standings: Standings,
+    belief: Belief,
+    points: int,
+    target: int,
+    model: int,
+    out: Any,
 ) -> tuple[float, float]:
     """With `points` put on the squares `target`. Returns their chance to count, and when behind."""
     counts = rescues = 0.0
     for labelling in range(LABELLING_COUNT):
-        chance, squares = belief[labelling], _counting(state, seat, labelling)
-        lead = 0
-        for square in members(squares & ~empty_squares(state)):
-            worth = POINTS[state.board[square], letter_for(state, seat, square)]
-            lead += worth if has(state.squares[seat], square) else -worth
+        chance, (squares, lead) = belief[labelling], standings[labelling]
         if squares & target:
             counts, rescues = counts + chance, rescues + chance * (lead <= 0)
             lead += points
         unsettled = count(squares & empty_squares(state) & ~target)
         held = count(squares & (state.squares[seat] | target))
         out.outlook[model, 0] += chance * lead / 12
-        out.outlook[model, 1] += chance * math.tanh(
-            (lead + 0.3 * held - 0.45) / (0.1 + 9 * unsettled)
-        )
+        out.outlook[model, 1] += chance * _PROSPECT[unsettled, held, lead + _LARGEST_LEAD]
         out.outlook[model, 2] += chance * chance * 2
         out.outlook[model, 3] += chance * unsettled / 2
         out.outlook[model, 4] += chance * held / 2
@@ -181,8 +204,10 @@ def summary(state: State, seat: int, row: Array) -> None:
     for square in members(state.squares[1 - seat]):
         out.theirs[0] += strength(state.board[square]) / 100
         out.theirs[1] = min(out.theirs[1], strength(state.board[square]) / 40)
+    standings = _standings(state, seat)
     for model in range(2):
-        _write_outlook(state, seat, _belief(state, 1 - seat, _BLUFF_ODDS[model]), 0, 0, model, out)
+        belief = _belief(state, 1 - seat, _BLUFF_ODDS[model])
+        _write_outlook(state, seat, standings, belief, 0, 0, model, out)
 
 
 @jit
@@ -213,7 +238,7 @@ def _list_placements(state: State, actions: Array, rows: Array) -> int:
     seat, size, is_picked = state.player, 0, state.phase == PICK_SQUARE
     role = role_of(seat, state.this_round)
     beliefs = _belief(state, 1 - seat, _BLUFF_ODDS[0]), _belief(state, 1 - seat, _BLUFF_ODDS[1])
-    shown = _belief(state, seat, _BLUFF_ODDS[1])
+    shown, standings = _belief(state, seat, _BLUFF_ODDS[1]), _standings(state, seat)
     for card in members(only(state.picked) if is_picked else cards_in_hand(state, seat)):
         for square in members(empty_squares(state)):
             out = laid_out(rows[size], _CANDIDATE)
@@ -222,7 +247,7 @@ def _list_placements(state: State, actions: Array, rows: Array) -> int:
             points = POINTS[card, letter_for(state, seat, square)]
             for model in range(2):
                 counts, rescues = _write_outlook(
-                    state, seat, beliefs[model], points, only(square), model, out
+                    state, seat, standings, beliefs[model], points, only(square), model, out
                 )
                 out.counts[model, 0], out.counts[model, 1] = 2 * counts, counts * points / 6
                 out.counts[model, 2] = 2 * rescues

@@ -5,11 +5,12 @@ from typing import Any
 from matrio_env.compiler.bits import BitSet, count, has, lowest, members, only, set_of
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Array, laid_out, table
+from matrio_env.compiler.vectors import Lanes, flags, lanes, largest, maximum, places_of, total
 from matrio_env.core.features import Features, feature, squashed, write_nearness
 from matrio_env.core.layout import Layout
 from matrio_env.core.state import NOBODY, RUNNING
 from matrio_env.core.verbs import describe_actions, list_candidates, summarise
-from matrio_env.games.matrio.leads import WORST, lead_on, lines_of
+from matrio_env.games.matrio.leads import WORST, lead_on, leads_by_tray, lines_of
 from matrio_env.games.matrio.pieces import (
     ALL_CARDS,
     ALL_CELLS,
@@ -116,6 +117,11 @@ def _lead(state: State, seat: int) -> int:
 
 
 @jit
+def _only_on(state: State, trays: BitSet, leads: Lanes) -> Lanes:
+    return leads + WORST * flags(state.values, ~trays)
+
+
+@jit
 def _write_outlook(state: State, seat: int, hand: BitSet, unseen: BitSet, out: Any) -> None:
     lead = _lead(state, seat)
     out.lead[0], out.lead[1], out.lead[2] = squashed(lead / 20), squashed(lead / 100), lead / 300
@@ -123,11 +129,9 @@ def _write_outlook(state: State, seat: int, hand: BitSet, unseen: BitSet, out: A
     out.extremes[0], out.extremes[1] = high / 10, low / 10
     if state.claimed:
         _write_swings(state, seat, out)
-        strike = lead
-        for tray in members(state.filled if hand else 0):
-            lines = lines_of(state, seat, tray)
-            strike = max(strike, lead_on(lines, high), lead_on(lines, low))
-        out.strike[0] = squashed(strike / 100)
+        leads = maximum(leads_by_tray(state, seat, high), leads_by_tray(state, seat, low))
+        strike = largest(_only_on(state, state.filled if hand else 0, leads))
+        out.strike[0] = squashed(max(lead, strike) / 100)
     if state.claimed != ALL_CELLS:
         _write_openings(state, hand, unseen, out)
 
@@ -138,15 +142,12 @@ def _write_swings(state: State, seat: int, out: Any) -> None:
         out.cells[(state.owners[cell] - seat) % PLAYERS] += 0.4
     for offset in range(PLAYERS):
         other = (seat + offset) % PLAYERS
-        rise = fall = room = stake = 0
-        for tray in range(TRAY_COUNT):
-            leverage = state.leverage[other, tray]
-            most, now = 10 * abs(leverage), leverage * state.values[tray]
-            rise, fall = max(rise, most - now), max(fall, most + now)
-            room, stake = room + most - now, stake + most
+        leverage = lanes(state.leverage, other)
+        most, now = 10 * maximum(leverage, 0 - leverage), leverage * lanes(state.values)
+        rise, fall = maximum(most - now, 0), maximum(most + now, 0)
         out.totals[offset] = state.totals[other] / 200
-        out.rise[offset], out.fall[offset] = rise / 200, fall / 200
-        out.room[offset], out.stake[offset] = room / 1000, stake / 1000
+        out.rise[offset], out.fall[offset] = largest(rise) / 200, largest(fall) / 200
+        out.room[offset], out.stake[offset] = total(most - now) / 1000, total(most) / 1000
 
 
 @jit
@@ -174,14 +175,17 @@ def _write_openings(state: State, hand: BitSet, unseen: BitSet, out: Any) -> Non
 
 
 @jit
-def _best_trays(state: State, card: int, trays: BitSet, most: int) -> tuple[BitSet, int]:
+def _best_trays(state: State, card: int, trays: BitSet, most: int) -> tuple[BitSet, float]:
     """The `most` of `trays` that give the mover the largest lead, and that lead."""
-    chosen, top = 0, WORST
+    leads = leads_by_tray(state, state.player, VALUE[card])
+    chosen, top = 0, float(WORST)
     for _ in range(min(most, count(trays))):
-        best = best_tray = WORST
-        for tray in members(trays & ~chosen):
+        covers = _only_on(state, trays & state.filled & ~chosen, leads)
+        best = largest(covers)
+        best_tray = lowest(places_of(covers, best))
+        for tray in members(trays & ~state.filled & ~chosen):
             lead = lead_on(lines_of(state, state.player, tray), VALUE[card])
-            if lead > best:
+            if lead > best or (lead == best and tray < best_tray):
                 best, best_tray = lead, tray
         chosen, top = chosen | only(best_tray), max(top, best)
     return chosen, top
@@ -231,7 +235,9 @@ def _merit(state: State, card: int, tray: int) -> float:
 @jit
 def _tray_of_most_merit(state: State, card: int, trays: BitSet) -> BitSet:
     best, chosen = float(WORST), 0
-    for tray in members(trays):
+    # A cover claims and offers nothing new, so only the one with the largest lead can be best.
+    cover = _best_trays(state, card, trays & state.filled, 1)[0]
+    for tray in members(trays & ~state.filled | cover):
         merit = _merit(state, card, tray)
         if merit > best:
             best, chosen = merit, only(tray)

@@ -1,6 +1,7 @@
 """The lead that a move would give in MatriO, without making it."""
 
 from matrio_env.compiler.jit import jit
+from matrio_env.compiler.vectors import Lanes, lanes, maximum
 from matrio_env.games.matrio.pieces import PLAYERS
 from matrio_env.games.matrio.rules import State, claim_value
 
@@ -38,3 +39,16 @@ def total_on(line: Line, value: int) -> int:
 def lead_on(lines: Lines, value: int) -> int:
     rival = max(total_on(lines[1], value), total_on(lines[2], value), total_on(lines[3], value))
     return total_on(lines[0], value) - rival
+
+
+@jit
+def _totals_after(state: State, seat: int, rises: Lanes) -> Lanes:
+    return state.totals[seat % PLAYERS] + rises * lanes(state.leverage, seat % PLAYERS)
+
+
+@jit
+def leads_by_tray(state: State, seat: int, value: int) -> Lanes:
+    """`lead_on` for every tray at once. It leaves out the cells that a card would claim."""
+    rises = value - lanes(state.values)
+    rival = maximum(_totals_after(state, seat + 1, rises), _totals_after(state, seat + 2, rises))
+    return _totals_after(state, seat, rises) - maximum(rival, _totals_after(state, seat + 3, rises))
