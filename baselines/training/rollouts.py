@@ -1,5 +1,6 @@
 """Playing games against the opponent pool, to collect a rollout to learn from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,7 +93,9 @@ class Collector:
             size += len(rows)
             runner.act(rows, actions)
             self._see_off(rows[runner.waiting_for[rows] == DONE], visited)
-        rows, visits, values = map(np.concatenate, zip(*visited, strict=True))
+        all_rows, all_visits, all_values = zip(*visited, strict=True)
+        rows, values = np.concatenate(all_rows), np.concatenate(all_values)
+        visits = _end_to_end(all_visits)
         seats = rows * self._game.players + visits["seat"]
         outcomes = gae(seats, visits, values, config.discount, config.gae_lambda)
         actions, log_probs, memories, episodes = map(np.concatenate, zip(*columns, strict=True))
@@ -127,3 +130,8 @@ class Collector:
                 last = self._batch.decisions(seats, cut)
                 values[is_cut] = self._ask(last, self._memories[cut, seats])[1]
             visited.append((rows, visits, values))
+
+
+def _end_to_end(arrays: Sequence[Array]) -> Array:
+    """As `np.concatenate`, which would compare the fields of every two arrays of records."""
+    return np.frombuffer(b"".join(each.tobytes() for each in arrays), arrays[0].dtype)

@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.jit import atomic_kernel, kernel
 from matrio_env.compiler.primitives import has_feature, primitive, repeated
 from matrio_env.compiler.record import Array
 
@@ -29,8 +29,13 @@ def padded_width(columns: int) -> int:
 def empty_matrix(rows: int, columns: int) -> Array:
     """One that starts at a cache line, since a vector that straddles two takes twice as long."""
     room = np.empty(rows * columns + LANES, np.float32)
-    start = -room.__array_interface__["data"][0] % _CACHE_LINE // room.itemsize
+    start = _first_aligned(room)
     return room[start : start + rows * columns].reshape(rows, columns)
+
+
+@atomic_kernel
+def _first_aligned(room: Array) -> int:
+    return int(-np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize)
 
 
 def zeros_matrix(rows: int, columns: int) -> Array:

@@ -71,8 +71,10 @@ def weighted(weights: Array, number: float) -> int:
         total += weight
     rest = number * total
     for index in range(len(weights)):
-        if weights[index] > 0 and rest >= 0:
+        if weights[index] > 0:
             rest, chosen = rest - weights[index], index
+            if rest < 0:
+                break
     return chosen
 
 
