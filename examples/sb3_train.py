@@ -29,6 +29,7 @@ def main() -> None:
     parser.add_argument("--envs", type=int, default=128)
     parser.add_argument("--learning-rate", type=float, default=6e-3, help="it falls to zero")
     parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--entropy", type=float, default=0.0, help="the weight of its bonus")
     parser.add_argument("--gae-lambda", type=float, default=0.8)
     parser.add_argument(
         "--rivals", nargs="+", default=["random", "heuristic"], help="to evaluate on"
@@ -60,6 +61,7 @@ def main() -> None:
         n_steps=64,
         batch_size=8 * args.envs,
         n_epochs=args.epochs,
+        ent_coef=args.entropy,
         gamma=GAMMA,
         gae_lambda=args.gae_lambda,
         seed=args.seed,

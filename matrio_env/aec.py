@@ -56,7 +56,7 @@ _ONLY_ROW = np.zeros(1, np.int64)
 # What `clone` does with each attribute. Any other, such as a subclass's, is deep-copied.
 _SHARED = (
     *("_variant", "_encoding", "_on_illegal", "_leave_when_out", "_mask_in_info", "_seats"),
-    *("_render_agent", "_action_count", "_flat_size", "_dealt", "_quiet", "_paid", "_samplers"),
+    *("_render_agent", "_action_count", "_direct_row", "_dealt", "_quiet", "_paid", "_samplers"),
     *("render_mode", "agent_selection"),
 )
 _COPIED = (
@@ -106,7 +106,7 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         if render_agent is not None:
             self.seat_of(render_agent)
         self._action_count = len(rules.actions)
-        self._flat_size = rules.observation.size if self._encoding.is_flat else 0
+        self._direct_row = self._encoding.direct_row
         self._states = self._variant.new_states(1)
         self.agents = []
         self._dealt = False
@@ -259,10 +259,10 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
             self.seat_of(agent)
             self._require_game()
         seat = self._seats[agent]
-        observation = np.empty(self._flat_size, np.float32)
+        observation = np.empty(*self._direct_row)
         mask = np.empty(self._action_count, np.int8)
         _look(self._states, seat, observation, mask)
-        if not self._flat_size:
+        if not self._direct_row[0]:
             observation = select(self._encoding.of(*self._observer(agent)), 0)
         # The mover keeps its mask while others leave: PettingZoo's converter reads it then.
         if not self._quiet and (self.terminations.get(agent, True) or self.truncations[agent]):

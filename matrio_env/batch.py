@@ -45,7 +45,7 @@ _NO_ACTIONS = np.empty(0, np.int64)
 _SPACES = ("observation_space", "action_space", "state_space")
 
 # A batch larger than the processor's cache fetches ahead the part of a state that a step touches.
-_ENVS_IN_CACHE, _BUSY_STATE_BYTES = 4096, 704
+_BYTES_IN_CACHE, _BUSY_STATE_BYTES = 2**20, 704
 
 
 @dataclass(slots=True)
@@ -253,10 +253,10 @@ class GameBatch(States):
         size = len(self._states)
         written, shown = self._next_buffers()
         # None compiles the fetching out, since even a test for it slows a small batch.
-        ahead = 2 if size > _ENVS_IN_CACHE else None
+        ahead = 2 if written[0].nbytes + self._states.nbytes > _BYTES_IN_CACHE else None
         self._share_out(_step_all, size, self._finals(), ahead, self._autoreset, actions, *written)
         step = BatchStep(*shown)
-        if not self._encoding.is_flat:
+        if not written[0].size:
             step.observation = self.observe()
         return step
 
@@ -273,8 +273,9 @@ class GameBatch(States):
         if self._buffers is not None:
             return self._buffers
         envs, game = len(self._states), self._variant.game
+        width, dtype = self._encoding.direct_row
         buffers = (
-            np.empty((envs, game.observation.size if self._encoding.is_flat else 0), np.float32),
+            np.empty((envs, width), dtype),
             np.empty((envs, len(game.actions)), np.int8),
             np.empty(envs, np.int64),
             np.empty((envs, game.players), np.float32),
@@ -291,8 +292,8 @@ class GameBatch(States):
 
 
 @jit
-def _fetch_row(array: Array, row: int, size: int) -> None:
-    for offset in range(0, size, 64):
+def _fetch_row(array: Array, row: int, first: int, stop: int) -> None:
+    for offset in range(first, stop, 64):
         prefetch(array, row * array.strides[0] + offset)
 
 
@@ -317,10 +318,13 @@ def _step_all(
     """With no actions, it only describes the games."""
     rewards[start:stop].fill(0)
     out[start:stop].fill(False)
+    # A whole row's fetches at once would overflow the processor's queue for them.
+    row_bytes = observations.shape[1] * observations.itemsize
+    third = row_bytes // 192 * 64
     for env in range(start, stop):
         if ahead is not None:
-            _fetch_row(states, env + ahead, min(states.itemsize, _BUSY_STATE_BYTES))
-            _fetch_row(observations, env + ahead, observations.strides[0])
+            _fetch_row(states, env + ahead, 0, min(states.itemsize, _BUSY_STATE_BYTES))
+            _fetch_row(observations, env + ahead, 0, third)
         state = states[env]
         out_before, moves = state.out, len(actions) > 0 and state.status == RUNNING
         if moves:
@@ -339,7 +343,11 @@ def _step_all(
                 cut_short[env] = state
             if state.status != RUNNING and autoreset and len(actions):
                 engine.start(state, engine.next_seed(state))
+        if ahead is not None:
+            _fetch_row(observations, env + ahead, third, 2 * third)
         players[env] = state.player
         engine.write_mask(state, masks[env])
         if observations.shape[1]:
             observe(state, state.player, observations[env])
+        if ahead is not None:
+            _fetch_row(observations, env + ahead, 2 * third, row_bytes)

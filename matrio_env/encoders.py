@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.jit import COMPILED, kernel
 from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, brief, one_of
 from matrio_env.core.layout import Layout
@@ -79,7 +79,7 @@ def _plane_sources(layout: Layout) -> Array:
 class Encoding:
     """An encoder, bound to one variant of one game. It never changes, so envs can share one."""
 
-    NAMES = ("flat", "dict", "planes", "history", *FEATURE_ENCODERS)
+    NAMES = ("flat", "compact", "dict", "planes", "history", *FEATURE_ENCODERS)
 
     def __init__(self, encoder: str | Encoder, variant: Variant) -> None:
         if not isinstance(encoder, str | Encoder):
@@ -100,6 +100,10 @@ class Encoding:
             if game.history is None:
                 raise InputError(f"{game.title} has no history encoder. Use flat, dict or planes.")
             self._layout = Layout(*game.observation.blocks, *game.history(variant.options).blocks)
+        if encoder == "compact" and not game.writes_compact:
+            self._layout = self._layout.scaled_to_fit()
+        is_packed = encoder == "compact" and game.writes_compact and COMPILED
+        self._written_as = np.dtype(np.int8 if is_packed else np.float32)
         self._planes = _plane_sources(self._layout) if encoder == "planes" else None
         self.space: spaces.Box | spaces.Dict = self._layout.space()
         self._features = (
@@ -114,6 +118,9 @@ class Encoding:
                     f"{type(self._custom).__name__}.space must return a Gymnasium space, such as "
                     f"a Box, not {brief(self.space)}."
                 )
+        elif encoder == "compact":
+            low, high = self._layout.compact(np.stack([self._layout.low, self._layout.high]))
+            self.space = spaces.Box(low, high, dtype=np.int8)
         elif self._planes is not None:
             low, high = self._arrange(np.stack([self._layout.low, self._layout.high]))
             self.space = spaces.Box(low, np.where(self._planes < 0, np.float32(1), high))
@@ -131,6 +138,12 @@ class Encoding:
         return self._name == "flat"
 
     @property
+    def direct_row(self) -> tuple[int, np.dtype[Any]]:
+        """The length and type of a row that `observe` fills. It is empty if `of` has more to do."""
+        is_direct = self.is_flat or self._written_as == np.int8
+        return self._flat_size * is_direct, self._written_as
+
+    @property
     def is_custom(self) -> bool:
         return self._name == "custom"
 
@@ -138,7 +151,7 @@ class Encoding:
         """What each of `seats` observes in `rows` of `states`. The caller has checked them."""
         if self._features:
             return self._features.padded(self._features.decisions(states, seats, rows))
-        vectors = np.empty((len(rows), self._layout.size), np.float32)
+        vectors = np.empty((len(rows), self._layout.size), self._written_as)
         _observe_rows(states, rows, seats, vectors)
         if self._layout.size > self._flat_size:
             _recall_rows(states, rows, seats, vectors, self._flat_size)
@@ -149,6 +162,8 @@ class Encoding:
             return self._checked(
                 self._custom.encode(self._layout.split(vectors)), self.space, len(rows)
             )
+        if self._name == "compact" and vectors.dtype != np.int8:
+            return self._layout.compact(vectors)
         return vectors if self._planes is None else self._arrange(vectors)
 
     def decisions(self, states: Array, seats: Array, rows: Array) -> Decisions:

@@ -6,10 +6,12 @@ from typing import Any, ClassVar, Protocol, cast
 
 import numpy as np
 from llvmlite import ir
+from numba import from_dtype
 from numba.core import cgutils, types
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from matrio_env.compiler.jit import COMPILED
+from matrio_env.compiler.packing import PackedRow, Packing, PackingType
 from matrio_env.compiler.primitives import primitive
 
 Array = NDArray[Any]
@@ -91,22 +93,35 @@ def _lower_wipe(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-def laid_out(row: Array, dtype: np.dtype[Any], zeroed_from: int = 0) -> Any:
-    """The start of a contiguous float32 `row`, zeroed, as a record of named blocks.
+def laid_out(row: Array, dtype: np.dtype[Any] | Packing, zeroed_from: int = 0) -> Any:
+    """The start of a contiguous float32 `row`, zeroed, as a record of a layout's `dtype`.
 
-    A caller that always writes the values before `zeroed_from` saves time by saying so.
+    Given its `packing` instead, the row may also be int8. A caller that always writes the values
+    before `zeroed_from` saves time by saying so.
     """
+    dtype = dtype.dtype if isinstance(dtype, Packing) else dtype
     start = row[: dtype.itemsize // row.itemsize]
     start[zeroed_from:] = 0
     return start.view(dtype)[0]
 
 
+def _record_of(blocks: Any) -> Any:
+    return from_dtype(blocks.packing.dtype) if isinstance(blocks, PackingType) else blocks.dtype
+
+
+def _type_laid_out(context: Any, row: Any, blocks: Any, *first: Any) -> Any:
+    if row.dtype == types.int8 and isinstance(blocks, PackingType):
+        return PackedRow(blocks.packing)(row, blocks, *first)
+    return _record_of(blocks)(row, blocks, *first) if row.dtype == types.float32 else None
+
+
 def _lower_laid_out(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    row = context.make_array(signature.args[0])(context, builder, args[0])
     first = args[2] if len(args) > 2 else cgutils.intp_t(0)
-    size = builder.sub(first.type(signature.return_type.size), builder.mul(first, first.type(4)))
-    cgutils.memset(builder, builder.gep(data, [first]), size, 0)
-    return builder.bitcast(data, context.get_value_type(signature.return_type))
+    length = builder.sub(first.type(_record_of(signature.args[1]).size // 4), first)
+    size = builder.mul(length, first.type(signature.args[0].dtype.bitwidth // 8))
+    cgutils.memset(builder, builder.gep(row.data, [first]), size, 0)
+    return builder.bitcast(row.data, context.get_value_type(signature.return_type))
 
 
 def prefetch(array: Array, offset: int) -> None:
@@ -127,6 +142,4 @@ def _lower_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> An
 
 primitive(prefetch, lambda context, *args: types.none(*args), _lower_prefetch)
 primitive(wipe, lambda context, record: types.none(record), _lower_wipe)
-primitive(
-    laid_out, lambda context, row, dtype, *first: dtype.dtype(row, dtype, *first), _lower_laid_out
-)
+primitive(laid_out, _type_laid_out, _lower_laid_out)

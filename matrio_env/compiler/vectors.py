@@ -16,6 +16,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 from matrio_env.compiler.bits import BitSet, has, set_of
+from matrio_env.compiler.packing import PackedBlock
 from matrio_env.compiler.primitives import INDEX, picked, primitive, repeated
 from matrio_env.compiler.record import Array
 
@@ -55,6 +56,16 @@ def write(block: Array, values: Lanes, *row: int) -> None:
     block[row] = values
 
 
+def write_scaled(block: Array, values: Lanes, factor: float, *row: int) -> None:
+    """`write` of `values * factor`, which in `compact` is a copy if that is the block's scale."""
+    block[row] = values * np.float32(factor)
+
+
+def write_flags(block: Array, bits: BitSet, *row: int) -> None:
+    """`write` of `flags(block, bits)`, which in `compact` takes them all at once."""
+    block[row] = flags(block, bits)
+
+
 def write_bytes(array: Array, first: int, bits: BitSet) -> None:
     """Spread `bits` over the 64 bytes from `first`, which must all lie within `array`."""
     array[first : first + 64] = [has(bits, number) for number in range(64)]
@@ -79,17 +90,23 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, kind.held_as)
 
 
+def _row_start(context: Any, builder: Any, kind: Any, block: Any, row: Any) -> Any:
+    is_packed = isinstance(kind, PackedBlock)
+    data = block if is_packed else context.make_array(kind)(context, builder, block).data
+    return builder.gep(data, [builder.mul(row[0], row[0].type(kind.shape[-1]))]) if row else data
+
+
 def _places(context: Any, builder: Any, kind: Any, block: Any, row: Any) -> list[Any]:
     """A pointer to each piece of a block's row."""
-    data, length = context.make_array(kind)(context, builder, block).data, kind.shape[-1]
-    if row:
-        data = builder.gep(data, [builder.mul(row[0], row[0].type(length))])
-    element = context.get_data_type(kind.dtype)
+    data, element = (
+        _row_start(context, builder, kind, block, row),
+        context.get_data_type(kind.dtype),
+    )
     return [
         builder.bitcast(
             builder.gep(data, [INDEX(first)]), ir.VectorType(element, width).as_pointer()
         )
-        for first, width in _Lanes(length).pieces
+        for first, width in _Lanes(kind.shape[-1]).pieces
     ]
 
 
@@ -108,13 +125,12 @@ def _lower_lanes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return kind.joined(builder, [builder.sitofp(builder.load(at, align=1), to) for at, to in pairs])
 
 
-def _lower_flags(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind, bits, pieces = signature.return_type, args[1], []
+def _flags(builder: Any, kind: _Lanes, bits: Any) -> Any:
+    pieces = []
     for (first, width), floats in zip(kind.pieces, kind.held_as.elements, strict=True):
         word = builder.trunc(builder.lshr(bits, bits.type(first & ~31)), INDEX)
-        found = _have_bits(
-            builder, repeated(builder, word, width), range(first % 32, first % 32 + width)
-        )
+        numbers = range(first % 32, first % 32 + width)
+        found = _have_bits(builder, repeated(builder, word, width), numbers)
         pieces.append(builder.select(found, floats([1.0] * width), floats([0.0] * width)))
     return kind.joined(builder, pieces)
 
@@ -156,35 +172,80 @@ def _lower_places_of(context: Any, builder: Any, signature: Any, args: Any) -> A
     return places
 
 
-def _lower_write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    for index, place in enumerate(_places(context, builder, signature.args[0], args[0], args[2:])):
-        builder.store(builder.extract_value(args[1], index), place, align=4)
+def _store(
+    context: Any, builder: Any, kind: Any, block: Any, values: Any, row: Any, factor: Any = None
+) -> Any:
+    for index, place in enumerate(_places(context, builder, kind, block, row)):
+        piece = builder.extract_value(values, index)
+        if isinstance(kind, PackedBlock):
+            piece = kind.stored(builder, piece, factor)
+        elif factor is not None:
+            piece = builder.fmul(piece, repeated(builder, factor, piece.type.count))
+        builder.store(piece, place, align=1)
     return context.get_dummy_value()
+
+
+def _store_bytes(context: Any, builder: Any, start: Any, bits: Any, length: int, one: int) -> Any:
+    parts = builder.bitcast(bits, ir.VectorType(ir.IntType(8), 8))
+    spread = picked(builder, parts, [number // 8 for number in range(64)])
+    found = _have_bits(builder, spread, [*range(8)] * 8)
+    values = builder.select(found, spread.type([one] * 64), spread.type([0] * 64))
+    values = picked(builder, values, [*range(length)])
+    builder.store(values, builder.bitcast(start, values.type.as_pointer()), align=1)
+    return context.get_dummy_value()
+
+
+def _lower_write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return _store(context, builder, signature.args[0], args[0], args[1], args[2:])
+
+
+def _lower_write_scaled(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return _store(context, builder, signature.args[0], args[0], args[1], args[3:], args[2])
+
+
+def _lower_write_flags(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    kind, (block, bits, *row) = signature.args[0], args
+    if not isinstance(kind, PackedBlock):
+        values = _flags(builder, _Lanes(kind.shape[-1]), bits)
+        return _store(context, builder, kind, block, values, row)
+    start, one = _row_start(context, builder, kind, block, row), round(kind.block.steps_per_one)
+    return _store_bytes(context, builder, start, bits, kind.shape[-1], one)
 
 
 def _lower_write_bytes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    parts = builder.bitcast(args[2], ir.VectorType(ir.IntType(8), 8))
-    spread = picked(builder, parts, [number // 8 for number in range(64)])
-    values = builder.zext(_have_bits(builder, spread, [*range(8)] * 8), spread.type)
-    place = builder.bitcast(builder.gep(data, [args[1]]), values.type.as_pointer())
-    builder.store(values, place, align=1)
-    return context.get_dummy_value()
+    return _store_bytes(context, builder, builder.gep(data, [args[1]]), args[2], 64, 1)
 
 
-def _type_write(context: Any, block: Any, values: Any, *row: Any) -> Any:
-    fits = values == _Lanes(block.shape[-1]) and len(row) == block.ndim - 1
-    return types.none(block, values, *row) if fits and block.dtype == types.float32 else None
+def _writing(block: Any, row: Any, *given: Any) -> Any:
+    """The signature of a write, if it fits the block."""
+    fits = isinstance(block, PackedBlock) or block.dtype == types.float32
+    fits &= all(each.length == block.shape[-1] for each in given if isinstance(each, _Lanes))
+    return types.none(block, *given, *row) if fits and len(row) == block.ndim - 1 else None
 
 
 primitive(lanes, lambda context, block, *row: _Lanes(block.shape[-1])(block, *row), _lower_lanes)
-primitive(flags, lambda context, block, bits: _Lanes(block.shape[-1])(block, bits), _lower_flags)
+primitive(
+    flags,
+    lambda context, block, bits: _Lanes(block.shape[-1])(block, bits),
+    lambda context, builder, signature, args: _flags(builder, signature.return_type, args[1]),
+)
 primitive(
     places_of, lambda context, values, _: types.int64(values, types.float32), _lower_places_of
 )
 _define_fold(largest, _larger)
 _define_fold(total, ir.IRBuilder.fadd)
-primitive(write, _type_write, _lower_write)
+primitive(write, lambda context, block, values, *row: _writing(block, row, values), _lower_write)
+primitive(
+    write_scaled,
+    lambda context, block, values, _, *row: _writing(block, row, values, types.float32),
+    _lower_write_scaled,
+)
+primitive(
+    write_flags,
+    lambda context, block, _, *row: _writing(block, row, types.int64),
+    _lower_write_flags,
+)
 primitive(write_bytes, lambda context, *args: types.none(*args), _lower_write_bytes)
 
 

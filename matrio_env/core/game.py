@@ -51,6 +51,8 @@ class Game:
     position_keys: tuple[str, ...] = ()
     stage: Callable[[Array, Options], None] = lambda states, position: None
     """Turns the freshly dealt game in `states[0]` into a position, or raises InputError."""
+    writes_compact: bool = False
+    """Whether the blocks declare their scales, and `observe` writes only through `packing`."""
     history: Callable[[Options], Layout] | None = None
     lacks_history: Callable[[Array], Array] | None = None
     """For an array of states: which were staged after moves that `recall` cannot give."""

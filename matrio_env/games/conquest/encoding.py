@@ -7,7 +7,7 @@ import numpy as np
 from matrio_env.compiler.bits import count, has, members, only
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Array, laid_out
-from matrio_env.compiler.vectors import flags, lanes, write
+from matrio_env.compiler.vectors import lanes, write, write_flags, write_scaled
 from matrio_env.core import verbs
 from matrio_env.core.layout import Block, Layout
 from matrio_env.core.state import NOBODY, RUNNING
@@ -47,21 +47,26 @@ from matrio_env.games.conquest.transport import lengths_for, reach
 
 PER_AGENT = 1 / 8
 _MOST = TOKENS * PER_AGENT
+_FINEST = 1 / 127
 _NEARNESS = (1 / np.arange(1, CARD_COUNT + 1)).astype(np.float32)
 
 
-def _per_square(name: str, planes: tuple[int, ...], meaning: str, high: float = 1) -> Block:
-    return Block(name, (*planes, SQUARE_COUNT), meaning, 0, high, SQUARE_PLACES)
+def _per_square(
+    name: str, planes: tuple[int, ...], meaning: str, high: float = 1, **compact: Any
+) -> Block:
+    return Block(name, (*planes, SQUARE_COUNT), meaning, 0, high, SQUARE_PLACES, **compact)
 
 
 OBSERVATION = Layout(
-    _per_square("agents", (PLAYERS,), "Each player's agents / 8.", _MOST),
+    _per_square("agents", (PLAYERS,), "Each player's agents / 8.", _MOST, scale=PER_AGENT),
     _per_square("reach", (), "Where your rolls could take your agents, or the stack picked."),
     _per_square(
         "odds",
         (),
         "On rivals' squares: your chance against the largest stack, cards aside, with your agents "
         "there and the largest stack of yours that can join them.",
+        scale=_FINEST,
+        rounded=True,
     ),
     Block("hand", (CARD_COUNT,), "Your cards."),
     Block("in_play", (CARD_COUNT,), "Your picks for a set, or Zion's drawn cards that you know."),
@@ -69,8 +74,16 @@ OBSERVATION = Layout(
     Block("held_over", (CARD_COUNT,), "In a hand at the last reshuffle, and not shown since."),
     _per_square("source", (), "Where the half-made move starts."),
     _per_square("focus", (), "Where it ends, or the square being fought over."),
-    Block("pile", (CARD_COUNT,), "1 / each discard's place from the top."),
-    Block("deck", (CARD_COUNT,), "1 / the place from the top of each deck card that you know."),
+    Block(
+        "pile", (CARD_COUNT,), "1 / each discard's place from the top.", scale=_FINEST, rounded=True
+    ),
+    Block(
+        "deck",
+        (CARD_COUNT,),
+        "1 / the place from the top of each deck card that you know.",
+        scale=_FINEST,
+        rounded=True,
+    ),
     Block("stage", (DECISION_COUNT,), "What is being decided."),
     Block("to_move", (PLAYERS,), "Who decides."),
     Block("active", (PLAYERS,), "Whose turn it is."),
@@ -78,34 +91,60 @@ OBSERVATION = Layout(
     Block("seat", (PLAYERS,), "Your own seat, which tells your corner."),
     Block("factions", (PLAYERS, PLAYERS), "Each player's faction."),
     Block("out", (PLAYERS,), "Who is out."),
-    Block("totals", (PLAYERS,), "Each player's agents / 8.", 0, _MOST),
-    Block("squares", (PLAYERS,), "Each player's squares / 8.", 0, _MOST),
-    Block("lines", (PLAYERS,), "Each player's full lines / 2.", 0, 9),
-    Block("hand_sizes", (PLAYERS,), "Each player's cards / 8.", 0, _MOST),
-    Block("held_over_sizes", (PLAYERS,), "How many of them are held over / 8.", 0, _MOST),
-    Block("pile_sizes", (2,), "Cards in the deck, and in the discard pile, / 52."),
+    Block("totals", (PLAYERS,), "Each player's agents / 8.", 0, _MOST, scale=PER_AGENT),
+    Block("squares", (PLAYERS,), "Each player's squares / 8.", 0, _MOST, scale=PER_AGENT),
+    Block("lines", (PLAYERS,), "Each player's full lines / 2.", 0, 9, scale=1 / 2),
+    Block("hand_sizes", (PLAYERS,), "Each player's cards / 8.", 0, _MOST, scale=1 / 8),
+    Block(
+        "held_over_sizes", (PLAYERS,), "How many of them are held over / 8.", 0, _MOST, scale=1 / 8
+    ),
+    Block(
+        "pile_sizes",
+        (2,),
+        "Cards in the deck, and in the discard pile, / 52.",
+        scale=1 / CARD_COUNT,
+    ),
     Block("rolls", (LONGEST_ROLL + 1,), "Unspent rolls of any length, then of 1 to 6.", 0, 8),
     Block("manipulations", (LONGEST_ROLL + 1,), "The same for Manipulation rolls.", 0, 2),
     Block("plans", (LONGEST_ROLL,), "The Architect's named rolls of 1 to 6.", 0, 2),
     Block("owner", (PLAYERS,), "Whose agents the half-made move takes."),
-    Block("moving", (2,), "The stack picked, and the agents still to arrive, / 8.", 0, _MOST),
+    Block(
+        "moving",
+        (2,),
+        "The stack picked, and the agents still to arrive, / 8.",
+        0,
+        _MOST,
+        scale=PER_AGENT,
+    ),
     Block("sides", (PLAYERS,), "Who is in the fight."),
-    Block("sixes", (PLAYERS,), "Each side's sixes / 4.", 0, 34),
-    Block("fight", (2,), "Passes in a row / 4, and escaping agents / 8.", 0, _MOST),
-    Block("mission", (4,), "Done this turn: the draw, a pair, a trio. Draws still due / 3."),
+    Block("sixes", (PLAYERS,), "Each side's sixes / 4.", 0, 34, scale=1 / 4),
+    Block(
+        "fight", (2,), "Passes in a row / 4, and escaping agents / 8.", 0, _MOST, scale=PER_AGENT
+    ),
+    Block(
+        "mission",
+        (4,),
+        "Done this turn: the draw, a pair, a trio. Draws still due / 3.",
+        scale=1 / 3,
+    ),
     Block("set_size", (3,), "Whether you are picking a card for a peek, a pair or a trio."),
     Block("looked_at", (PLAYERS,), "Whose hand the Merovingian saw last."),
-    Block("peeked", (1,), "How deep Zion knows the deck / 7."),
-    Block("powers", (2,), "Your sixes and queens / 8, and your kings / 4."),
-    Block("straight", (2,), "Cards in your best straight flush / 5; in one with the top discard."),
-    Block("progress", (1,), "Rounds played / `max_cycles`."),
+    Block("peeked", (1,), "How deep Zion knows the deck / 7.", scale=1 / 7),
+    Block("powers", (2,), "Your sixes and queens / 8, and your kings / 4.", scale=1 / 8),
+    Block(
+        "straight",
+        (2,),
+        "Cards in your best straight flush / 5; in one with the top discard.",
+        scale=1 / 5,
+    ),
+    Block("progress", (1,), "Rounds played / `max_cycles`.", scale=_FINEST, rounded=True),
 )
 HIDDEN = Layout(
     Block("their_hands", (PLAYERS - 1, CARD_COUNT), "Each rival's cards."),
     Block("offered", (CARD_COUNT,), "The cards that Zion has drawn and is choosing between."),
     Block("deck", (CARD_COUNT,), "1 / each deck card's place from the top."),
 )
-_OBSERVATION, _HIDDEN = OBSERVATION.dtype, HIDDEN.dtype
+_OBSERVATION, _HIDDEN = OBSERVATION.packing, HIDDEN.dtype
 _ALWAYS_WRITTEN = OBSERVATION.slices["source"].start
 
 
@@ -128,7 +167,7 @@ def _write_players(state: State, seat: int, out: Any) -> None:
         out.looked_at[(state.looked_at - seat) % PLAYERS] = 1
     for offset in range(PLAYERS):
         other = (seat + offset) % PLAYERS
-        write(out.agents, lanes(state.agents, other) * PER_AGENT, offset)
+        write_scaled(out.agents, lanes(state.agents, other), PER_AGENT, offset)
         if state.factions[other] != UNPICKED:
             out.factions[offset, state.factions[other]] = 1
         out.out[offset] = has(state.out, other)
@@ -144,14 +183,12 @@ def _write_players(state: State, seat: int, out: Any) -> None:
 @jit
 def _write_cards(state: State, seat: int, out: Any) -> None:
     hand, known = state.hands[seat], known_to(state, seat)
-    write(out.hand, flags(out.hand, hand))
-    write(out.held_over, flags(out.held_over, state.held_over))
+    write_flags(out.hand, hand)
+    write_flags(out.held_over, state.held_over)
     picked = picked_for_set(state) if seat == state.active else 0
-    write(out.in_play, flags(out.in_play, picked | state.hands[OFFERED] & known))
+    write_flags(out.in_play, picked | state.hands[OFFERED] & known)
     for offset in range(1, PLAYERS):
-        write(
-            out.known, flags(out.known, state.hands[(seat + offset) % PLAYERS] & known), offset - 1
-        )
+        write_flags(out.known, state.hands[(seat + offset) % PLAYERS] & known, offset - 1)
     # Unsigned indices spare Numba's check for negative ones, which is half of this loop.
     top: Any = np.uint64(max(state.pile_size - 1, 0))
     for depth in range(np.uint64(state.pile_size)):
@@ -217,16 +254,20 @@ def _write_odds(state: State, seat: int, out: Any) -> None:
     for square in members(movers):
         reached |= reach(square, lengths)
         stacks |= only(square) * (state.agents[seat, square] > 1)
-    write(out.reach, flags(out.reach, reached))
-    # For a moment, `odds` holds the largest stack that can join each square.
+    write_flags(out.reach, reached)
+    write_flags(out.odds, 0)
     joinable = rivals & reached if movers else 0
-    write(out.odds, flags(out.odds, joinable))
+    for square in members(rivals & own | joinable):
+        out.odds[square] = _chance_on(state, seat, square, has(joinable, square))
     for source in members(stacks):
         for square in members(reach(source, lengths) & rivals):
-            out.odds[square] = max(out.odds[square], np.float32(state.agents[seat, source]))
-    for square in members(rivals & own | joinable):
-        force = state.agents[seat, square] + int(out.odds[square])
-        out.odds[square] = WIN_CHANCE[force, largest_rival(state, seat, square)]
+            chance = _chance_on(state, seat, square, state.agents[seat, source])
+            out.odds[square] = max(out.odds[square], chance)
+
+
+@jit
+def _chance_on(state: State, seat: int, square: int, joining: int) -> Any:
+    return WIN_CHANCE[state.agents[seat, square] + joining, largest_rival(state, seat, square)]
 
 
 @verbs.reveal.define(State)
@@ -234,7 +275,7 @@ def reveal(state: State, seat: int, row: Array) -> None:
     out = laid_out(row, _HIDDEN)
     for offset in range(1, PLAYERS):
         hand = state.hands[(seat + offset) % PLAYERS]
-        write(out.their_hands, flags(out.their_hands, hand), offset - 1)
-    write(out.offered, flags(out.offered, state.hands[OFFERED]))
+        write_flags(out.their_hands, hand, offset - 1)
+    write_flags(out.offered, state.hands[OFFERED])
     for depth in range(state.deck_size):
         out.deck[state.deck[state.deck_size - 1 - depth]] = _NEARNESS[depth]

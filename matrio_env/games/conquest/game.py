@@ -44,6 +44,7 @@ GAME = Game(
     players=PLAYERS,
     state=State,
     actions=ACTIONS,
+    writes_compact=True,
     observation=encoding.OBSERVATION,
     describe=notation.describe,
     as_text=notation.as_text,

@@ -7,7 +7,7 @@ import numpy as np
 from matrio_env.compiler.bits import count, members
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Array, laid_out
-from matrio_env.compiler.vectors import flags, lanes, write
+from matrio_env.compiler.vectors import flags, lanes, write, write_flags
 from matrio_env.core import verbs
 from matrio_env.core.game import Options
 from matrio_env.core.layout import Block, Layout
@@ -44,8 +44,10 @@ PER_NUMBER = 1 / 9
 _MOST_CARDS = MAX_INVENTORY + MAX_ROUNDS
 
 
-def _per_square(name: str, planes: tuple[int, ...], meaning: str, low: float = 0) -> Block:
-    return Block(name, (*planes, SQUARE_COUNT), meaning, low, places=SQUARE_PLACES)
+def _per_square(
+    name: str, planes: tuple[int, ...], meaning: str, low: float = 0, **compact: Any
+) -> Block:
+    return Block(name, (*planes, SQUARE_COUNT), meaning, low, places=SQUARE_PLACES, **compact)
 
 
 OBSERVATION = Layout(
@@ -53,22 +55,46 @@ OBSERVATION = Layout(
     Block("their_cards", (KIND_COUNT,), "Copies that you know the other to own.", 0, _MOST_CARDS),
     Block("hand", (KIND_COUNT,), "Your unplayed copies of each card in the deck.", 0, DECK_SIZE),
     Block("picked", (KIND_COUNT,), "The card that you have picked and must now place."),
-    Block("picked_face", (4,), "Its number / 9, and whether it bears A, B and C."),
+    Block(
+        "picked_face", (4,), "Its number / 9, and whether it bears A, B and C.", scale=PER_NUMBER
+    ),
     _per_square("labels", (3,), "The squares on your A, B and C lines."),
     _per_square("owners", (PLAYERS,), "Each player's squares."),
-    _per_square("faces", (4,), "Each placed card's number / 9, and whether it bears A, B and C."),
-    _per_square("worth", (), "Its points / 18 if the square counts; negative for the other's.", -1),
-    _per_square("gains", (), "On each empty square, the same for your picked card."),
-    Block("leads", (len(PATTERNS),), "Your lead / 18 for each way three squares can count.", -3, 3),
+    _per_square(
+        "faces",
+        (4,),
+        "Each placed card's number / 9, and whether it bears A, B and C.",
+        scale=PER_NUMBER,
+    ),
+    _per_square(
+        "worth",
+        (),
+        "Its points / 18 if the square counts; negative for the other's.",
+        -1,
+        scale=1 / 18,
+    ),
+    _per_square("gains", (), "On each empty square, the same for your picked card.", scale=1 / 18),
+    Block(
+        "leads",
+        (len(PATTERNS),),
+        "Your lead / 18 for each way three squares can count.",
+        -3,
+        3,
+        scale=1 / 18,
+    ),
     Block("phase", (4,), "Whether the mover is to choose: a deck, labels, a card, a square."),
     Block("to_move", (PLAYERS,), "Whose turn it is."),
     Block("starter", (PLAYERS,), "Who places first, once that is decided."),
     Block("is_challenger", (1,), "Whether you label the columns in this round."),
-    Block("hand_sizes", (PLAYERS,), "Each player's unplayed deck cards / 6."),
-    Block("inventory_sizes", (PLAYERS,), "Each player's cards / 10.", 0, _MOST_CARDS / 9),
-    Block("wins", (PLAYERS,), "Each player's rounds won / `rounds`."),
-    Block("rounds_left", (1,), "Rounds after this one / 10.", 0, MAX_ROUNDS / 10),
-    Block("net", (1,), "The numbers on the cards you won, less those lost, / 10.", -45, 45),
+    Block("hand_sizes", (PLAYERS,), "Each player's unplayed deck cards / 6.", scale=1 / DECK_SIZE),
+    Block(
+        "inventory_sizes", (PLAYERS,), "Each player's cards / 10.", 0, _MOST_CARDS / 9, scale=0.1
+    ),
+    Block("wins", (PLAYERS,), "Each player's rounds won / `rounds`.", scale=1 / 120, rounded=True),
+    Block("rounds_left", (1,), "Rounds after this one / 10.", 0, MAX_ROUNDS / 10, scale=0.1),
+    Block(
+        "net", (1,), "The numbers on the cards you won, less those lost, / 10.", -45, 45, scale=0.1
+    ),
     Block("their_last_labels", (LABELLING_COUNT,), "The other's labels in the last round scored."),
 )
 _ROUND = Layout(
@@ -85,7 +111,7 @@ HIDDEN = Layout(
     Block("their_reserve", (KIND_COUNT,), "The other's copies outside the deck.", 0, _MOST_CARDS),
     Block("their_labels", (LABELLING_COUNT,), "The other's labels in this round, once chosen."),
 )
-_OBSERVATION, _HIDDEN = OBSERVATION.dtype, HIDDEN.dtype
+_OBSERVATION, _HIDDEN = OBSERVATION.packing, HIDDEN.dtype
 _ALWAYS_WRITTEN = OBSERVATION.slices["hand"].start
 _ROUND_BLOCKS = tuple((_ROUND.slices[block.name].start, block.size) for block in _ROUND.blocks)
 _DECK, _LABELS, _STARTER, _FACES, _SQUARES, _WINNER, _STAKE = range(len(_ROUND_BLOCKS))
@@ -128,7 +154,7 @@ def observe(state: State, seat: int, row: Array) -> None:
 
     labelling = state.labels[state.this_round, seat]
     for letter in range(3):
-        write(out.labels, flags(out.labels, LINE_OF[role, labelling, letter]), letter)
+        write_flags(out.labels, LINE_OF[role, labelling, letter], letter)
     if state.labels[state.this_round, other] != UNLABELLED:
         _write_board(state, seat, role, labelling, out)
 
@@ -143,7 +169,7 @@ def _write_board(state: State, seat: int, role: int, labelling: int, out: Any) -
     write(out.owners, theirs, 1)
     write(out.faces, numbers / 9, 0)
     for letter in range(3):
-        write(out.faces, flags(out.faces, state.bearing[seat, letter]), 1 + letter)
+        write_flags(out.faces, state.bearing[seat, letter], 1 + letter)
         doubled |= state.bearing[seat, letter] & LINE_OF[role, labelling, letter]
     write(out.worth, (own - theirs) * numbers * (1 + flags(out.worth, doubled)) / 18)
     for pattern in range(LABELLING_COUNT):

@@ -41,6 +41,7 @@ GAME = Game(
     players=PLAYERS,
     state=State,
     actions=ACTIONS,
+    writes_compact=True,
     observation=encoding.OBSERVATION,
     history=encoding.history,
     hidden=encoding.HIDDEN,

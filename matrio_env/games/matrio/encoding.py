@@ -4,7 +4,7 @@ import numpy as np
 
 from matrio_env.compiler.bits import count, has, members
 from matrio_env.compiler.record import Array, laid_out
-from matrio_env.compiler.vectors import flags, lanes, write
+from matrio_env.compiler.vectors import flags, lanes, write, write_flags
 from matrio_env.core import verbs
 from matrio_env.core.layout import Block, Layout
 from matrio_env.core.state import NOBODY, RUNNING
@@ -37,7 +37,15 @@ OBSERVATION = Layout(
     Block("hand", (CARD_COUNT,), "Your cards, the picked one included."),
     Block("seen", (CARD_COUNT,), "The cards played so far, covered or not."),
     Block("filled", (TRAY_COUNT,), "The trays that hold a card.", places=TRAY_PLACES),
-    Block("tray_values", (TRAY_COUNT,), "Each top card's value / 10.", -1, 1.3, TRAY_PLACES),
+    Block(
+        "tray_values",
+        (TRAY_COUNT,),
+        "Each top card's value / 10.",
+        -1,
+        1.3,
+        TRAY_PLACES,
+        scale=PER_VALUE,
+    ),
     Block("owners", (PLAYERS, CELL_COUNT), "Each player's cells.", places=CELL_PLACES),
     Block(
         "cells",
@@ -46,12 +54,22 @@ OBSERVATION = Layout(
         -_CELL_BOUND,
         _CELL_BOUND,
         CELL_PLACES,
+        scale=4 * PER_POINT,
+        rounded=True,
     ),
-    Block("totals", (PLAYERS,), "Each player's total / 100.", -9 * _CELL_BOUND, 9 * _CELL_BOUND),
-    Block("hand_sizes", (PLAYERS,), "Each player's number of cards / 13."),
+    Block(
+        "totals",
+        (PLAYERS,),
+        "Each player's total / 100.",
+        -9 * _CELL_BOUND,
+        9 * _CELL_BOUND,
+        scale=16 * PER_POINT,
+        rounded=True,
+    ),
+    Block("hand_sizes", (PLAYERS,), "Each player's number of cards / 13.", scale=1 / HAND_SIZE),
     Block("out", (PLAYERS,), "Who is out."),
     Block("picked", (CARD_COUNT,), "The card that you have picked and must now place."),
-    Block("picked_value", (1,), "Its value / 10.", -1, 1.3),
+    Block("picked_value", (1,), "Its value / 10.", -1, 1.3, scale=PER_VALUE),
     Block("to_move", (PLAYERS,), "Whose turn it is."),
     Block("starter", (PLAYERS,), "Who started, and so was dealt the 2 of clubs."),
     Block("phase", (2,), "Whether the mover is to pick a card, or a tray."),
@@ -62,6 +80,8 @@ OBSERVATION = Layout(
         -3 * _CELL_BOUND,
         3 * _CELL_BOUND,
         TRAY_PLACES,
+        scale=11 * PER_POINT,
+        rounded=True,
     ),
     Block(
         "claims",
@@ -79,22 +99,22 @@ HISTORY = Layout(
 HIDDEN = Layout(
     Block("their_hands", (PLAYERS - 1, CARD_COUNT), "Each rival's cards, held or discarded unseen.")
 )
-_OBSERVATION, _HISTORY, _HIDDEN = OBSERVATION.dtype, HISTORY.dtype, HIDDEN.dtype
+_OBSERVATION, _HISTORY, _HIDDEN = OBSERVATION.packing, HISTORY.dtype, HIDDEN.dtype
 _ALWAYS_WRITTEN = OBSERVATION.slices["picked"].start
 
 
 @verbs.observe.define(State)
 def observe(state: State, seat: int, row: Array) -> None:
     out = laid_out(row, _OBSERVATION, _ALWAYS_WRITTEN)
-    write(out.hand, flags(out.hand, hand_of(state, seat)))
-    write(out.seen, flags(out.seen, state.seen))
-    write(out.filled, flags(out.filled, state.filled))
+    write_flags(out.hand, hand_of(state, seat))
+    write_flags(out.seen, state.seen)
+    write_flags(out.filled, state.filled)
     # In float32, 13 × 0.1 is just over 1.3, and so out of its block's bounds. 13 / 10 is not.
     write(out.tray_values, lanes(state.values) / 10)
     write(out.cells, lanes(state.cells) * PER_POINT)
     for offset in range(PLAYERS):
         other = (seat + offset) % PLAYERS
-        write(out.owners, flags(out.owners, state.cells_of[other]), offset)
+        write_flags(out.owners, state.cells_of[other], offset)
         out.totals[offset] = state.totals[other] * PER_POINT
         out.hand_sizes[offset] = count(hand_of(state, other)) * (1 / HAND_SIZE)
         out.out[offset] = has(state.out, other)
@@ -137,11 +157,11 @@ def recall(state: State, seat: int, row: Array) -> None:
         out.played_by[(state.move_seats[move] - seat) % PLAYERS, card] = 1
         out.played_on[state.move_trays[move], card] = 1
     if has(state.out, seat):
-        write(out.discarded, flags(out.discarded, state.hands[seat]))
+        write_flags(out.discarded, state.hands[seat])
 
 
 @verbs.reveal.define(State)
 def reveal(state: State, seat: int, row: Array) -> None:
     hands = laid_out(row, _HIDDEN).their_hands
     for offset in range(1, PLAYERS):
-        write(hands, flags(hands, state.hands[(seat + offset) % PLAYERS]), offset - 1)
+        write_flags(hands, state.hands[(seat + offset) % PLAYERS], offset - 1)

@@ -18,6 +18,7 @@ GAME = Game(
     players=PLAYERS,
     state=State,
     actions=ACTIONS,
+    writes_compact=True,
     observation=encoding.OBSERVATION,
     history=lambda options: encoding.HISTORY,
     lacks_history=encoding.lacks_history,
