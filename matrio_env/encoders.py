@@ -104,6 +104,7 @@ class Encoding:
             self._layout = self._layout.scaled_to_fit()
         is_packed = encoder == "compact" and game.writes_compact and COMPILED
         self._written_as = np.dtype(np.int8 if is_packed else np.float32)
+        self._direct_row = self._flat_size * (is_packed or self.is_flat), self._written_as
         self._planes = _plane_sources(self._layout) if encoder == "planes" else None
         self.space: spaces.Box | spaces.Dict = self._layout.space()
         self._features = (
@@ -140,8 +141,7 @@ class Encoding:
     @property
     def direct_row(self) -> tuple[int, np.dtype[Any]]:
         """The length and type of a row that `observe` fills. It is empty if `of` has more to do."""
-        is_direct = self.is_flat or self._written_as == np.int8
-        return self._flat_size * is_direct, self._written_as
+        return self._direct_row
 
     @property
     def is_custom(self) -> bool:

@@ -56,9 +56,9 @@ def write(block: Array, values: Lanes, *row: int) -> None:
     block[row] = values
 
 
-def write_scaled(block: Array, values: Lanes, factor: float, *row: int) -> None:
-    """`write` of `values * factor`, which in `compact` is a copy if that is the block's scale."""
-    block[row] = values * np.float32(factor)
+def write_scaled(block: Array, values: Lanes | int, factor: float, *index: int) -> None:
+    """`block[index] = values * factor`. In `compact` it is a copy, if that is the block's scale."""
+    block[index] = values * factor
 
 
 def write_flags(block: Array, bits: BitSet, *row: int) -> None:
@@ -200,7 +200,18 @@ def _lower_write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _lower_write_scaled(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return _store(context, builder, signature.args[0], args[0], args[1], args[3:], args[2])
+    kind, (block, values, factor, *index) = signature.args[0], args
+    short_factor = builder.fptrunc(factor, ir.FloatType())
+    if isinstance(signature.args[1], _Lanes):
+        return _store(context, builder, kind, block, values, index, short_factor)
+    if isinstance(kind, PackedBlock):
+        one = repeated(builder, builder.sitofp(values, short_factor.type), 1)
+        value = builder.extract_element(kind.stored(builder, one, short_factor), INDEX(0))
+    else:
+        value = builder.fmul(builder.sitofp(values, factor.type), factor)
+        value = builder.fptrunc(value, short_factor.type)
+    builder.store(value, builder.gep(_row_start(context, builder, kind, block, []), index))
+    return context.get_dummy_value()
 
 
 def _lower_write_flags(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -224,6 +235,13 @@ def _writing(block: Any, row: Any, *given: Any) -> Any:
     return types.none(block, *given, *row) if fits and len(row) == block.ndim - 1 else None
 
 
+def _type_write_scaled(context: Any, block: Any, values: Any, factor: Any, *index: Any) -> Any:
+    if isinstance(values, _Lanes):
+        return _writing(block, index, values, types.float64)
+    fits = values == types.int64 and len(index) == 1 and _writing(block, ())
+    return types.none(block, values, types.float64, *index) if fits else None
+
+
 primitive(lanes, lambda context, block, *row: _Lanes(block.shape[-1])(block, *row), _lower_lanes)
 primitive(
     flags,
@@ -236,11 +254,7 @@ primitive(
 _define_fold(largest, _larger)
 _define_fold(total, ir.IRBuilder.fadd)
 primitive(write, lambda context, block, values, *row: _writing(block, row, values), _lower_write)
-primitive(
-    write_scaled,
-    lambda context, block, values, _, *row: _writing(block, row, values, types.float32),
-    _lower_write_scaled,
-)
+primitive(write_scaled, _type_write_scaled, _lower_write_scaled)
 primitive(
     write_flags,
     lambda context, block, _, *row: _writing(block, row, types.int64),

@@ -171,13 +171,15 @@ def _write_players(state: State, seat: int, out: Any) -> None:
         if state.factions[other] != UNPICKED:
             out.factions[offset, state.factions[other]] = 1
         out.out[offset] = has(state.out, other)
-        out.totals[offset] = state.totals[other] * PER_AGENT
-        out.squares[offset] = count(state.occupied[other]) * PER_AGENT
-        out.lines[offset] = full_lines(state, other) / 2
-        out.hand_sizes[offset] = count(state.hands[other]) / 8
-        out.held_over_sizes[offset] = count(state.hands[other] & state.held_over) / 8
+        write_scaled(out.totals, state.totals[other], PER_AGENT, offset)
+        write_scaled(out.squares, count(state.occupied[other]), PER_AGENT, offset)
+        write_scaled(out.lines, full_lines(state, other), 1 / 2, offset)
+        write_scaled(out.hand_sizes, count(state.hands[other]), 1 / 8, offset)
+        write_scaled(
+            out.held_over_sizes, count(state.hands[other] & state.held_over), 1 / 8, offset
+        )
         out.sides[offset] = has(state.sides, other)
-        out.sixes[offset] = state.sixes[other] / 4
+        write_scaled(out.sixes, state.sixes[other], 1 / 4, offset)
 
 
 @jit
@@ -196,17 +198,22 @@ def _write_cards(state: State, seat: int, out: Any) -> None:
     unplaced = count(known) - state.pile_size
     for holder in range(PLAYERS + 1):
         unplaced -= count(known & state.hands[holder])
-    for depth in range(state.deck_size if unplaced else 0):
-        card = state.deck[state.deck_size - 1 - depth]
-        out.deck[card] = _NEARNESS[depth] * has(known, card)
-    out.pile_sizes[0] = state.deck_size / CARD_COUNT
-    out.pile_sizes[1] = state.pile_size / CARD_COUNT
-    out.peeked[0] = state.peeked / 7
-    out.powers[0] = count(hand & FIGHT_CARDS) / 8
-    out.powers[1] = count(hand & KINGS) / 4
-    out.straight[0] = nearest_straight(hand) / 5
+    # What is known of the deck lies at its two ends.
+    for depth in range(state.deck_size):
+        if not unplaced:
+            break
+        place = depth >> 1 if depth & 1 else state.deck_size - 1 - (depth >> 1)
+        if has(known, state.deck[place]):
+            out.deck[state.deck[place]] = _NEARNESS[state.deck_size - 1 - place]
+            unplaced -= 1
+    write_scaled(out.pile_sizes, state.deck_size, 1 / CARD_COUNT, 0)
+    write_scaled(out.pile_sizes, state.pile_size, 1 / CARD_COUNT, 1)
+    write_scaled(out.peeked, state.peeked, 1 / 7, 0)
+    write_scaled(out.powers, count(hand & FIGHT_CARDS), 1 / 8, 0)
+    write_scaled(out.powers, count(hand & KINGS), 1 / 4, 1)
+    write_scaled(out.straight, nearest_straight(hand), 1 / 5, 0)
     if state.pile_size:
-        out.straight[1] = straight_with(hand, state.pile[state.pile_size - 1]) / 5
+        write_scaled(out.straight, straight_with(hand, state.pile[state.pile_size - 1]), 1 / 5, 1)
 
 
 @jit
@@ -223,18 +230,18 @@ def _write_turn(state: State, seat: int, out: Any) -> None:
         out.source[state.source] = 1
     if DESTINATION <= state.stage <= DROP:
         out.owner[(state.owner - seat) % PLAYERS] = 1
-        out.moving[0] = state.agents[state.owner, state.source] * PER_AGENT
-        out.moving[1] = state.arriving * PER_AGENT
+        write_scaled(out.moving, state.agents[state.owner, state.source], PER_AGENT, 0)
+        write_scaled(out.moving, state.arriving, PER_AGENT, 1)
     if COUNT <= state.stage <= DROP:
         out.focus[state.destination] = 1
     if PHASE_OF[state.stage] == COMBAT_PHASE:
         out.focus[state.battlefield] = 1
         out.fight[0] = state.passes / 4
-        out.fight[1] = state.escaping * PER_AGENT
+        write_scaled(out.fight, state.escaping, PER_AGENT, 1)
     out.mission[0] = state.has_drawn
     out.mission[1] = state.used_pair
     out.mission[2] = state.used_trio
-    out.mission[3] = state.draws_due / 3
+    write_scaled(out.mission, state.draws_due, 1 / 3, 3)
     if state.set_size and seat == state.active:
         out.set_size[state.set_size - 1] = 1
 

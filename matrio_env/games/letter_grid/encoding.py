@@ -7,7 +7,7 @@ import numpy as np
 from matrio_env.compiler.bits import count, members
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Array, laid_out
-from matrio_env.compiler.vectors import flags, lanes, write, write_flags
+from matrio_env.compiler.vectors import flags, lanes, write, write_flags, write_scaled
 from matrio_env.core import verbs
 from matrio_env.core.game import Options
 from matrio_env.core.layout import Block, Layout
@@ -138,12 +138,12 @@ def observe(state: State, seat: int, row: Array) -> None:
     for place in members(state.unplayed[seat]):
         out.hand[state.decks[state.this_round, seat, place]] += np.float32(1)
     for offset in range(PLAYERS):
-        out.hand_sizes[offset] = count(state.unplayed[seat ^ offset]) * (1 / DECK_SIZE)
-        out.inventory_sizes[offset] = state.sizes[seat ^ offset] * 0.1
+        write_scaled(out.hand_sizes, count(state.unplayed[seat ^ offset]), 1 / DECK_SIZE, offset)
+        write_scaled(out.inventory_sizes, state.sizes[seat ^ offset], 0.1, offset)
         out.wins[offset] = state.wins[seat ^ offset] / state.rounds
     out.is_challenger[0] = role == CHALLENGER
-    out.rounds_left[0] = (state.rounds - 1 - state.this_round) * 0.1
-    out.net[0] = state.net[seat] * 0.1
+    write_scaled(out.rounds_left, state.rounds - 1 - state.this_round, 0.1, 0)
+    write_scaled(out.net, state.net[seat], 0.1, 0)
     if rounds_scored(state):
         out.their_last_labels[state.labels[rounds_scored(state) - 1, other]] = 1
     if state.status == RUNNING:

@@ -4,7 +4,7 @@ import numpy as np
 
 from matrio_env.compiler.bits import count, has, members
 from matrio_env.compiler.record import Array, laid_out
-from matrio_env.compiler.vectors import flags, lanes, write, write_flags
+from matrio_env.compiler.vectors import flags, lanes, write, write_flags, write_scaled
 from matrio_env.core import verbs
 from matrio_env.core.layout import Block, Layout
 from matrio_env.core.state import NOBODY, RUNNING
@@ -115,8 +115,8 @@ def observe(state: State, seat: int, row: Array) -> None:
     for offset in range(PLAYERS):
         other = (seat + offset) % PLAYERS
         write_flags(out.owners, state.cells_of[other], offset)
-        out.totals[offset] = state.totals[other] * PER_POINT
-        out.hand_sizes[offset] = count(hand_of(state, other)) * (1 / HAND_SIZE)
+        write_scaled(out.totals, state.totals[other], PER_POINT, offset)
+        write_scaled(out.hand_sizes, count(hand_of(state, other)), 1 / HAND_SIZE, offset)
         out.out[offset] = has(state.out, other)
     if state.starter != NOBODY:
         out.starter[(state.starter - seat) % PLAYERS] = 1
@@ -129,13 +129,16 @@ def observe(state: State, seat: int, row: Array) -> None:
 
     value = VALUE[state.picked]
     out.picked[state.picked] = 1
-    out.picked_value[0] = value * PER_VALUE
+    write_scaled(out.picked_value, value, PER_VALUE, 0)
     trays = open_trays(state, state.picked)
     rises = (value - lanes(state.values)) * flags(out.gains, trays & state.filled)
-    for offset in range(PLAYERS):
+    for offset in range(PLAYERS if state.claimed else 0):
         # Adding 0 turns -0 into 0, so that equal observations have equal bytes.
         gains = rises * lanes(state.leverage, (seat + offset) % PLAYERS) * PER_POINT + 0
         write(out.gains, gains, offset)
+    # A cell takes eight trays.
+    if not 7 <= count(state.filled) < TRAY_COUNT:
+        return
     for tray in members(trays & claiming_trays(state)):
         completed = cells_completed(state, tray)
         base, per_point = claim_value(state, tray)
