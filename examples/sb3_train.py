@@ -17,6 +17,7 @@ from matrio_env.wrappers.sb3 import ModelPolicy, ScorerPolicy, make_vec_env
 
 # Only the outcome counts, and a potential estimates it undiscounted.
 GAMMA = 1.0
+STEPS = 64
 
 
 def main() -> None:
@@ -29,7 +30,7 @@ def main() -> None:
     parser.add_argument("--envs", type=int, default=128)
     parser.add_argument("--learning-rate", type=float, default=6e-3, help="it falls to zero")
     parser.add_argument("--epochs", type=int, default=2)
-    parser.add_argument("--entropy", type=float, default=0.0, help="the weight of its bonus")
+    parser.add_argument("--minibatches", type=int, default=8, help="in each epoch")
     parser.add_argument("--gae-lambda", type=float, default=0.8)
     parser.add_argument(
         "--rivals", nargs="+", default=["random", "heuristic"], help="to evaluate on"
@@ -58,10 +59,9 @@ def main() -> None:
         ScorerPolicy if args.encoder == "actions" else "MlpPolicy",
         envs,
         learning_rate=falling_rate,
-        n_steps=64,
-        batch_size=8 * args.envs,
+        n_steps=STEPS,
+        batch_size=STEPS * args.envs // args.minibatches,
         n_epochs=args.epochs,
-        ent_coef=args.entropy,
         gamma=GAMMA,
         gae_lambda=args.gae_lambda,
         seed=args.seed,
