@@ -50,6 +50,7 @@ class TrainConfig(BaseModel):
     batch_size: int = Field(8192, ge=16, le=2**22, description="Decisions per iteration.")
     minibatch_size: int = Field(512, ge=16, le=2**22, description="Decisions per update.")
     epochs: int = Field(1, ge=1, le=100, description="Passes over each batch.")
+    optimizer: Literal["adam", "soap"] = Field("adam", description="`soap` rotates Adam's axes.")
     learning_rate: float = Field(3e-3, gt=0, le=1, description="Adam's rate at the start.")
     learning_rate_kept: Share = Field(0.0, description="The share of it that is left at the end.")
     entropy_start: Share = Field(0.01, description="The entropy bonus at the start.")

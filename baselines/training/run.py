@@ -13,12 +13,12 @@ from matrio_env.baselines.policies.weights import MAX_BYTES, Tensors, Weights
 from matrio_env.baselines.run_folders import CHECKPOINT, POLICY
 from matrio_env.baselines.training.config import TrainConfig, checked_config
 from matrio_env.baselines.training.model import Model, OwnModel, UsersModel
+from matrio_env.baselines.training.optimizer import AXES, MOMENTS, is_rotated, optimizer_for
 from matrio_env.core.errors import InputError
 from matrio_env.core.game import Game
 from matrio_env.encoders import Encoding
 from matrio_env.variant import Variant
 
-_MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 _LIVE = "live."
 
 
@@ -40,13 +40,15 @@ class Run:
             self.model = OwnModel(self.encoding, config.trunk, config.scorer, config.seed)
         # A checkpoint holds the weights, their average, Adam's two moments and the past selves.
         size = (4 + config.past_selves) * sum(t.nbytes for t in self.model.state_dict().values())
+        if config.optimizer == "soap":
+            size += sum(8 * t.shape[1] ** 2 for t in self.model.parameters() if is_rotated(t))
         if size > 0.99 * MAX_BYTES:
             raise InputError(
                 f"A checkpoint would take {size >> 20} MB, and at most {MAX_BYTES >> 20} MB can be "
                 "read back. Use a smaller network, or fewer 'past_selves'."
             )
         self.average = copy.deepcopy(self.model) if config.averaging > 1 else self.model
-        self.optimizer = torch.optim.Adam(self.model.parameters(), eps=1e-6, fused=True)
+        self.optimizer = optimizer_for(config.optimizer, self.model.parameters())
         self.iterations = self.steps = 0
         self.seconds = 0.0
         self.history: list[dict[str, float]] = []
@@ -127,9 +129,11 @@ class Run:
         for name, parameter in run.model.named_parameters():
             # A parameter has no moments until it has had a gradient.
             if f"step.{name}" in tensors:
-                state = {each: torch.tensor(tensors[f"{each}.{name}"]) for each in _MOMENTS}
-                shapes = [state[each].shape for each in _MOMENTS]
-                if shapes != [(), parameter.shape, parameter.shape]:
+                wanted = dict(zip(MOMENTS, [(), parameter.shape, parameter.shape], strict=True))
+                if f"basis.{name}" in tensors:
+                    wanted |= dict.fromkeys(AXES, parameter.shape[1:] * 2)
+                state = {each: torch.tensor(tensors[f"{each}.{name}"]) for each in wanted}
+                if {each: part.shape for each, part in state.items()} != wanted:
                     raise RuntimeError(f"Adam's moments do not fit {name}.")
                 run.optimizer.state[parameter] = {
                     each: part.float() for each, part in state.items()
