@@ -20,7 +20,7 @@ from matrio_env.core.errors import InputError, brief, true_or_false, whole_numbe
 from matrio_env.core.layout import Layout
 from matrio_env.core.options import ON_ILLEGAL
 from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED
-from matrio_env.core.threads import MAX_THREADS
+from matrio_env.core.threads import MAX_THREADS, share_out
 from matrio_env.core.verbs import observe
 from matrio_env.decisions import Decisions
 from matrio_env.encoders import Encoder, Encoding, Observation, encoding_of
@@ -211,7 +211,14 @@ class GameBatch(States):
     def decisions(self, seat: Any = None, rows: Rows = None) -> Decisions:
         """What `observe` gives, with the legal moves, and without rows for any other."""
         with self._lock:
-            return self._encoding.decisions(self._states, *self._observers(seat, rows))
+            seats, rows = self._observers(seat, rows)
+
+            def listed(start: int, stop: int) -> Decisions:
+                return self._encoding.decisions(self._states, seats[start:stop], rows[start:stop])
+
+            # Only the features are worth sharing out, and a user's encoder may not be safe to.
+            parts = share_out(listed, len(rows), self._threads if self.layout.row else 1)
+            return Decisions.joined(parts) if len(parts) > 1 else parts[0]
 
     def state(self, seats: Any = 0, rows: Rows = None) -> Array:
         """Each game's `env.state()`, for critics, going round the table from `seats`."""

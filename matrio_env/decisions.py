@@ -57,6 +57,12 @@ class Decisions:
         candidates = self.candidates.take(rows, axis=0)
         return Decisions(select(self.summaries, chosen), counts, candidates, self.actions[rows])
 
+    def part(self, start: int, stop: int) -> "Decisions":
+        """`take` of a run of decisions, as views."""
+        rows = slice(*(int(self.counts[:end].sum()) for end in (start, stop)))
+        summaries, counts = select(self.summaries, slice(start, stop)), self.counts[start:stop]
+        return Decisions(summaries, counts, self.candidates[rows], self.actions[rows])
+
     def probabilities(self, scores: Array, action_count: int) -> Array:
         """(N, actions), from a softmax over each decision's candidates."""
         probabilities = np.zeros((len(self), action_count))

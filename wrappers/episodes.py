@@ -204,6 +204,24 @@ class Episodes:
         standing = zip(_STANDING.names or (), self._standing.item(row), strict=True)
         return {"action_mask": self._masks[row].copy(), **dict(standing)}
 
+    def each_info(self, rows: Array | slice = slice(None)) -> list[dict[str, Any]]:
+        """`info` for many rows. A dict that is written out is built several times as fast."""
+        columns = (self._standing[name][rows].tolist() for name in _STANDING.names or ())
+        return [
+            {
+                "action_mask": mask,
+                "seat": seat,
+                "payoff": payoff,
+                "out": out,
+                "forfeit": forfeit,
+                "missed_games": games,
+                "missed_payoff": missed,
+            }
+            for mask, seat, payoff, out, forfeit, games, missed in zip(
+                self._masks[rows].copy(), *columns, strict=True
+            )
+        ]
+
     def infos(self) -> dict[str, Array]:
         standing = {name: self._standing[name].copy() for name in _STANDING.names or ()}
         return {"action_mask": self._masks.copy(), **standing}

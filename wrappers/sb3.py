@@ -66,7 +66,7 @@ class SingleSeatVecEnv(vec_env.VecEnv):
         self._sub_envs.seed(seeds)
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos = [episodes.info(row) for row in seeds]
+        self.reset_infos = episodes.each_info()
         return episodes.observe()
 
     def step_async(self, actions: Array) -> None:
@@ -76,16 +76,16 @@ class SingleSeatVecEnv(vec_env.VecEnv):
         episodes = self._episodes
         rewards = episodes.step(self._actions).astype(np.float32)
         dones = episodes.terminated | episodes.truncated
-        infos = [
-            {**episodes.info(row), "TimeLimit.truncated": is_cut}
-            for row, is_cut in enumerate((dones & ~episodes.terminated).tolist())
-        ]
+        infos = episodes.each_info()
+        for info, is_cut in zip(infos, (dones & ~episodes.terminated).tolist(), strict=True):
+            info["TimeLimit.truncated"] = is_cut
         if len(rows := dones.nonzero()[0]):
             last = episodes.observe(rows)
             episodes.restart(rows)
+            fresh = episodes.each_info(rows)
             for index, row in enumerate(rows.tolist()):
                 infos[row]["terminal_observation"] = select(last, index)
-                self.reset_infos[row] = episodes.info(row)
+                self.reset_infos[row] = fresh[index]
         return episodes.observe(), rewards, dones, infos
 
     def action_masks(self) -> Array:
@@ -118,7 +118,7 @@ class SingleSeatVecEnv(vec_env.VecEnv):
     ) -> list[Any]:
         rows = list(self._get_indices(indices))
         if method_name == "action_masks" and not (method_args or method_kwargs):
-            return list(self.action_masks()[rows])
+            return list(self.action_masks() if indices is None else self.action_masks()[rows])
         if method_name == "set_opponents":
             self._require_all(rows, "opponents")
             self.set_opponents(*method_args, **method_kwargs)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from matrio_env.baselines.policies.weights import Tensors
 from matrio_env.compiler.jit import jit, kernel
 from matrio_env.compiler.matrices import affine, empty_matrix, padded_width, zeros_matrix
 from matrio_env.compiler.record import Array
+from matrio_env.core.threads import share_out
 from matrio_env.decisions import Decisions
 
 __all__: list[str] = []
@@ -18,21 +19,25 @@ __all__: list[str] = []
 _CHUNK = 96
 
 
-@dataclass(frozen=True)
-class Activations:
-    """What went into each layer of the trunk and of the scorer, and what came out of the last."""
+class _Pass(NamedTuple):
+    """One thread's decisions: what went into each layer, and what came out of the last."""
 
     trunk: tuple[Array, ...]
     scorer: tuple[Array, ...]
     owners: Array
+
+
+class Outputs(NamedTuple):
     scores: Array  # (M,), of the candidates
     values: Array  # (N,), of the decisions
+    passes: list[_Pass]
 
 
 class CompiledScorer:
     """The trunk's last layer gives the context, which is the scorer's first bias, and the value."""
 
-    def __init__(self, tensors: Tensors) -> None:
+    def __init__(self, tensors: Tensors, threads: int = 1) -> None:
+        self._threads = threads
         self._shapes = {name: tensor.shape for name, tensor in tensors.items()}
         self._value_at = padded_width(len(tensors["context.bias"]))
         head = np.zeros((self._value_at + 1, tensors["context.weight"].shape[1]), np.float32)
@@ -43,18 +48,38 @@ class CompiledScorer:
         self._trunk = _Stack([*_layers(tensors, "trunk_in", "trunk_out"), (head, bias)])
         self._scorer = _Stack(_layers(tensors, "scorer_in", "scorer_out", "score"))
 
-    def forward(self, decisions: Decisions, *, for_gradients: bool = False) -> Activations:
-        rows, owners = rows_of(decisions, self._shapes["scorer_in.weight"][1]), decisions.owners
-        first = np.zeros(len(decisions), np.int64)
-        trunk = self._trunk.forward(decisions.summaries, None, first, keep=for_gradients)
-        scorer = self._scorer.forward(rows, trunk[-1], owners, keep=for_gradients)
-        scores, values = scorer[-1][:, 0].copy(), trunk[-1][:, self._value_at].copy()
-        return Activations(trunk, scorer, owners, scores, values)
+    def forward(self, decisions: Decisions, *, for_gradients: bool = False) -> Outputs:
+        def through(start: int, stop: int) -> _Pass:
+            part = decisions.part(start, stop) if self._threads > 1 else decisions
+            rows, first = (
+                rows_of(part, self._shapes["scorer_in.weight"][1]),
+                np.zeros(len(part), np.int64),
+            )
+            trunk = self._trunk.forward(part.summaries, None, first, keep=for_gradients)
+            scorer = self._scorer.forward(rows, trunk[-1], part.owners, keep=for_gradients)
+            return _Pass(trunk, scorer, part.owners)
 
-    def gradients(self, seen: Activations, of_scores: Array, of_values: Array) -> Tensors:
+        passes = share_out(through, len(decisions), self._threads)
+        scores = np.concatenate([each.scorer[-1][:, 0] for each in passes])
+        values = np.concatenate([each.trunk[-1][:, self._value_at] for each in passes])
+        return Outputs(scores, values, passes)
+
+    def gradients(self, outputs: Outputs, of_scores: Array, of_values: Array) -> Tensors:
         """Of a loss by each tensor, from its gradients by the scores and the values."""
+        passes = outputs.passes
+
+        def through(index: int, _: int) -> Tensors:
+            candidate = sum(len(each.owners) for each in passes[:index])
+            decision = sum(len(each.trunk[0]) for each in passes[:index])
+            return self._gradients(passes[index], of_scores[candidate:], of_values[decision:])
+
+        first, *others = share_out(through, len(passes), len(passes))
+        return {name: sum((each[name] for each in others), first[name]) for name in self._shapes}
+
+    def _gradients(self, seen: _Pass, of_scores: Array, of_values: Array) -> Tensors:
         errors, of_heads = zeros_matrix(*seen.scorer[-1].shape), zeros_matrix(*seen.trunk[-1].shape)
-        errors[:, 0], of_heads[:, self._value_at] = of_scores, of_values
+        errors[:, 0] = of_scores[: len(errors)]
+        of_heads[:, self._value_at] = of_values[: len(of_heads)]
         (scorer_in, _), *rest = self._scorer.backward(seen.scorer, seen.owners, errors, of_heads)
         first = np.zeros(len(of_heads), np.int64)
         *trunk, (head, bias) = self._trunk.backward(seen.trunk, first, of_heads)
@@ -167,8 +192,7 @@ def _backward(
     counting: Array,
     no_bias: Array,
 ) -> None:
-    rows = len(flows[0])
-    for start in range(0, rows, _CHUNK):
+    for start in range(0, len(flows[0]), _CHUNK):
         error = errors[-1][start : start + _CHUNK]
         size = len(error)
         for layer in range(len(of_matrices) - 1, -1, -1):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, m
 
 from matrio_env.baselines.policies.weights import OWN_ENCODERS
 from matrio_env.core.errors import InputError, brief, unknown
+from matrio_env.core.threads import MAX_THREADS
 from matrio_env.encoders import Encoding
 from matrio_env.formats.files import PathLike, read_text
 
@@ -22,6 +23,7 @@ class TrainConfig(BaseModel):
     steps: int = Field(0, ge=0, description="Or, repeatably, stop after this many decisions.")
     seed: int = Field(0, ge=0, lt=2**63, description="Fixes the deals and the first weights.")
     device: str = Field("cpu", description="Where torch runs.")
+    threads: int = Field(1, ge=1, le=MAX_THREADS, description="Cores to share the work between.")
     options: dict[str, Any] = Field({}, description="The game's options.")
     start_from: str = Field("", description="A weights file, or `pretrained`, to go on from.")
 

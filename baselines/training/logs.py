@@ -106,8 +106,9 @@ class Logs:
         is_due = is_due or self._exact_seconds < 1 or run.progress >= 1
         if self._exact_seconds == math.inf or not is_due:
             return {}
-        # This can take a minute, in which the run may be stopped.
-        run.save(self._folder)
+        if self._exact_seconds >= 1:
+            # This can take a minute, in which the run may be stopped.
+            run.save(self._folder)
         self._tree = self._tree or build_tree(self._variant, no_progress)
         found = exploitability_in(self._tree, policy)
         self._exact_at = run.seconds + time.monotonic() - started

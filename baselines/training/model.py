@@ -1,6 +1,7 @@
 """The networks that the trainer can train: our own, or a user's module behind the same calls."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -46,15 +47,18 @@ class Model(nn.Module):
 class OwnModel(Model, Scorer):
     """On a CPU it runs as a `CompiledScorer`, and torch only holds and updates its weights."""
 
-    def __init__(self, encoding: Encoding, trunk: int, scorer: int, seed: int = 0) -> None:
+    def __init__(
+        self, encoding: Encoding, trunk: int, scorer: int, seed: int = 0, threads: int = 1
+    ) -> None:
         shapes = layer_shapes(*input_sizes(encoding), trunk, scorer)
         super().__init__(shapes, torch.Generator().manual_seed(seed))
+        self._threads = threads
 
     def forward(self, decisions: Decisions, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if not memory.is_cpu:
             return *self.in_torch(decisions), memory
-        names, parameters = zip(*self.named_parameters(), strict=True)
-        scores, values = _Compiled.apply(decisions, names, *parameters)  # type: ignore[no-untyped-call]
+        run: Any = _Compiled.apply
+        scores, values = run(self._compiled(), decisions, *self.parameters())
         return scores, values, memory
 
     def in_torch(self, decisions: Decisions) -> tuple[Tensor, Tensor]:
@@ -65,7 +69,7 @@ class OwnModel(Model, Scorer):
     def frozen(self) -> Frozen:
         if not self.value.weight.is_cpu:
             return super().frozen()
-        scorer = CompiledScorer(self.to_numpy())
+        scorer = self._compiled()
 
         def call(decisions: Decisions, memory: Array) -> list[Array]:
             found = scorer.forward(decisions)
@@ -73,21 +77,26 @@ class OwnModel(Model, Scorer):
 
         return call
 
+    def _compiled(self) -> CompiledScorer:
+        tensors = {name: each.detach().numpy() for name, each in self.named_parameters()}
+        return CompiledScorer(tensors, self._threads)
+
 
 class _Compiled(torch.autograd.Function):
+    """`parameters` are the scorer's tensors, in their order."""
+
     @staticmethod
     def forward(
-        context: Any, decisions: Decisions, names: tuple[str, ...], *parameters: Tensor
+        context: Any, scorer: CompiledScorer, decisions: Decisions, *parameters: Tensor
     ) -> tuple[Tensor, Tensor]:
-        arrays = (each.detach().numpy() for each in parameters)
-        context.names, context.scorer = names, CompiledScorer(dict(zip(names, arrays, strict=True)))
-        context.seen = seen = context.scorer.forward(decisions, for_gradients=True)
-        return torch.from_numpy(seen.scores), torch.from_numpy(seen.values)
+        outputs = scorer.forward(decisions, for_gradients=True)
+        context.gradients = partial(scorer.gradients, outputs)
+        return torch.from_numpy(outputs.scores), torch.from_numpy(outputs.values)
 
     @staticmethod
     def backward(context: Any, *of_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        found = context.scorer.gradients(context.seen, *(each.numpy() for each in of_outputs))
-        return None, None, *(torch.from_numpy(found[name]) for name in context.names)
+        gradients = context.gradients(*(each.numpy() for each in of_outputs))
+        return None, None, *map(torch.from_numpy, gradients.values())
 
 
 class UsersModel(Model):

@@ -56,7 +56,12 @@ class Collector:
         totals = np.cumsum([weight for _, weight in pool])
         self._bounds = totals / totals[-1]
         self._batch = GameBatch(
-            variant.name, config.envs, encoder=encoding, autoreset=False, **variant.options
+            variant.name,
+            config.envs,
+            threads=config.threads,
+            encoder=encoding,
+            autoreset=False,
+            **variant.options,
         )
         self._runner = Runner(self._batch, policies, skip_forced=True)
         shaping = config.shaping * potential.is_defined(self._game.state.dtype)

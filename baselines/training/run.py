@@ -37,7 +37,9 @@ class Run:
             if not any(each.requires_grad for each in module.parameters()):
                 raise InputError(f"{config.network} has no parameters to train.")
         else:
-            self.model = OwnModel(self.encoding, config.trunk, config.scorer, config.seed)
+            self.model = OwnModel(
+                self.encoding, config.trunk, config.scorer, config.seed, config.threads
+            )
         # A checkpoint holds the weights, their average, Adam's two moments and the past selves.
         size = (4 + config.past_selves) * sum(t.nbytes for t in self.model.state_dict().values())
         if config.optimizer == "soap":

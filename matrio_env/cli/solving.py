@@ -102,8 +102,8 @@ def exploit_exactly(
 @contextmanager
 def _progress() -> Iterator["Progress"]:
     """A bar on a terminal, and elsewhere a line now and then."""
-    screen = common.console(stderr=True)
     with common.live_bar() as bar:
+        screen = bar.console
         task, due = bar.add_task("Starting", total=None), bar.get_time() + _SECONDS_BETWEEN_LINES
 
         def show(label: str, done: int, total: int) -> None:

@@ -31,7 +31,9 @@ Network = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="Your 
 EncoderName = Annotated[
     str | None, typer.Option(help="What the network is shown.", show_default="actions")
 ]
-Threads = Annotated[int, typer.Option(min=1, max=256, help="Torch's threads.")]
+Threads = Annotated[
+    int | None, typer.Option(min=1, max=256, help="Cores to use.", show_default="1")
+]
 
 
 def train(
@@ -42,7 +44,7 @@ def train(
     device: Device = None,
     config: Config = None,
     resume: Resume = False,
-    threads: Threads = 1,
+    threads: Threads = None,
     option: common.GameOptions = None,
     network: Network = None,
     encoder: EncoderName = None,
@@ -61,14 +63,20 @@ def train(
     from matrio_env.baselines import training
     from matrio_env.baselines.training.workers import is_first_worker
 
-    named = {"minutes": minutes, "device": device, "network": network, "encoder": encoder}
+    named: dict[str, object] = {
+        "minutes": minutes,
+        "device": device,
+        "network": network,
+        "encoder": encoder,
+    }
+    named["threads"] = threads
     rivals = [name for text in eval_against or () for name in _read_policies(text)] or None
     settings = _settings(
         context, config, option, **named, eval_every=eval_every, eval_against=rivals
     )
     folder = out or Path("runs", game)
     command = shlex.join(["matrio", "train", game, *_as_flags(settings)])
-    with _training_display(threads) as progress:
+    with _training_display(settings) as progress:
         settings |= {
             "resume": resume,
             "progress": progress,
@@ -98,7 +106,7 @@ def exploit(
     device: Device = None,
     config: Config = None,
     resume: Resume = False,
-    threads: Threads = 1,
+    threads: Threads = None,
     option: common.GameOptions = None,
     network: Network = None,
     encoder: EncoderName = None,
@@ -120,9 +128,15 @@ def exploit(
 
     from matrio_env.baselines import training
 
-    named = {"minutes": minutes, "device": device, "network": network, "encoder": encoder}
+    named: dict[str, object] = {
+        "minutes": minutes,
+        "device": device,
+        "network": network,
+        "encoder": encoder,
+    }
+    named["threads"] = threads
     settings = _settings(context, config, option, **named)
-    with _training_display(threads) as progress:
+    with _training_display(settings) as progress:
         result = training.exploit(
             game, policy, out, games=games, resume=resume, progress=progress, **settings
         )
@@ -203,14 +217,19 @@ def _as_flags(settings: Mapping[str, Any]) -> Iterator[str]:
 
 
 @contextmanager
-def _training_display(threads: int) -> Iterator[Callable[[float, Mapping[str, float]], None]]:
+def _training_display(
+    settings: Mapping[str, Any],
+) -> Iterator[Callable[[float, Mapping[str, float]], None]]:
     """A bar on a terminal, and elsewhere a line for each checkpoint."""
     import torch
 
-    torch.set_num_threads(threads)
-    screen, shown = common.console(stderr=True), ""
+    from matrio_env.baselines.training.config import checked_config
+
+    # Our own network has threads of its own, from which torch's would only take time.
+    threads = checked_config({"threads": settings.get("threads", 1)}).threads
+    torch.set_num_threads(threads if settings.get("network") else 1)
     with common.live_bar(transient=False) as bar:
-        task = bar.add_task("Training", total=1)
+        task, screen, shown = bar.add_task("Training", total=1), bar.console, ""
 
         def show(spent: float, row: Mapping[str, float]) -> None:
             nonlocal shown

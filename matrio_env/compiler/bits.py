@@ -66,7 +66,7 @@ def members(bits: BitSet) -> Iterator[int]:
     """The members, in rising order."""
     rest = int(bits) & _ALL_BITS
     while rest:
-        yield lowest(rest)
+        yield (rest & -rest).bit_length() - 1
         rest &= rest - 1
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, cast
+from types import SimpleNamespace
+from typing import Any, ClassVar, Protocol, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
@@ -15,6 +16,7 @@ from matrio_env.compiler.packing import PackedRow, Packing, PackingType
 from matrio_env.compiler.primitives import primitive
 
 Array = NDArray[Any]
+Fields = TypeVar("Fields")
 
 
 class Ints(Protocol):
@@ -77,6 +79,12 @@ class Record:
 def empty_records(size: int, dtype: np.dtype[Any]) -> Array:
     """As `np.empty`, which would spend microseconds on going through the fields."""
     return np.frombuffer(np.empty(size * dtype.itemsize, np.uint8), dtype)
+
+
+def fields_of(record: Fields) -> Fields:
+    """For Python code that reads a record many times: NumPy takes microseconds for each field."""
+    given: Any = record
+    return cast(Fields, SimpleNamespace(**dict(zip(given.dtype.names, given.item(), strict=True))))
 
 
 def wipe(record: Any) -> None:

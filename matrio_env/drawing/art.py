@@ -71,25 +71,31 @@ def slots(area: Box, count: int, width: float, height: float) -> tuple[Box, ...]
 @functools.lru_cache(1024)
 def _cards(
     names: tuple[str | None, ...], places: tuple[Box, ...], marked: tuple[str, ...]
-) -> Layer:
-    pairs = zip(names, places, strict=True)
-    return tuple(part for name, at in pairs for part in card(name, at, marked=name in marked))
+) -> tuple[Layer, tuple[tuple[str, Box], ...]]:
+    pairs = list(zip(names, places, strict=True))
+    layer = tuple(part for name, at in pairs for part in card(name, at, marked=name in marked))
+    return layer, tuple((name, at) for name, at in pairs if name)
 
 
 def hand(
     scene: Scene, names: Sequence[str | None], places: tuple[Box, ...], marked: Sequence[str] = ()
 ) -> None:
     """Draw cards as one layer. Each that is face up can be clicked."""
-    scene.layers.append(_cards(tuple(names), places, tuple(marked)))
-    scene.targets += [(name, at) for name, at in zip(names, places, strict=True) if name]
+    layer, targets = _cards(tuple(names), places, tuple(marked))
+    scene.layers.append(layer)
+    scene.targets += targets
 
 
 def panel(view: View, seat: int, area: Box, title: str, figure: str) -> Layer:
     """A player's frame and heading. The mover's and the winners' stand out."""
     is_lit = view["to_move"] == seat or seat in view["winners"]
-    style = (TINTS[seat], COLOURS[seat], 2) if is_lit else (WHITE, RULE, 1)
     name = f"player_{seat}{' (you)' if view['seat'] == seat else ''}{title}"
-    is_out, middle = seat in view["out"], area.y + 17
+    return _panel(seat, area, name, figure, is_lit, seat in view["out"])
+
+
+@functools.lru_cache(1024)
+def _panel(seat: int, area: Box, name: str, figure: str, is_lit: bool, is_out: bool) -> Layer:
+    style, middle = (TINTS[seat], COLOURS[seat], 2) if is_lit else (WHITE, RULE, 1), area.y + 17
     return (
         Box(*area[:4], *style, 8),
         *marker(seat, area.x + 19, middle, 18),

@@ -96,7 +96,9 @@ class _Track:
     def add(self, state: Any, action: str) -> None:
         view, changes = self._game.view(state, self._seat), []
         for index, layer in enumerate(scene_of(self._game, view).layers):
-            if self._layers.get(index) != layer:
+            shown = self._layers.get(index)
+            # Most layers come from a cache, and comparing two takes as long as they are.
+            if shown is not layer and shown != layer:
                 self._layers[index] = layer
                 changes += [index, self._piece(layer_svg(layer))]
         words = tell(self._game, self._view, action, view) if self._view else opening(self._game)

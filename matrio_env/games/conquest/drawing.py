@@ -97,16 +97,22 @@ def _stack(square: str, sides: tuple[tuple[int, int], ...]) -> Layer:
     )
 
 
-def _stacks(scene: Scene, view: View) -> None:
-    """A layer for each rank."""
+@functools.lru_cache(16)
+def _stacks(armies: tuple[tuple[tuple[str, int], ...], ...]) -> tuple[Layer, ...]:
+    """A layer for each rank, from each seat's (square, agents)."""
     sides: dict[str, list[tuple[int, int]]] = {}
-    for seat, own in enumerate(view["agents"]):
-        for square, agents in own.items():
+    for seat, own in enumerate(armies):
+        for square, agents in own:
             sides.setdefault(square, []).append((seat, agents))
     ranks: dict[str, Layer] = dict.fromkeys("12345678", ())
     for square, there in sides.items():
         ranks[square[1]] += _stack(square, tuple(there))
-    scene.layers += ranks.values()
+    return tuple(ranks.values())
+
+
+@functools.cache
+def _square_targets(verb: str) -> tuple[tuple[str, Box], ...]:
+    return tuple((f"{verb} {square}", at) for square, at in _BOXES.items())
 
 
 @functools.cache
@@ -120,12 +126,15 @@ def _phases(now: str | None, seat: int) -> Layer:
     return tuple(shapes)
 
 
-def _die(length: int | None, x: float, y: float, fill: str) -> Iterator[Shape]:
+def _die_shapes(length: int | None, x: float, y: float, fill: str) -> Iterator[Shape]:
     yield Box(x, y, 28, 28, fill, INK, 1.2)
     if length is None:
         yield Label("?", x + 14, y + 14, 17, bold=True)
     for pip in map(int, _PIPS[length - 1]) if length else ():
         yield Icon("circle", x + 7 + 7 * (pip % 3), y + 7 + 7 * (pip // 3), 5.4)
+
+
+_die = functools.cache(lambda *arguments: tuple(_die_shapes(*arguments)))
 
 
 def _dice_or_fight(view: View) -> Iterator[Shape]:
@@ -194,7 +203,7 @@ def _piles(scene: Scene, view: View) -> None:
 def draw(view: View) -> Scene:
     scene = Scene([_board()])
     scene.add(*_marks(view))
-    _stacks(scene, view)
+    scene.layers += _stacks(tuple(tuple(own.items()) for own in view["agents"]))
     scene.add(Label(f"round {view['round']} of {view['max_cycles']}", 562, 29, 15, FAINT, "end"))
     scene.add(*_phases(view["phase"], view["active"]))
     scene.add(*_dice_or_fight(view))
@@ -202,7 +211,7 @@ def draw(view: View) -> Scene:
     _piles(scene, view)
     scene.add(art.caption(view, task_of(view)))
     if verb := _SQUARE_ACTIONS.get(view["stage"]):
-        scene.targets += [(f"{verb} {square}", at) for square, at in _BOXES.items()]
+        scene.targets += _square_targets(verb)
     if view["stage"] == "drop":
         passed = enumerate(squares_passed(view["move"]), 1)
         scene.targets += [(f"drop {steps}", _BOXES[square]) for steps, square in passed]

@@ -1,7 +1,9 @@
 """Matrix Conquest in words: views and the text board."""
 
+import functools
+
 from matrio_env.compiler.bits import BitSet, count, has, members
-from matrio_env.compiler.record import Ints
+from matrio_env.compiler.record import Ints, fields_of
 from matrio_env.core.game import View, status_line
 from matrio_env.core.state import NOBODY, RUNNING
 from matrio_env.games.conquest.cards import known_to
@@ -48,8 +50,11 @@ TASKS = {
 SET_NAMES = (None, "peek", "pair", "trio")
 
 
+_listed = functools.lru_cache(1024)(lambda bits: tuple(members(bits)))
+
+
 def _names(cards: BitSet) -> list[str]:
-    return [CARDS[card] for card in members(cards)]
+    return [CARDS.names[card] for card in _listed(cards)]
 
 
 def _lengths(counts: Ints) -> list[int | None]:
@@ -57,6 +62,7 @@ def _lengths(counts: Ints) -> list[int | None]:
 
 
 def describe(state: State, seat: int | None) -> View:
+    state = fields_of(state)
     seats, hands = range(PLAYERS), state.hands.tolist()
     known = ALL_CARDS if seat is None else int(known_to(state, seat))
     is_running, is_moving = state.status == RUNNING, OWNER <= state.stage <= DROP
@@ -68,10 +74,12 @@ def describe(state: State, seat: int | None) -> View:
         "active": int(state.active),
         "phase": PHASES[PHASE_OF[state.stage]] if is_running else None,
         "stage": STAGES[state.stage] if is_running else None,
-        "factions": [None if each == UNPICKED else FACTIONS[each] for each in state.factions],
+        "factions": [
+            None if each == UNPICKED else FACTIONS[each] for each in state.factions.tolist()
+        ],
         "agents": [
-            {SQUARES[at]: int(state.agents[owner, at]) for at in members(state.occupied[owner])}
-            for owner in seats
+            {SQUARES.names[at]: agents[at] for at in _listed(squares)}
+            for agents, squares in zip(state.agents.tolist(), state.occupied.tolist(), strict=True)
         ],
         "totals": state.totals.tolist(),
         "rolls": _lengths(state.rolls),
@@ -94,10 +102,12 @@ def describe(state: State, seat: int | None) -> View:
         if shows_set
         else None,
         "deck": [
-            CARDS[card] if has(known, card) else None
+            CARDS.names[card] if known >> card & 1 else None
             for card in reversed(state.deck.tolist()[: state.deck_size])
         ],
-        "discards": [CARDS[card] for card in reversed(state.pile.tolist()[: state.pile_size])],
+        "discards": [
+            CARDS.names[card] for card in reversed(state.pile.tolist()[: state.pile_size])
+        ],
         "mission": {
             "drawn": bool(state.has_drawn),
             "pair": bool(state.used_pair),
