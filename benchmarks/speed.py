@@ -6,6 +6,7 @@ the peers, and run this on an idle machine.
 """
 
 import argparse
+import itertools
 import json
 import os
 import platform
@@ -33,8 +34,11 @@ BATCH_SIZE = 1024
 GAMES = ("matrio", "letter_grid", "conquest")
 
 # (floor, aim), each as a ratio to the section's yardstick.
-AEC_TARGET = 6.0, 10.0
-BATCH_TARGETS = {"matrio": (2.0, 5.0), "letter_grid": (2.0, 5.0), "conquest": (0.6, 1.5)}
+AEC_TARGET = 10.0, 15.0
+BATCH_TARGETS = {
+    "flat": {"matrio": (2.0, 2.5), "letter_grid": (2.0, 2.5), "conquest": (0.6, 1.0)},
+    "compact": {"matrio": (2.6, 5.0), "letter_grid": (2.4, 5.0), "conquest": (0.9, 1.5)},
+}
 SEARCH_TARGET = 3.0, 6.0
 THREADS_TARGET = 1.6, 1.9
 FEWEST_CLONES, FEWEST_LEAVES = 100_000, 2_000_000
@@ -49,7 +53,7 @@ class Plan:
     large_batch: int
 
 
-FULL = Plan(Timer(1.0, 5), 1000, (1_000, 10_000, 100_000), 32_768)
+FULL = Plan(Timer(1.0, 5), 1000, (1_000, 100_000), 32_768)
 QUICK = Plan(Timer(0.1, 2), 100, (1_000, 10_000), 8_192)
 
 
@@ -115,19 +119,18 @@ def batch(plan: Plan) -> Iterator[Row]:
             "Pgx Leduc hold'em": lambda: peers.pgx_batch("leduc_holdem", BATCH_SIZE),
         }
     )
-    loops, game_of = dict(others), {}
-    for game in GAMES:
-        loops[f"{game} limit"] = ours.write_only_loop(game, BATCH_SIZE)
-        for name, reuse in ((game, False), (f"{game}, reuse_buffers", True)):
-            loops[name] = ours.batch_loop(game, BATCH_SIZE, reuse_buffers=reuse)
-            game_of[name] = game
+    loops, target_of = dict(others), {}
+    for game, encoder in itertools.product(GAMES, BATCH_TARGETS):
+        name = f"{game}, {encoder}"
+        loops[name] = ours.batch_loop(game, BATCH_SIZE, encoder)
+        loops[f"{name} limit"] = ours.write_only_loop(game, BATCH_SIZE, encoder)
+        target_of[name] = BATCH_TARGETS[encoder][game]
     rates = _rates(plan, loops)
-    for name in (*game_of, *others):
-        game, rate = game_of.get(name, ""), rates[name]
-        row = _play_row(name, loops[name], rate)
-        if game:
-            row["share_of_limit"] = rate.decisions / rates[f"{game} limit"].decisions
-        yield row | _against(rate, rates.get(yardstick), BATCH_TARGETS.get(game))
+    for name in (*target_of, *others):
+        row = _play_row(name, loops[name], rates[name])
+        if name in target_of:
+            row["share_of_limit"] = rates[name].decisions / rates[f"{name} limit"].decisions
+        yield row | _against(rates[name], rates.get(yardstick), target_of.get(name))
     yield from skipped
 
 
@@ -162,7 +165,7 @@ def threads(plan: Plan) -> Iterator[Row]:
             yield {"name": game, "skipped": "only one core is available"}
             continue
         one, two = plan.timer.rates(
-            *(ours.opening_loop(game, plan.large_batch, number) for number in (1, 2))
+            *(ours.opening_loop(game, plan.large_batch, "flat", number) for number in (1, 2))
         )
         row = {"name": game, "envs": plan.large_batch}
         row |= {"one_thread_per_s": one.decisions, "two_threads_per_s": two.decisions}
@@ -171,18 +174,15 @@ def threads(plan: Plan) -> Iterator[Row]:
 
 def scaling(plan: Plan) -> Iterator[Row]:
     """The cost per env of the first 64 steps as the batch grows, and of only writing the output"""
-    for game in GAMES:
-        costs = []
-        for size in plan.sizes:
-            rate, limit = plan.timer.rates(
-                ours.opening_loop(game, size), ours.write_only_loop(game, size)
-            )
-            costs.append(1e9 / rate.decisions)
+    for game, encoder in itertools.product(GAMES, BATCH_TARGETS):
+        makers = itertools.product(plan.sizes, (ours.opening_loop, ours.write_only_loop))
+        rates = plan.timer.rates(*(make(game, size, encoder) for size, make in makers))
+        for size, rate, limit in zip(plan.sizes, rates[::2], rates[1::2], strict=True):
             yield {
-                "name": game,
+                "name": f"{game}, {encoder}",
                 "envs": size,
-                "ns_per_step": costs[-1],
-                "against_smallest": costs[-1] / costs[0],
+                "ns_per_step": 1e9 / rate.decisions,
+                "against_smallest": rates[0].decisions / rate.decisions,
                 "write_only_ns": 1e9 / limit.decisions,
                 "share_of_limit": rate.decisions / limit.decisions,
             }

@@ -37,8 +37,8 @@ def game_length(game: str) -> float:
     return decisions / batch.num_envs
 
 
-def batch_loop(game: str, num_envs: int, *, reuse_buffers: bool) -> Loop:
-    batch = matrio_env.make_batch(game, num_envs, 0, reuse_buffers=reuse_buffers)
+def batch_loop(game: str, num_envs: int, encoder: str) -> Loop:
+    batch = matrio_env.make_batch(game, num_envs, 0, encoder=encoder)
     size, games = batch.reset().observation[0].size, num_envs / game_length(game)
 
     def one_step() -> tuple[int, float]:
@@ -48,9 +48,9 @@ def batch_loop(game: str, num_envs: int, *, reuse_buffers: bool) -> Loop:
     return Loop(one_step, size)
 
 
-def opening_loop(game: str, num_envs: int, threads: int = 1) -> Loop:
+def opening_loop(game: str, num_envs: int, encoder: str, threads: int = 1) -> Loop:
     """The first steps after a deal, so that slow and fast batches meet the same positions."""
-    batch = matrio_env.make_batch(game, num_envs, 0, threads, reuse_buffers=True)
+    batch = matrio_env.make_batch(game, num_envs, 0, threads, reuse_buffers=True, encoder=encoder)
 
     def opening() -> tuple[int, float]:
         batch.reset()
@@ -61,9 +61,9 @@ def opening_loop(game: str, num_envs: int, threads: int = 1) -> Loop:
     return Loop(opening)
 
 
-def write_only_loop(game: str, num_envs: int) -> Loop:
+def write_only_loop(game: str, num_envs: int, encoder: str) -> Loop:
     """The limit for a batch: one memset over as many bytes as a step returns."""
-    step = matrio_env.make_batch(game, num_envs, 0).reset()
+    step = matrio_env.make_batch(game, num_envs, 0, encoder=encoder).reset()
     output = np.empty(sum(getattr(step, field.name).nbytes for field in fields(step)), np.uint8)
 
     def one_step() -> tuple[int, int]:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from matrio_env.core.game import Game
-from matrio_env.core.layout import Layout
+from matrio_env.core.layout import Block, Layout
 from matrio_env.encoders import Encoding
 from matrio_env.feature_encoders import features_of
 from matrio_env.games import find_game, game_names
@@ -50,23 +50,37 @@ def _actions(game: Game) -> str:
     return f"The action space is `Discrete({len(game.actions)})`.\n\n{table}"
 
 
-def _blocks(layout: Layout, offset: int = 0) -> str:
+def _in_compact(block: Block) -> str:
+    steps = 1 / block.scale
+    scale = (
+        f"1/{steps:.0f}" if steps > 1 and abs(steps - round(steps)) < 1e-9 else f"{block.scale:g}"
+    )
+    limit = f", clipped at ±{127 * block.scale:.4g}" * block.clipped
+    return scale + ", rounded" * block.rounded + limit
+
+
+def _blocks(layout: Layout, offset: int = 0, *, compact: bool = False) -> str:
     rows = (
         [
             f"`{block.name}`",
             _span(offset + where.start, offset + where.stop),
             "×".join(map(str, block.shape)),
             f"{block.low:.4g} to {block.high:.4g}",
+            *[_in_compact(block)] * compact,
             block.meaning,
         ]
         for block, where in zip(layout.blocks, layout.slices.values(), strict=True)
     )
-    return _table(["Block", "Indices", "Shape", "Bounds", "Meaning"], rows)
+    return _table(["Block", "Indices", "Shape", "Bounds", *["Scale"] * compact, "Meaning"], rows)
 
 
 def _observation(game: Game) -> str:
     layout = game.observation
-    return f"The `flat` encoder gives {layout.size} float32 values.\n\n{_blocks(layout)}"
+    return (
+        f"The `flat` encoder gives {layout.size} float32 values.\n"
+        "[`compact`](environments.md#compact) gives them as int8 multiples of their scales.\n\n"
+        + _blocks(layout, compact=True)
+    )
 
 
 def _history(game: Game) -> str:

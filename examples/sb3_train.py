@@ -13,7 +13,7 @@ from sb3_contrib import MaskablePPO
 
 import matrio_env
 from matrio_env.baselines import evaluate
-from matrio_env.wrappers.sb3 import ModelPolicy, ScorerPolicy, make_vec_env
+from matrio_env.wrappers.sb3 import ModelPolicy, Rescale, ScorerPolicy, make_vec_env
 
 # Only the outcome counts, and a potential estimates it undiscounted.
 GAMMA = 1.0
@@ -55,6 +55,10 @@ def main() -> None:
     def falling_rate(_: float) -> float:
         return args.learning_rate * max(deadline - time.process_time(), 0) / args.seconds
 
+    rescaling = {
+        "features_extractor_class": Rescale,
+        "features_extractor_kwargs": {"scale": envs.layout.scale},
+    }
     model = MaskablePPO(
         ScorerPolicy if args.encoder == "actions" else "MlpPolicy",
         envs,
@@ -64,6 +68,7 @@ def main() -> None:
         n_epochs=args.epochs,
         gamma=GAMMA,
         gae_lambda=args.gae_lambda,
+        policy_kwargs=rescaling if args.encoder == "compact" else None,
         seed=args.seed,
         device="cpu",
     )

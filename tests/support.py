@@ -106,6 +106,7 @@ every_encoder = pytest.mark.parametrize(
         for game in GAMES
         for name in (
             "flat",
+            "compact",
             "dict",
             "planes",
             "history",

@@ -16,6 +16,7 @@ from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
 from matrio_env.indices import action_array
 from matrio_env.wrappers.episodes import Episodes
+from matrio_env.wrappers.sb3_compact import Rescale
 from matrio_env.wrappers.sb3_scorer import ScorerPolicy
 from matrio_env.wrappers.seat import SubEnvs
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 else:
     vec_env = import_extra("stable_baselines3.common.vec_env", "sb3")
 
-__all__ = ["ModelPolicy", "ScorerPolicy", "SingleSeatVecEnv", "load", "make_vec_env"]
+__all__ = ["ModelPolicy", "Rescale", "ScorerPolicy", "SingleSeatVecEnv", "load", "make_vec_env"]
 
 Indices = int | Iterable[int] | None
 _PER_ENV = ("action_masks", "state", "hidden", "render")

@@ -13,7 +13,7 @@ from matrio_env.baselines.training.run import Run
 from matrio_env.core.errors import InputError, brief, located
 from matrio_env.core.game import Game
 
-_FIXED_ON_RESUME = ("trunk", "scorer", "past_selves", "shaping", "network_options")
+_FIXED_ON_RESUME = ("trunk", "scorer", "past_selves", "shaping", "network_options", "optimizer")
 
 
 def open_run(game: Game, folder: Path, given: dict[str, Any], command: str, *, resume: bool) -> Run:
@@ -82,7 +82,8 @@ def _resumed(game: Game, path: Path, changes: dict[str, Any], network: Any) -> R
     if not path.exists():
         raise InputError(f"There is nothing to resume: {path} does not exist.")
     saved = Weights.load(path, game)
-    fixed = {key: value for key, value in saved.config.items() if key in _FIXED_ON_RESUME}
+    config = {"optimizer": "adam"} | saved.config
+    fixed = {key: value for key, value in config.items() if key in _FIXED_ON_RESUME}
     _refuse_changes(saved, fixed, changes)
     try:
         return Run.restored(game, saved, changes, network)

@@ -33,8 +33,10 @@ PRESETS: dict[str, dict[str, Any]] = {
         "opponents_by": "decisions",
         "imitation_steps": 300_000,
         "shaping": 1.0,
-        "gae_lambda": 0.93,
-        "learning_rate": 1.5e-3,
+        "optimizer": "soap",
+        "batch_size": 16384,
+        "minibatch_size": 4096,
+        "learning_rate": 4e-3,
         "entropy_start": 0.005,
     },
 }

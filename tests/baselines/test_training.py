@@ -18,14 +18,16 @@ torch = pytest.importorskip("torch")
 import matrio_env
 from matrio_env import InputError
 from matrio_env.baselines import evaluate, load_policy, training
-from matrio_env.baselines.policies import network
 from matrio_env.baselines.scorer import ActionScorer
 from matrio_env.baselines.training.advantages import gae
 from matrio_env.baselines.training.config import checked_config
 from matrio_env.baselines.training.model import OwnModel
+from matrio_env.baselines.training.optimizer import optimizer_for
 from matrio_env.baselines.training.rollouts import Collector
+from matrio_env.baselines.training.run import Run
 from matrio_env.cli import main
 from matrio_env.encoders import Encoding
+from matrio_env.games import find_game
 from matrio_env.variant import Variant
 from tests.baselines.support import TINY, are_alike, flags, log_of, saved
 from tests.support import ROOT, every_game, untrained
@@ -187,26 +189,57 @@ def test_any_config_file_gives_a_config_or_a_clear_error(tmp_path_factory, conte
 
 
 @every_game
-@pytest.mark.parametrize("encoder", ["actions", "candidates", "flat"])
-def test_numpy_gives_torchs_outputs(game, encoder):
-    tensors = untrained(game, encoder).weights.tensors
-    batch = matrio_env.make_batch(game, 200, seed=0, encoder=encoder)
-    model = OwnModel(batch.encoding, 8, 8)
-    model.take_on(tensors)
+@pytest.mark.parametrize(("encoder", "threads"), [("actions", 1), ("candidates", 3), ("flat", 2)])
+def test_compiled_code_gives_torchs_outputs_and_gradients(game, encoder, threads):
+    batch = matrio_env.make_batch(game, 200, seed=0, threads=threads, encoder=encoder)
+    model = OwnModel(batch.encoding, 8, 8, threads=threads)
+    model.take_on(untrained(game, encoder).weights.tensors)
     batch.reset()
     for _ in range(21):
         batch.step(batch.random_actions())
-    decisions = batch.decisions()
-    scores, values = network.forward(tensors, decisions)
-    with torch.no_grad():
-        theirs = model(decisions, None)
-        assert scores == pytest.approx(theirs[0].numpy(), abs=1e-4)
-        assert values == pytest.approx(theirs[1].numpy(), abs=1e-4)
-        if encoder == "actions":
-            public = ActionScorer(batch.observation_space, trunk=8, scorer=8)
-            public.load_state_dict(model.state_dict())
-            logits = public(batch.observe())[0].numpy()
-            assert scores == pytest.approx(logits[decisions.owners, decisions.actions], abs=1e-4)
+    decisions, found = batch.decisions(), []
+    for scores, values, *_ in (model(decisions, torch.zeros(200, 0)), model.in_torch(decisions)):
+        loss = scores @ torch.arange(len(scores)).sin() + values @ torch.arange(200).cos()
+        found.append([scores, values, *torch.autograd.grad(loss, list(model.parameters()))])
+    for ours, theirs in zip(*found, strict=True):
+        torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=1e-4)
+    assert model.frozen()(decisions, None)[0] == pytest.approx(scores.detach().numpy(), abs=1e-4)
+    if encoder == "actions":
+        public = ActionScorer(batch.observation_space, trunk=8, scorer=8)
+        public.load_state_dict(model.state_dict())
+        logits = public(batch.observe())[0][decisions.owners, decisions.actions]
+        torch.testing.assert_close(logits, scores, atol=1e-4, rtol=0)
+
+
+def test_soap_fits_inputs_that_vary_together_far_sooner_than_adam():
+    generator = torch.Generator().manual_seed(0)
+    inputs = (
+        torch.randn(256, 1, generator=generator) + torch.randn(256, 8, generator=generator) / 30
+    )
+    wanted = inputs @ torch.randn(8, 4, generator=generator)
+
+    def error_after(name):
+        weight = torch.nn.Parameter(torch.zeros(4, 8))
+        optimizer = optimizer_for(name, [weight])
+        for step in range(200):
+            optimizer.param_groups[0]["lr"] = 0.05 * (1 - step / 200)
+            optimizer.zero_grad()
+            (loss := (inputs @ weight.T - wanted).square().mean()).backward()
+            optimizer.step()
+        return loss.item()
+
+    assert error_after("soap") < error_after("adam") / 20
+
+
+def test_soap_resumes_with_its_axes_and_cannot_be_swapped_for_adam(tmp_path):
+    training.train("letter_grid", tmp_path, steps=3000, optimizer="soap", threads=2, **TINY)
+    before = saved(tmp_path)
+    basis = before.tensors["basis.trunk_in.weight"]
+    assert basis @ basis.T == pytest.approx(np.eye(len(basis)), abs=1e-4)
+    assert not np.allclose(np.abs(basis), np.eye(len(basis)))
+    assert are_alike(Run.restored(find_game("letter_grid"), before, {}, None).checkpoint(), before)
+    with pytest.raises(InputError, match="'optimizer' cannot change: the saved weights have soap"):
+        training.train("letter_grid", tmp_path, resume=True, steps=6000, optimizer="adam")
 
 
 def test_the_saved_weights_are_an_average_and_a_run_resumes_with_both(tmp_path):

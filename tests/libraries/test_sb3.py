@@ -19,7 +19,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNorm
 
 from matrio_env import InputError
 from matrio_env.baselines import evaluate
-from matrio_env.wrappers.sb3 import ModelPolicy, SingleSeatVecEnv, load, make_vec_env
+from matrio_env.wrappers.sb3 import ModelPolicy, Rescale, SingleSeatVecEnv, load, make_vec_env
 from tests.support import ROOT, dealt, every_distinct_game, frozen, short
 from tests.wrappers.support import any_legal, single
 
@@ -210,3 +210,22 @@ def test_the_state_and_the_hidden_blocks_reach_through_the_monitor():
     hands = envs.hidden()["their_hands"]
     assert np.array_equal(envs.env_method("hidden")[1]["their_hands"], hands[1])
     assert not (hands * seen[:, None, envs.layout["hand"].slice]).any() and hands.any()
+
+
+def test_a_rescaled_policy_reads_compact_as_another_reads_flat(tmp_path):
+    envs = make_vec_env("letter_grid", 4, seed=0, encoder="compact")
+    rescaling = {"features_extractor_kwargs": {"scale": envs.layout.scale}}
+    rescaling["features_extractor_class"] = Rescale
+    model = MaskablePPO("MlpPolicy", envs, n_steps=16, seed=0, policy_kwargs=rescaling).learn(64)
+    assert model.rollout_buffer.observations.dtype == np.int8
+    model.save(tmp_path / "model.zip")
+    plain = MaskablePPO("MlpPolicy", make_vec_env("letter_grid", 4))
+    plain.policy.load_state_dict(model.policy.state_dict(), strict=False)
+    env, loaded = dealt("letter_grid"), MaskablePPO.load(tmp_path / "model.zip")
+    packed, flat = (
+        ModelPolicy(each, "letter_grid", encoder=name).opinion(env).probabilities
+        for each, name in ((loaded, "compact"), (plain, "flat"))
+    )
+    assert packed == pytest.approx(flat, abs=1e-6)
+    with pytest.raises(InputError, match='needs an env with encoder="compact"'):
+        MaskablePPO("MlpPolicy", make_vec_env("letter_grid", 4), policy_kwargs=rescaling)

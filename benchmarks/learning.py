@@ -1,0 +1,179 @@
+"""Measure inference and training, alone or beside another checkout. Needs the `train` extra.
+
+Each side runs in processes of its own, in turns, on one core.
+"""
+
+import argparse
+import csv
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+from speed_timing import Loop, Timer, on_cores
+
+import matrio_env
+from matrio_env.baselines import evaluate, load_policy
+from matrio_env.baselines.policies.network import NetworkPolicy
+from matrio_env.baselines.training import train
+
+HERE = Path(__file__).parent.parent
+GAMES = ("matrio", "letter_grid", "conquest")
+RIVALS = ("heuristic", "pretrained")
+# For each line that it is given, it prints the picks a second in so many more steps.
+PICKS = """
+import sys, time, matrio_env
+from matrio_env.baselines import load_policy
+batch, policy = matrio_env.make_batch(sys.argv[1], 512, 0), load_policy("pretrained", sys.argv[1], 0)
+batch.reset()
+for line in sys.stdin:
+    seconds = 0.0
+    for _ in range(int(line)):
+        started = time.perf_counter()
+        actions = policy.act_batch(batch)
+        seconds += time.perf_counter() - started
+        batch.step(actions)
+    print(int(line) * 512 / seconds, flush=True)
+"""
+
+
+def python_in(checkout: Path, *arguments: object) -> "subprocess.Popen[str]":
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        cwd=checkout,
+        env={**os.environ, "PYTHONPATH": ".", "OMP_NUM_THREADS": "1"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
+def matmul_rate() -> float:
+    """The best floating-point operations a second of torch's BLAS, on matrices that fit the cache."""
+    left, right, out = torch.rand(3, 256, 256)
+
+    def product() -> tuple[int, int]:
+        torch.mm(left, right, out=out)
+        return 2 * 256**3, 0
+
+    return Timer(0.2, 5).rates(Loop(product))[0].decisions
+
+
+def operations_per_pick(policy: NetworkPolicy, *, choices_only: bool = False) -> float:
+    """Those of the network's products, on average over the policy's own games."""
+    sizes = {
+        name: tensor.size for name, tensor in policy.weights.tensors.items() if tensor.ndim > 1
+    }
+    per_candidate = sum(size for name, size in sizes.items() if name.startswith("score"))
+    batch, counts = matrio_env.make_batch(policy.game, 64, 0, encoder=policy.encoder), list[int]()
+    batch.reset()
+    for _ in range(400):
+        counts += [count for count in batch.decisions().counts.tolist() if count > choices_only]
+        batch.step(policy.act_batch(batch))
+    return 2 * (sum(sizes.values()) + per_candidate * (statistics.mean(counts) - 1))
+
+
+def network_in(source: str | Path, game: str) -> NetworkPolicy:
+    policy = load_policy(source, game, 0)
+    assert isinstance(policy, NetworkPolicy)
+    return policy
+
+
+def picks(arguments: argparse.Namespace) -> Iterator[str]:
+    """`pretrained` in every seat of 512 games"""
+    for game in GAMES:
+        sides = [python_in(checkout, "-c", PICKS, game) for checkout in (HERE, *arguments.beside)]
+
+        def rate(side: "subprocess.Popen[str]") -> float:
+            assert side.stdin and side.stdout
+            print(96, file=side.stdin, flush=True)
+            return float(side.stdout.readline())
+
+        # The first window compiles.
+        windows = [[*map(rate, sides), matmul_rate()] for _ in range(6)][1:]
+        ours, *others, peak = map(statistics.median, zip(*windows, strict=True))
+        for side in sides:
+            side.communicate()
+        share = ours * operations_per_pick(network_in("pretrained", game)) / peak
+        beside = "".join(f", {ours / other:.1f} times {other:,.0f}" for other in others)
+        yield f"{game}: {ours:,.0f} picks a second{beside}; {share:.0%} of {peak / 1e9:.0f} GFLOPS"
+
+
+def _run_in(checkout: Path, folder: Path, *flags: object) -> tuple[Path, float]:
+    """The weights from `matrio train matrio`, and the decisions that they learned from."""
+    process = python_in(checkout, "-m", "matrio_env", "train", "matrio", "--out", folder, *flags)
+    process.communicate()
+    if process.returncode:
+        raise SystemExit(f"Training failed in {checkout}.")
+    *_, last = csv.DictReader((folder / "log.csv").read_text().splitlines())
+    return folder / "policy.safetensors", float(last["steps"])
+
+
+def learning(arguments: argparse.Namespace) -> Iterator[str]:
+    """What `matrio train matrio` learns in a time. Another checkout gets two minutes"""
+    plans = [(HERE, time) for time in arguments.minutes] + [(each, 2) for each in arguments.beside]
+    rates: dict[tuple[Path, float], list[list[float]]] = {plan: [] for plan in plans}
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = (Path(scratch, str(number)) for number in range(10**6))
+        for checkout in (HERE, *arguments.beside):
+            _run_in(checkout, next(folders), "--steps", 1)
+        for seed in arguments.seeds:
+            for checkout, minutes in plans:
+                flags = ("--minutes", minutes, "--seed", seed)
+                weights, steps = _run_in(checkout, next(folders), *flags)
+                own = [
+                    evaluate("matrio", weights, rival, games=arguments.games, seed=1).win_rate
+                    for rival in RIVALS
+                ]
+                rates[checkout, minutes].append(own)
+                yield f"{checkout}, {minutes} min, seed {seed}: {steps:,.0f} decisions, {_told(own)}"
+    for (checkout, minutes), rows in rates.items():
+        means = [statistics.mean(column) for column in zip(*rows, strict=True)]
+        yield f"{checkout}, {minutes} min, mean: {_told(means)}"
+
+
+def _told(rates: list[float]) -> str:
+    return ", ".join(
+        f"{rate:.1%} against {rival}" for rate, rival in zip(rates, RIVALS, strict=True)
+    )
+
+
+def trainer(arguments: argparse.Namespace) -> Iterator[str]:
+    """Decisions learned from a second, each with two passes forwards and one back"""
+    for game in GAMES:
+        with tempfile.TemporaryDirectory() as scratch:
+            settings = {"eval_games": 4, "imitation_steps": 0}
+            train(game, Path(scratch, "compiling"), steps=1, **settings)  # type: ignore[arg-type]
+            started = time.perf_counter()
+            weights = train(game, Path(scratch, "timed"), minutes=0.25, **settings)  # type: ignore[arg-type]
+            seconds, policy = time.perf_counter() - started, network_in(weights, game)
+        rate, peak = policy.weights.about["steps"] / seconds, matmul_rate()
+        # A pass backwards has two products for each one forwards.
+        share = rate * 4 * operations_per_pick(policy, choices_only=True) / peak
+        yield f"{game}: {rate:,.0f} decisions a second; {share:.0%} of {peak / 1e9:.0f} GFLOPS"
+
+
+def main() -> None:
+    sections = {each.__name__: each for each in (picks, trainer, learning)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=sections, help="may be repeated")
+    parser.add_argument("--beside", type=Path, nargs=1, default=[], help="another checkout")
+    parser.add_argument("--minutes", type=float, nargs="+", default=[0.5, 1.0])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--games", type=int, default=6000, help="against each rival")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    with on_cores(1):
+        for name in arguments.only or sections:
+            print(f"\n{sections[name].__doc__}")
+            for line in sections[name](arguments):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
