@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 from speed_timing import Loop, Timer, on_cores
@@ -29,7 +30,8 @@ RIVALS = ("heuristic", "pretrained")
 PICKS = """
 import sys, time, matrio_env
 from matrio_env.baselines import load_policy
-batch, policy = matrio_env.make_batch(sys.argv[1], 512, 0), load_policy("pretrained", sys.argv[1], 0)
+batch = matrio_env.make_batch(sys.argv[1], 512, 0)
+policy = load_policy("pretrained", sys.argv[1], 0)
 batch.reset()
 for line in sys.stdin:
     seconds = 0.0
@@ -54,7 +56,7 @@ def python_in(checkout: Path, *arguments: object) -> "subprocess.Popen[str]":
 
 
 def matmul_rate() -> float:
-    """The best floating-point operations a second of torch's BLAS, on matrices that fit the cache."""
+    """Floating-point operations a second of torch's BLAS, on matrices that fit the cache."""
     left, right, out = torch.rand(3, 256, 256)
 
     def product() -> tuple[int, int]:
@@ -131,7 +133,7 @@ def learning(arguments: argparse.Namespace) -> Iterator[str]:
                     for rival in RIVALS
                 ]
                 rates[checkout, minutes].append(own)
-                yield f"{checkout}, {minutes} min, seed {seed}: {steps:,.0f} decisions, {_told(own)}"
+                yield f"{checkout}, {minutes} min, seed {seed}: {steps:,.0f} steps, {_told(own)}"
     for (checkout, minutes), rows in rates.items():
         means = [statistics.mean(column) for column in zip(*rows, strict=True)]
         yield f"{checkout}, {minutes} min, mean: {_told(means)}"
@@ -147,10 +149,10 @@ def trainer(arguments: argparse.Namespace) -> Iterator[str]:
     """Decisions learned from a second, each with two passes forwards and one back"""
     for game in GAMES:
         with tempfile.TemporaryDirectory() as scratch:
-            settings = {"eval_games": 4, "imitation_steps": 0}
-            train(game, Path(scratch, "compiling"), steps=1, **settings)  # type: ignore[arg-type]
+            settings: dict[str, Any] = {"eval_games": 4, "imitation_steps": 0}
+            train(game, Path(scratch, "compiling"), steps=1, **settings)
             started = time.perf_counter()
-            weights = train(game, Path(scratch, "timed"), minutes=0.25, **settings)  # type: ignore[arg-type]
+            weights = train(game, Path(scratch, "timed"), minutes=0.25, **settings)
             seconds, policy = time.perf_counter() - started, network_in(weights, game)
         rate, peak = policy.weights.about["steps"] / seconds, matmul_rate()
         # A pass backwards has two products for each one forwards.

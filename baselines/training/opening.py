@@ -8,7 +8,7 @@ from matrio_env.baselines.policies.network import pretrained_file
 from matrio_env.baselines.policies.weights import Weights
 from matrio_env.baselines.run_folders import BEST, CHECKPOINT, POLICY, seed_checkpoints
 from matrio_env.baselines.training.config import checked_config
-from matrio_env.baselines.training.presets import PRESETS
+from matrio_env.baselines.training.presets import preset_for
 from matrio_env.baselines.training.run import Run
 from matrio_env.core.errors import InputError, brief, located
 from matrio_env.core.game import Game
@@ -25,7 +25,7 @@ def open_run(game: Game, folder: Path, given: dict[str, Any], command: str, *, r
         changes = {"steps": 0} | settings if "minutes" in settings else settings
         return _resumed(game, folder / CHECKPOINT, changes, network)
     refuse_used(folder)
-    preset = PRESETS.get(game.id, {})
+    preset = preset_for(game.id, settings)
     config = checked_config(preset | settings)
     if not config.start_from:
         return Run(game, config, command, network)

@@ -1,5 +1,6 @@
-"""Where a game needs other settings than the defaults to be learned from scratch."""
+"""Where a game is learned better with other settings than the defaults."""
 
+from collections.abc import Mapping
 from typing import Any
 
 # Plain self-play circles round an equilibrium. This pull, with steps this small, spirals in.
@@ -33,10 +34,29 @@ PRESETS: dict[str, dict[str, Any]] = {
         "opponents_by": "decisions",
         "imitation_steps": 300_000,
         "shaping": 1.0,
-        "optimizer": "soap",
-        "batch_size": 16384,
-        "minibatch_size": 4096,
-        "learning_rate": 4e-3,
+        "gae_lambda": 0.93,
+        "learning_rate": 1.5e-3,
         "entropy_start": 0.005,
     },
 }
+
+# Steps this long suit our own network on its own encoder, from scratch, and may suit no other.
+_LONG_STEPS = {"optimizer": "soap", "batch_size": 16384}
+_TUNED: dict[str, dict[str, Any]] = {
+    "matrio_v0": _LONG_STEPS
+    | {
+        "opponents": {"heuristic": 0.75, "self": 0.25},
+        "trunk": 64,
+        "minibatch_size": 2048,
+        "learning_rate": 1e-2,
+        "entropy_start": 0.03,
+        "entropy_end": 0.005,
+    },
+    "conquest_v0": _LONG_STEPS | {"minibatch_size": 4096, "learning_rate": 4e-3, "gae_lambda": 0.8},
+}
+
+
+def preset_for(game: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    is_stock = not (given.get("network") or given.get("start_from"))
+    is_stock &= given.get("encoder", "actions") == "actions"
+    return PRESETS.get(game, {}) | (_TUNED.get(game, {}) if is_stock else {})

@@ -57,7 +57,7 @@ def write(block: Array, values: Lanes, *row: int) -> None:
 
 
 def write_scaled(block: Array, values: Lanes | int, factor: float, *index: int) -> None:
-    """`block[index] = values * factor`. In `compact` it is a copy, if that is the block's scale."""
+    """`block[index] = values * factor`, where that is the block's scale: in `compact`, a copy."""
     block[index] = values * factor
 
 

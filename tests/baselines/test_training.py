@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -212,21 +213,17 @@ def test_compiled_code_gives_torchs_outputs_and_gradients(game, encoder, threads
 
 
 def test_soap_fits_inputs_that_vary_together_far_sooner_than_adam():
-    generator = torch.Generator().manual_seed(0)
-    inputs = (
-        torch.randn(256, 1, generator=generator) + torch.randn(256, 8, generator=generator) / 30
-    )
-    wanted = inputs @ torch.randn(8, 4, generator=generator)
-
     def error_after(name):
-        weight = torch.nn.Parameter(torch.zeros(4, 8))
+        draw = partial(torch.randn, generator=torch.Generator().manual_seed(0))
+        wanted, weight = draw(16, 8), torch.nn.Parameter(torch.zeros(16, 8))
         optimizer = optimizer_for(name, [weight])
-        for step in range(200):
-            optimizer.param_groups[0]["lr"] = 0.05 * (1 - step / 200)
+        for step in range(400):
+            optimizer.param_groups[0]["lr"] = 0.05 * (1 - step / 400)
             optimizer.zero_grad()
-            (loss := (inputs @ weight.T - wanted).square().mean()).backward()
+            inputs = draw(64, 1) + draw(64, 8) / 30
+            (inputs @ (weight - wanted).T + draw(64, 16) / 30).square().mean().backward()
             optimizer.step()
-        return loss.item()
+        return (weight - wanted).square().mean().item()
 
     assert error_after("soap") < error_after("adam") / 20
 

@@ -34,6 +34,16 @@ def test_it_has_a_batch():
     assert (abs(steps[-1].rewards) == 1).all()
 
 
+def test_its_compact_blocks_are_scaled_to_their_bounds():
+    batch = matrio_env.make_batch("tricks", 8, seed=0, encoder="compact")
+    batch.reset()
+    for _ in range(5):
+        packed = batch.step(batch.random_actions()).observation
+        errors = packed * batch.layout.scale - batch.take(None, encoder="flat").observe()
+        assert packed.dtype == "int8" and packed.max() == 127
+        assert (abs(errors) <= 0.501 * batch.layout.scale).all()
+
+
 def test_search_beats_random_play_in_the_arena():
     result = evaluate("tricks", "search,simulations=60", "random", games=600)
     assert result.ci95[0] > 0.5

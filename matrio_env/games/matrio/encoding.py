@@ -115,7 +115,7 @@ def observe(state: State, seat: int, row: Array) -> None:
     for offset in range(PLAYERS):
         other = (seat + offset) % PLAYERS
         write_flags(out.owners, state.cells_of[other], offset)
-        write_scaled(out.totals, state.totals[other], PER_POINT, offset)
+        out.totals[offset] = state.totals[other] * PER_POINT
         write_scaled(out.hand_sizes, count(hand_of(state, other)), 1 / HAND_SIZE, offset)
         out.out[offset] = has(state.out, other)
     if state.starter != NOBODY:
