@@ -19,7 +19,7 @@ def add_agents(state: State, seat: int, square: int, number: int) -> None:
     state.agents[seat, square] += number
     state.totals[seat] += number
     state.occupied[seat] &= ~only(square)
-    state.occupied[seat] |= only(square) * (state.agents[seat, square] > 0)
+    state.occupied[seat] |= only(square) if state.agents[seat, square] else 0
 
 
 @jit

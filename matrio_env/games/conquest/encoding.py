@@ -260,7 +260,7 @@ def _write_odds(state: State, seat: int, out: Any) -> None:
     stacks = 0
     for square in members(movers):
         reached |= reach(square, lengths)
-        stacks |= only(square) * (state.agents[seat, square] > 1)
+        stacks |= only(square) if state.agents[seat, square] > 1 else 0
     write_flags(out.reach, reached)
     write_flags(out.odds, 0)
     joinable = rivals & reached if movers else 0

@@ -108,14 +108,15 @@ def stock(state: State, seat: int, card: int, copies: int) -> None:
     """Add to a player's reserve, or take from it."""
     state.reserve[seat, card] += copies
     state.in_reserve[seat] &= ~only(card)
-    state.in_reserve[seat] |= only(card) * (state.reserve[seat, card] > 0)
+    state.in_reserve[seat] |= only(card) if state.reserve[seat, card] else 0
 
 
 @jit
 def cards_in_hand(state: State, seat: int) -> BitSet:
     cards = 0
     for place in range(DECK_SIZE):
-        cards |= only(state.decks[state.this_round, seat, place]) * has(state.unplayed[seat], place)
+        card = state.decks[state.this_round, seat, place]
+        cards |= only(card) if has(state.unplayed[seat], place) else 0
     return cards
 
 
@@ -230,7 +231,7 @@ def set_starter(state: State, seat: int) -> None:
 def take_from_hand(state: State, seat: int, card: int) -> None:
     copies = 0
     for place in range(DECK_SIZE):
-        copies |= only(place) * (state.decks[state.this_round, seat, place] == card)
+        copies |= only(place) if state.decks[state.this_round, seat, place] == card else 0
     state.unplayed[seat] &= ~only(lowest(copies & state.unplayed[seat]))
 
 

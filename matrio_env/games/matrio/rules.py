@@ -128,7 +128,8 @@ def claiming_trays(state: State) -> BitSet:
     trays = 0
     for cell in range(CELL_COUNT):
         gaps = TRAYS_OF_CELL[cell] & ~state.filled
-        trays |= gaps * (count(gaps) == 1)
+        if count(gaps) == 1:
+            trays |= gaps
     return trays
 
 
@@ -138,7 +139,8 @@ def cells_completed(state: State, tray: int) -> BitSet:
     completed = 0
     for crossing in range(3):
         cell = CROSSING_CELL[tray, crossing]
-        completed |= only(cell) * (TRAYS_OF_CELL[cell] & ~state.filled == only(tray))
+        if TRAYS_OF_CELL[cell] & ~state.filled == only(tray):
+            completed |= only(cell)
     return completed
 
 
