@@ -66,7 +66,7 @@ class Decisions:
     def probabilities(self, scores: Array, action_count: int) -> Array:
         """(N, actions), from a softmax over each decision's candidates."""
         probabilities = np.zeros((len(self), action_count))
-        given = np.require(scores, np.result_type(scores, np.float32), "CW")
+        given = np.array(scores, np.float64)
         # Copies, since compiled code checks them once.
         counts, actions = (np.array(each, np.int64) for each in (self.counts, self.actions))
         if not (given.shape == actions.shape and _softmax(given, counts, actions, probabilities)):

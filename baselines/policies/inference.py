@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,10 +51,8 @@ class CompiledScorer:
     def forward(self, decisions: Decisions, *, for_gradients: bool = False) -> Outputs:
         def through(start: int, stop: int) -> _Pass:
             part = decisions.part(start, stop) if self._threads > 1 else decisions
-            rows, first = (
-                rows_of(part, self._shapes["scorer_in.weight"][1]),
-                np.zeros(len(part), np.int64),
-            )
+            rows = rows_of(part, self._shapes["scorer_in.weight"][1])
+            first = np.zeros(len(part), np.int64)
             trunk = self._trunk.forward(part.summaries, None, first, keep=for_gradients)
             scorer = self._scorer.forward(rows, trunk[-1], part.owners, keep=for_gradients)
             return _Pass(trunk, scorer, part.owners)
@@ -83,9 +81,8 @@ class CompiledScorer:
         (scorer_in, _), *rest = self._scorer.backward(seen.scorer, seen.owners, errors, of_heads)
         first = np.zeros(len(of_heads), np.int64)
         *trunk, (head, bias) = self._trunk.backward(seen.trunk, first, of_heads)
-        layers = dict(
-            zip(("trunk_in", "trunk_out", "scorer_out", "score"), trunk + rest, strict=True)
-        )
+        names = "trunk_in", "trunk_out", "scorer_out", "score"
+        layers = dict(zip(names, trunk + rest, strict=True))
         layers["context"], layers["scorer_in"] = (head, bias), (scorer_in, bias)
         layers["value"] = head[self._value_at :], bias[self._value_at :]
         return {
@@ -116,8 +113,12 @@ class _Stack:
         for weight, _ in layers:
             matrices.append(_padded(weight.T, depth))
             depth = matrices[-1].shape[1]
-        self._matrices = tuple(matrices)
+        self._layers, self._matrices = layers, tuple(matrices)
         self._biases = tuple(_padded(bias[None], 1) for _, bias in layers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Unpickled matrices would be unaligned, and under Ray read-only.
+        return _Stack, (self._layers,)
 
     def forward(
         self, inputs: Array, terms: Array | None, owners: Array, *, keep: bool

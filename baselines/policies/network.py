@@ -54,15 +54,20 @@ class NetworkPolicy(WeighingPolicy):
         widened = weights.widened(game)
         widened.check_network(weights.encoding(game), "The network")
         self._weights, self.encoder = weights, weights.encoder
-        self._scorer = CompiledScorer(widened.tensors)
+        self._scorer, self._compiled_from = CompiledScorer(widened.tensors), self._contents()
         self._inputs = widened.tensors["trunk_in.weight"].shape[1]
 
     @property
     def settings(self) -> dict[str, Any]:
-        tensors = sorted(self.weights.tensors.items())
-        return super().settings | {"weights": digest([part.tobytes() for _, part in tensors])}
+        return super().settings | {"weights": digest(self._contents())}
+
+    def _contents(self) -> list[bytes]:
+        return [part.tobytes() for _, part in sorted(self._weights.tensors.items())]
 
     def distribution(self, turns: Turns) -> Opinion:
+        # The compiled network has a copy of the tensors, which a caller may change in place.
+        if self._contents() != self._compiled_from:
+            self.weights = self._weights
         decisions, inputs = turns.decisions, self._inputs
         if decisions.summaries.shape[1] != inputs:
             raise InputError(

@@ -74,6 +74,7 @@ def update(
         with torch.no_grad():
             clip_share, kl = (ratio != clipped).float().mean(), (ratio - 1 - log_ratio).mean()
             measures.append(torch.stack([policy_loss, value_loss, entropy, clip_share, kl]))
+    workers.average_weights(parameters)
     means = dict(zip(_MEASURES, torch.stack(measures).mean(dim=0).tolist(), strict=True))
     # A target is its advantage plus the value that was predicted.
     return means | {"explained_variance": float(1 - raw.var() / (rollout.targets.var() + 1e-12))}

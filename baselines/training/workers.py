@@ -52,11 +52,21 @@ class Workers:
             return
         learned = [each for each in parameters if each.requires_grad]
         gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in learned]
-        total = torch.cat([each.reshape(-1) for each in gradients])
+        for parameter, mean in zip(learned, self._means(gradients), strict=True):
+            parameter.grad = mean
+
+    def average_weights(self, parameters: Iterable[torch.Tensor]) -> None:
+        """Unlike processors round differently, so the workers' networks would drift apart."""
+        if self.count > 1:
+            learned = [each.detach() for each in parameters if each.requires_grad]
+            for weight, mean in zip(learned, self._means(learned), strict=True):
+                weight.copy_(mean)
+
+    def _means(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
+        total = torch.cat([each.reshape(-1) for each in tensors])
         distributed.all_reduce(total)
-        means = torch.split(total.div_(self.count), [each.numel() for each in learned])
-        for parameter, mean in zip(learned, means, strict=True):
-            parameter.grad = mean.view_as(parameter)
+        means = torch.split(total.div_(self.count), [each.numel() for each in tensors])
+        return [mean.view_as(each) for mean, each in zip(means, tensors, strict=True)]
 
     def device(self, name: str) -> torch.device:
         """`cuda` means a GPU for each worker of a machine."""

@@ -72,9 +72,9 @@ def weighted(weights: Array, number: float) -> int:
     rest = number * total
     for index in range(len(weights)):
         if weights[index] > 0:
-            rest, chosen = rest - weights[index], index
-            if rest < 0:
+            if not rest >= 0:
                 break
+            rest, chosen = rest - weights[index], index
     return chosen
 
 

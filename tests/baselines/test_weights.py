@@ -1,4 +1,5 @@
 import json
+import pickle
 import shlex
 from pathlib import Path
 
@@ -112,3 +113,19 @@ def test_a_cut_off_file_is_refused(tmp_path, length):
     path.write_bytes(pretrained_file("matrio").read_bytes()[:length])
     with pytest.raises(InputError, match="damaged"):
         load_policy(path, "matrio")
+
+
+def test_a_network_plays_after_a_journey_that_leaves_its_arrays_read_only():
+    policy, buffers = load_policy("pretrained", "letter_grid"), []
+    packed = pickle.dumps(policy, 5, buffer_callback=buffers.append)
+    arrived = pickle.loads(packed, buffers=[bytes(each.raw()) for each in buffers])
+    assert not arrived.weights.tensors["score.weight"].flags.writeable
+    here, there = (each.opinion(dealt("letter_grid")) for each in (policy, arrived))
+    assert np.array_equal(here.probabilities, there.probabilities)
+
+
+def test_a_tensor_that_is_changed_in_place_changes_the_play():
+    policy, env = untrained("matrio"), dealt("matrio")
+    assert policy.opinion(env).probabilities.max() > 1.01 / 13
+    policy.weights.tensors["score.weight"][:] = 0
+    assert policy.opinion(env).probabilities.max() == pytest.approx(1 / 13)

@@ -55,6 +55,18 @@ def test_every_legal_action_begins_a_candidate_and_no_other_does(game, options):
         assert np.array_equal(chances > 0, batch.action_masks() == 1)
 
 
+def test_scores_that_do_not_fit_the_candidates_are_refused():
+    batch = matrio_env.make_batch("matrio", 2, 0, encoder="actions")
+    batch.reset()
+    decisions = batch.decisions()
+    for scores, actions in ((np.zeros(25), 76), (np.zeros((26, 1)), 76), (np.zeros(26), 5)):
+        with pytest.raises(matrio_env.InputError, match="a score for each of 26 candidates"):
+            decisions.probabilities(scores, actions)
+    decisions.counts[1] += 1
+    with pytest.raises(matrio_env.InputError, match="a score for each"):
+        decisions.probabilities(np.zeros(26), 76)
+
+
 @pytest.mark.parametrize("encoder", ["flat", "dict"])
 def test_any_other_encoder_lists_the_legal_actions_without_columns(encoder):
     batch = matrio_env.make_batch("conquest", 5, 0, encoder=encoder)

@@ -120,7 +120,7 @@ def _cases():
     for game in OPTIONS:
         policies = [each for each in POLICIES if each != "pretrained" or game in GAMES_WITH_AGENTS]
         yield f"{game} aec", partial(aec_game, game)
-        for encoder in ("flat", "dict", "planes", *["history"] * (game != "conquest")):
+        for encoder in ("flat", "compact", "dict", "planes", *["history"] * (game != "conquest")):
             yield f"{game} batch {encoder}", partial(batch_games, game, encoder)
         for encoder in ("features", "actions", "candidates"):
             yield f"{game} batch {encoder}", partial(feature_sums, game, encoder)
