@@ -2,7 +2,9 @@
 
 from matrio_env.baselines.arena.league import LeagueResult, league
 from matrio_env.baselines.arena.match import PolicyError, evaluate
+from matrio_env.baselines.arena.panel import BenchmarkResult, benchmark
 from matrio_env.baselines.arena.results import MatchResult
+from matrio_env.baselines.hindsight import weigh_worlds
 from matrio_env.baselines.policies.base import Policy, WeighingPolicy
 from matrio_env.baselines.policies.loading import load_policy
 from matrio_env.baselines.policies.search import Search
@@ -13,6 +15,7 @@ from matrio_env.baselines.solving.cfr import Solution, solve
 from matrio_env.baselines.solving.response import Exploitability, exploitability
 
 __all__ = [
+    "BenchmarkResult",
     "Exploitability",
     "LeagueResult",
     "MatchResult",
@@ -24,6 +27,7 @@ __all__ = [
     "Solution",
     "Turns",
     "WeighingPolicy",
+    "benchmark",
     "evaluate",
     "exploitability",
     "league",
@@ -31,4 +35,5 @@ __all__ = [
     "play_out",
     "report",
     "solve",
+    "weigh_worlds",
 ]

@@ -11,9 +11,10 @@ from typing import IO, Any
 import numpy as np
 
 from matrio_env.baselines.move_log import MoveLog
-from matrio_env.baselines.policies.base import Policy, ask
+from matrio_env.baselines.policies.base import Policy, ask, opinion_in
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.baselines.policies.scripted import Scripted, scripted_action
+from matrio_env.baselines.policies.turns import Opinion
 from matrio_env.batch import GameBatch
 from matrio_env.compiler.bits import has
 from matrio_env.compiler.jit import jit, kernel
@@ -88,11 +89,12 @@ class Runner:
             self.batch.deal(rows, seeds, positions)
             self.take_up(rows, salts)
 
-    def take_up(self, rows: Array, salts: Array | None = None) -> None:
+    def take_up(self, rows: Array, salts: Array | None = None, *, plays_on: bool = True) -> None:
         """Begin with the games that `rows` hold. Other `salts` give policies other numbers."""
         self.batch.apply(_seat, self._generators, self.decisions, rows, salts)
         self._log.restart(rows)
-        self._run(rows, _NO_ACTIONS)
+        if plays_on:
+            self._run(rows, _NO_ACTIONS)
 
     def replace_policies(self, policies: Sequence[Policy]) -> None:
         """Put these first. Of the others, keep those that are still seated."""
@@ -127,6 +129,9 @@ class Runner:
         if refusal := self.batch.refusal(actions, rows):
             raise IllegalActionError(f"The policy {policy.name!r} played illegally. {refusal}")
         return actions
+
+    def opinion(self, policy: Policy, rows: Array) -> Opinion:
+        return opinion_in(policy, self.batch, rows, self._generators)
 
     def act(self, rows: Array, actions: Array) -> None:
         """Take an action in each of `rows`. An illegal one forfeits that game."""

@@ -1,18 +1,18 @@
-"""The encoders that are made of a game's features: `features`, `actions` and `candidates`."""
+"""The encoders that are made of a game's features."""
 
 import numpy as np
 from gymnasium import spaces
 
 from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array, empty_records
+from matrio_env.core import verbs
 from matrio_env.core.features import Features
 from matrio_env.core.game import Game
 from matrio_env.core.layout import Block, Layout
 from matrio_env.core.state import RUNNING, count_legal, nth_legal
-from matrio_env.core.verbs import describe_actions, list_candidates, summarise
 from matrio_env.decisions import Decisions, Observation
 
-FEATURE_ENCODERS = ("features", "actions", "candidates")
+FEATURE_ENCODERS = ("features", "actions", "candidates", "detailed")
 _LEGAL = Block("legal", (1,), "1 in a row that is used. Every other row is all zeros.")
 _USUAL_CANDIDATES = 32
 
@@ -27,9 +27,13 @@ def features_of(game: Game) -> Features:
 
 class FeatureEncoder:
     def __init__(self, name: str, game: Game) -> None:
-        features, actions = features_of(game), len(game.actions)
-        self._name, self._features = name, features
+        features = (game.details if name == "detailed" else None) or features_of(game)
+        self._features, actions = features, len(game.actions)
+        self._name = name = "candidates" if name == "detailed" else name
         self._rows = features.most_candidates if name == "candidates" else actions
+        # None compiles the other verbs out.
+        self._in_detail = True if features is game.details else None
+        self._whole = True if name == "candidates" and not self._in_detail else None
         self.space: spaces.Box | spaces.Dict
         if name == "features":
             self.layout = features.briefly(actions)
@@ -49,15 +53,14 @@ class FeatureEncoder:
     def decisions(self, states: Array, seats: Array, rows: Array) -> Decisions:
         features = self._features
         summaries = np.empty((len(rows), features.summary.size), np.float32)
-        _summarise_all(states, rows, seats, summaries)
-        counts, scratch = np.empty(len(rows), np.int64), empty_records(1, states.dtype)
+        counts, scratch = np.empty(len(rows), np.int64), empty_records(2, states.dtype)
+        observers = states, rows, seats, scratch, self._in_detail
+        _summarise_all(*observers, summaries)
         room, most = _USUAL_CANDIDATES * len(rows), features.most_candidates
-        # None compiles the other verb out.
-        whole = True if self._name == "candidates" else None
         while True:
             candidates = np.empty((room + most, features.candidate.size), np.float32)
             actions = np.empty(room + most, np.int64)
-            size = _list_all(states, rows, seats, whole, scratch, room, counts, actions, candidates)
+            size = _list_all(*observers, self._whole, room, counts, actions, candidates)
             if size >= 0:
                 return Decisions(summaries, counts, candidates[:size], actions[:size])
             room *= 2
@@ -89,9 +92,19 @@ def legal_actions(
 
 
 @kernel
-def _summarise_all(states: Array, rows: Array, seats: Array, summaries: Array) -> None:
+def _summarise_all(
+    states: Array,
+    rows: Array,
+    seats: Array,
+    scratch: Array,
+    in_detail: bool | None,
+    summaries: Array,
+) -> None:
     for index in range(len(rows)):
-        summarise(states[rows[index]], seats[index], summaries[index])
+        if in_detail is None:
+            verbs.summarise(states[rows[index]], seats[index], summaries[index])
+        else:
+            verbs.summarise_in_detail(states[rows[index]], seats[index], scratch, summaries[index])
 
 
 @kernel
@@ -99,8 +112,9 @@ def _list_all(
     states: Array,
     rows: Array,
     seats: Array,
-    whole: bool | None,
     scratch: Array,
+    in_detail: bool | None,
+    whole: bool | None,
     room: int,
     counts: Array,
     actions: Array,
@@ -111,13 +125,15 @@ def _list_all(
     for index in range(len(rows)):
         if size > room:
             return -1
-        state = states[rows[index]]
+        state, free = states[rows[index]], (actions[size:], candidates[size:])
         if state.status != RUNNING or state.player != seats[index]:
             counts[index] = 0
-        elif whole is None:
-            counts[index] = describe_actions(state, scratch, actions[size:], candidates[size:])
+        elif in_detail is not None:
+            counts[index] = verbs.list_in_detail(state, scratch, *free)
+        elif whole is not None:
+            counts[index] = verbs.list_candidates(state, scratch, *free)
         else:
-            counts[index] = list_candidates(state, scratch, actions[size:], candidates[size:])
+            counts[index] = verbs.describe_actions(state, scratch, *free)
         size += counts[index]
     return size
 

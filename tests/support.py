@@ -113,6 +113,7 @@ every_encoder = pytest.mark.parametrize(
             "features",
             "actions",
             "candidates",
+            "detailed",
             "custom",
         )
         if name != "history" or find_game(game).history

@@ -42,7 +42,7 @@ JUNK = [None, True, -1, 2**70, 1.5, "", "QS", [], [[]], [None] * 4, [[7]] * 4, {
         ("matrio", {"lead_two_of_clubs": "no"}, "lead_two_of_clubs must be true or false"),
         ("matrio", {"reward": "points"}, "'points'.* Choose from: win, score"),
         ("matrio", {"on_illegal": "random"}, "'random'.* Choose from: raise, forfeit"),
-        ("matrio", {"encoder": "pixels"}, "'pixels'.* Choose from: flat, dict"),
+        ("matrio", {"encoder": "pixels"}, "'pixels'.* Choose from: flat, compact, dict"),
         ("matrio", {"encoder": len}, "an instance of matrio_env.Encoder"),
     ],
 )

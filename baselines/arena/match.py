@@ -18,7 +18,7 @@ from matrio_env.baselines.arena.workers import Workers, workers
 from matrio_env.baselines.lineup import Lineup, Opponents
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
-from matrio_env.baselines.policies.scripted import SCRIPTS, Scripted
+from matrio_env.baselines.policies.scripted import Scripted, described
 from matrio_env.batch import GameBatch
 from matrio_env.compiler.record import Array
 from matrio_env.core.chance import DEALING, MAX_SEED, derived, seed_range
@@ -69,10 +69,10 @@ class Match:
         if self._records and any(self._records.glob("deal*-seat*.json")):
             raise InputError(f"{records} holds another match's records. Choose another folder.")
         self._forfeits = one_of("on_failure", on_failure, ("stop", "forfeit")) == "forfeit"
-        opponents, described = _opponents_described(self._lineup)
-        settings: dict[str, Any] = {"policy": _described(contenders[0]), "against": described}
+        opponents, rivals = _opponents_described(self._lineup)
+        settings: dict[str, Any] = {"policy": described(contenders[0]), "against": rivals}
         for compared in contenders[1:]:
-            settings |= {"compare": _described(compared), "compare_name": compared.name}
+            settings |= {"compare": described(compared), "compare_name": compared.name}
         settings |= {"on_failure": on_failure, "deals": digest(positions) if positions else None}
         game, names = (variant.name, variant.game.id), (contenders[0].name, opponents)
         seed = whole_number("seed", seed, 0, MAX_SEED)
@@ -140,16 +140,10 @@ class Match:
         return error
 
 
-def _described(policy: Policy) -> dict[str, Any]:
-    """What a policy is, whatever name it goes by."""
-    kind = SCRIPTS[policy.script] if isinstance(policy, Scripted) else type(policy).__name__
-    return {"kind": kind, **policy.settings}
-
-
 def _opponents_described(lineup: Lineup) -> tuple[str, dict[str, Any]]:
     """A name and the settings for one opponent, a pool, or a list of either."""
     if len(lineup.policies) == 1:
-        return lineup.policies[0].name, _described(lineup.policies[0])
+        return lineup.policies[0].name, described(lineup.policies[0])
     names = [
         ", ".join(f"{policy.name}: {weight:g}" for policy, weight in pool).join("{}")
         if len(pool) > 1
@@ -158,7 +152,7 @@ def _opponents_described(lineup: Lineup) -> tuple[str, dict[str, Any]]:
     ]
     pools = [
         [
-            {"name": policy.name, "weight": weight, "policy": _described(policy)}
+            {"name": policy.name, "weight": weight, "policy": described(policy)}
             for policy, weight in pool
         ]
         for pool in lineup.pools

@@ -5,6 +5,7 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from matrio_env.core.chance import checked_seed, new_generators, seeds_for
 from matrio_env.core.errors import InputError, brief, one_of, whole_number
 from matrio_env.core.state import RUNNING
 from matrio_env.encoders import Encoder, Encoding
-from matrio_env.games import registered_name
+from matrio_env.games import find_game, registered_name
 from matrio_env.indices import action_array
 from matrio_env.memories import Key, Memories
 from matrio_env.variant import Variant
@@ -81,7 +82,7 @@ class Policy(ABC):
         probabilities = np.zeros((len(batch), len(batch.variant.game.actions)))
         if not len(rows):
             return Opinion(probabilities)
-        found = _consult(self, self._checked_opinion, batch, rows, generators, memories)
+        found = _consult(self, partial(checked_opinion, self), batch, rows, generators, memories)
         probabilities[rows], values = found.probabilities, None
         if found.values is not None:
             values = np.zeros(len(batch), np.result_type(np.asarray(found.values), np.float32))
@@ -132,19 +133,6 @@ class Policy(ABC):
                 grown[: len(self._generators)] = self._generators
             self._generators = grown
         return self._generators
-
-    def _checked_opinion(self, turns: Turns) -> Opinion:
-        found, shape = self.weigh(turns), turns.action_mask.shape
-        if not (
-            isinstance(found, Opinion)
-            and np.shape(found.probabilities) == shape
-            and (found.values is None or np.shape(found.values) == shape[:1])
-        ):
-            raise InputError(
-                f"{self.name}.weigh must return an Opinion with probabilities of shape {shape}, "
-                f"and values of shape {shape[:1]} or None, not {brief(found)}."
-            )
-        return found
 
 
 class WeighingPolicy(Policy):
@@ -199,6 +187,25 @@ def ask(policy: Policy, batch: GameBatch, rows: Array, generators: Array) -> Arr
         return action_array(policy.choose(turns), len(rows))
 
     return _consult(policy, choose, batch, rows, generators, batch.memories, acts=True)
+
+
+def opinion_in(policy: Policy, batch: GameBatch, rows: Array, generators: Array) -> Opinion:
+    question = partial(checked_opinion, policy)
+    return _consult(policy, question, batch, rows, generators, batch.memories)
+
+
+def checked_opinion(policy: Policy, turns: Turns) -> Opinion:
+    found, shape = policy.weigh(turns), (len(turns), len(find_game(policy.game).actions))
+    if not (
+        isinstance(found, Opinion)
+        and np.shape(found.probabilities) == shape
+        and (found.values is None or np.shape(found.values) == shape[:1])
+    ):
+        raise InputError(
+            f"{policy.name}.weigh must return an Opinion with probabilities of shape {shape}, "
+            f"and values of shape {shape[:1]} or None, not {brief(found)}."
+        )
+    return found
 
 
 def _consult(

@@ -129,7 +129,11 @@ class _Stack:
         """
         *widths, last = (matrix.shape[1] for matrix in self._matrices)
         hidden = (empty_matrix(len(inputs) if keep else _CHUNK, width) for width in widths)
-        flows = (np.require(inputs, np.float32, ["C", "W"]), *hidden, empty_matrix(len(inputs), last))
+        flows = (
+            np.require(inputs, np.float32, ["C", "W"]),
+            *hidden,
+            empty_matrix(len(inputs), last),
+        )
         biases = self._biases if terms is None else (terms, *self._biases[1:])
         _forward(flows, self._matrices, biases, owners, np.zeros(_CHUNK, np.int64))
         return flows

@@ -14,7 +14,7 @@ from matrio_env.baselines.policies.base import Policy, check_game, refusing_exit
 from matrio_env.baselines.policies.functions import FunctionPolicy
 from matrio_env.baselines.policies.imports import imported, is_attribute
 from matrio_env.baselines.policies.modules import ModulePolicy
-from matrio_env.baselines.policies.network import NetworkPolicy, pretrained_file
+from matrio_env.baselines.policies.network import SHIPPED, NetworkPolicy, pretrained_file
 from matrio_env.baselines.policies.scripted import SCRIPTS, Scripted
 from matrio_env.baselines.policies.search import Search
 from matrio_env.baselines.policies.table import TablePolicy, check_table
@@ -26,7 +26,7 @@ from matrio_env.games import find_game
 __all__ = ["PolicyLike", "load_policy"]
 
 PolicyLike = str | os.PathLike[str] | Policy | Callable[..., Any]
-BUILT_IN = (*SCRIPTS, "search", "pretrained")
+BUILT_IN = (*SCRIPTS, "search", *SHIPPED, "master")
 _LAST_SETTING = re.compile(r"(.+),(\s*\w+\s*=[^,]*)", re.DOTALL)
 _LONGEST_SPEC = 4096
 
@@ -68,6 +68,7 @@ def files_of(*specs: str | None) -> Iterator[str]:
         model, module = source.removeprefix("sb3:"), source.partition(":")[0].replace(".", os.sep)
         yield from (model, f"{model}.zip", *(f"{Path(root, module)}.py" for root in sys.path))
         yield from (str(value) for key, value in settings.items() if key != "name")
+        yield from files_of(str(settings.get("guide", "")))
 
 
 def _maker_named(source: str, game: str) -> Callable[..., Policy]:
@@ -75,8 +76,10 @@ def _maker_named(source: str, game: str) -> Callable[..., Policy]:
         return partial(Scripted, source)
     if source == "search":
         return Search
-    if source == "pretrained":
-        return partial(NetworkPolicy, Weights.load(pretrained_file(game), find_game(game)))
+    if source in SHIPPED:
+        return partial(NetworkPolicy, Weights.load(pretrained_file(game, source), find_game(game)))
+    if source == "master":
+        return partial(Search, guide=load_policy("expert", game, 0))
     if source.startswith("sb3:"):
         from matrio_env.baselines.policies import sb3
 

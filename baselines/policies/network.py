@@ -17,17 +17,22 @@ from matrio_env.games import find_game
 
 __all__ = ["NetworkPolicy"]
 
-_PRETRAINED = Path(__file__).parent.with_name("pretrained")
+SHIPPED = ("pretrained", "expert")
+"""The networks that come with the package, each in a folder of its name."""
 
 
-def has_pretrained(game: str) -> bool:
-    return (_PRETRAINED / f"{find_game(game).id}.safetensors").is_file()
+def _place_of(name: str, game: str) -> Path:
+    return Path(__file__).parent.with_name(name) / f"{find_game(game).id}.safetensors"
 
 
-def pretrained_file(game: str) -> Path:
-    if not has_pretrained(game):
-        raise InputError(f"The game {game} has no pretrained agent. Make one with `matrio train`.")
-    return _PRETRAINED / f"{find_game(game).id}.safetensors"
+def has_pretrained(game: str, name: str = "pretrained") -> bool:
+    return _place_of(name, game).is_file()
+
+
+def pretrained_file(game: str, name: str = "pretrained") -> Path:
+    if not has_pretrained(game, name):
+        raise InputError(f"The game {game} has no {name} agent. Make one with `matrio train`.")
+    return _place_of(name, game)
 
 
 class NetworkPolicy(WeighingPolicy):

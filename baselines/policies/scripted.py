@@ -92,3 +92,9 @@ def _choose_all(states: Array, generators: Array, script: int, actions: Array) -
 def _weigh_all(states: Array, scratch: Array, weights: Array) -> None:
     for row in range(len(states)):
         heuristic_weights(states[row], scratch[0], weights[row])
+
+
+def described(policy: Policy) -> dict[str, Any]:
+    """What a policy is, whatever name it goes by."""
+    kind = SCRIPTS[policy.script] if isinstance(policy, Scripted) else type(policy).__name__
+    return {"kind": kind, **policy.settings}

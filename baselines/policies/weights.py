@@ -22,7 +22,7 @@ __all__ = ["Weights"]
 FORMAT_VERSION = 2
 MAX_BYTES = 2**30
 TABLE = "table-1"
-OWN_ENCODERS = ("actions", "candidates", "features", "flat", "history")
+OWN_ENCODERS = ("actions", "candidates", "detailed", "features", "flat", "history")
 """Those that our own network can read."""
 _KEY = "matrio-env"
 # Version 1 had names of its own for `candidates`, whose summaries and rows were then narrower.

@@ -25,7 +25,7 @@ class TrainConfig(BaseModel):
     device: str = Field("cpu", description="Where torch runs.")
     threads: int = Field(1, ge=1, le=MAX_THREADS, description="Cores to share the work between.")
     options: dict[str, Any] = Field({}, description="The game's options.")
-    start_from: str = Field("", description="A weights file, or `pretrained`, to go on from.")
+    start_from: str = Field("", description="Weights to go on from: a file, or a shipped name.")
 
     encoder: str = Field("actions", description="What the network is shown.")
     network: str = Field("", description="Your own torch module, as `module:Class`.")

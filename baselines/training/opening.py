@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from matrio_env.baselines.policies.modules import name_of
-from matrio_env.baselines.policies.network import pretrained_file
+from matrio_env.baselines.policies.network import SHIPPED, pretrained_file
 from matrio_env.baselines.policies.weights import Weights
 from matrio_env.baselines.run_folders import BEST, CHECKPOINT, POLICY, seed_checkpoints
 from matrio_env.baselines.training.config import checked_config
@@ -29,8 +29,8 @@ def open_run(game: Game, folder: Path, given: dict[str, Any], command: str, *, r
     config = checked_config(preset | settings)
     if not config.start_from:
         return Run(game, config, command, network)
-    is_shipped = config.start_from == "pretrained"
-    start = Weights.load(pretrained_file(game.id) if is_shipped else config.start_from, game)
+    source = config.start_from
+    start = Weights.load(pretrained_file(game.id, source) if source in SHIPPED else source, game)
     inherited: dict[str, Any] = {"shaping": start.shaping}
     if start.network:
         inherited["network_options"] = start.config.get("network_options", {})

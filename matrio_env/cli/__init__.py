@@ -23,6 +23,7 @@ _app = typer.Typer(
 )
 _app.command("list")(listing.list_games)
 _app.command()(evaluating.evaluate)
+_app.command()(evaluating.benchmark)
 _app.command()(evaluating.league)
 _app.command()(evaluating.record)
 _app.command(context_settings=training.ANY_FLAG)(training.train)

@@ -1,4 +1,4 @@
-"""`matrio evaluate`, `matrio league` and `matrio record`."""
+"""`matrio evaluate`, `matrio benchmark`, `matrio league` and `matrio record`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from matrio_env.cli import common
+from matrio_env.formats.documents import printable
 from matrio_env.formats.files import check_writable
 
 if TYPE_CHECKING:
-    from matrio_env.baselines import LeagueResult, MatchResult
+    from matrio_env.baselines import BenchmarkResult, LeagueResult, MatchResult
 
-_POLICY_HELP = "random, heuristic, search, pretrained, a weights file, module:attr or sb3:FILE."
+_POLICY_HELP = (
+    "random, heuristic, search, pretrained, expert, master, "
+    "a weights file, module:attr or sb3:FILE."
+)
 PolicyName = Annotated[str, typer.Argument(metavar="POLICY", help=_POLICY_HELP)]
 Jobs = Annotated[int, typer.Option(help="Local workers. They never change the result.")]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
@@ -137,6 +141,69 @@ def _print_match(result: "MatchResult", *, as_json: bool) -> None:
     common.print_table(
         title, ["", "", "95% interval"], [[name, *row] for name, row in rows.items()]
     )
+
+
+def benchmark(
+    game: common.GameName,
+    policy: PolicyName,
+    games: Annotated[int, typer.Option(help="Against each rival but search.")] = 4000,
+    search_games: Annotated[int, typer.Option(help="Against search, which is slow.")] = 200,
+    seed: common.Seed = 0,
+    jobs: Jobs = 1,
+    ray: Ray = None,
+    on_failure: OnFailure = "stop",
+    out: Annotated[Path | None, typer.Option(help="Save the result as JSON.")] = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Play a policy against a fixed panel of rivals, and report the weakest and mean results."""
+    from matrio_env import baselines
+    from matrio_env.baselines.policies.loading import files_of
+
+    if out:
+        check_writable(out, files_of(policy))
+    matches: list[MatchResult] = []
+    try:
+        with common.progress_bar("Playing") as progress:
+            result = baselines.benchmark(
+                game,
+                policy,
+                games=games,
+                search_games=search_games,
+                seed=seed,
+                jobs=jobs,
+                ray=ray,
+                on_failure=on_failure,
+                progress=progress,
+                on_match=matches.append,
+            )
+    except BaseException:
+        # Part of a panel is no benchmark, but its matches may have taken a long time.
+        for match in matches:
+            common.console(stderr=True).print(printable(repr(match)))
+        raise
+    try:
+        if out:
+            result.save(out)
+    finally:
+        _print_benchmark(result, as_json=as_json)
+
+
+def _print_benchmark(result: "BenchmarkResult", *, as_json: bool) -> None:
+    if as_json:
+        common.print_json(result.to_dict())
+        return
+    weakest = result.weakest
+    named = [(match.against, match) for match in result.matches]
+    rows = [
+        [name, *_with_interval(match.win_rate, match.ci95, ".1%"), str(match.games)]
+        for name, match in (*named, (f"weakest: {weakest.against}", weakest))
+    ]
+    rows.append(["mean", *_with_interval(result.mean, result.mean_ci95, ".1%")])
+    rows.append(["fair share", f"{weakest.fair_share:.1%}"])
+    title = (
+        f"{weakest.policy} in {weakest.env}, against version {result.panel_version} of the panel"
+    )
+    common.print_table(title, ["rival", "win rate", "95% interval", "games"], rows)
 
 
 def league(

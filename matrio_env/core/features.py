@@ -28,6 +28,14 @@ class Features:
     brief: tuple[str, ...] = ()
     """The blocks of `candidate` that the `features` encoder gives for every action."""
 
+    def with_details(self, summary: Layout, candidate: Layout) -> "Features":
+        """These blocks, and then more."""
+        return Features(
+            Layout(*self.summary.blocks, *summary.blocks),
+            Layout(*self.candidate.blocks, *candidate.blocks),
+            self.most_candidates,
+        )
+
     def briefly(self, actions: int) -> Layout:
         """The layout of the `features` encoder."""
         blocks = {block.name: block for block in self.candidate.blocks}

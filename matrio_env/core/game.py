@@ -60,6 +60,8 @@ class Game:
     """The blocks that the verb `reveal` writes."""
     features: Features | None = None
     """What the encoders `features`, `actions` and `candidates` are made of."""
+    details: Features | None = None
+    """What `detailed` is made of. Without them, it is `candidates`."""
     unseen: str | Callable[[Any], list[float]] = nothing_unseen
     """What no player observes, from 0 to 1: a block of `hidden`, or a function of the state."""
     draw: Callable[[View], Scene] | None = None

@@ -7,6 +7,9 @@ from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Generator
 from matrio_env.core.state import count_legal, nth_legal, random_action
 
+MOST_RETRACED = 128
+SECRET = -1
+
 
 @Verb
 def deal(state: Any) -> None:
@@ -67,7 +70,7 @@ def summarise(state: Any, seat: int, row: Array) -> None:
 def describe_actions(state: Any, scratch: Array, actions: Array, rows: Array) -> int:
     """Write each legal action, and a `candidate` row for it. Returns how many there are.
 
-    `scratch` has room for one state. By default, a row is its action, one-hot.
+    `scratch` has room for two states. By default, a row is its action, one-hot.
     """
     for index in range(count_legal(state)):
         actions[index] = nth_legal(state, index)
@@ -80,6 +83,28 @@ def describe_actions(state: Any, scratch: Array, actions: Array, rows: Array) ->
 def list_candidates(state: Any, scratch: Array, actions: Array, rows: Array) -> int:
     """The same, but an action may get several rows: one for each whole move that it begins."""
     return describe_actions(state, scratch, actions, rows)
+
+
+@Verb.optional
+def summarise_in_detail(state: Any, seat: int, scratch: Array, row: Array) -> None:
+    """As `summarise`, for the game's `details`."""
+    summarise(state, seat, row)
+
+
+@Verb.optional
+def list_in_detail(state: Any, scratch: Array, actions: Array, rows: Array) -> int:
+    """As `list_candidates`, for the game's `details`."""
+    return list_candidates(state, scratch, actions, rows)
+
+
+@Verb.optional
+def retrace(state: Any, start: Any, picks: Array) -> int:
+    """Set `start`, a copy of `state`, back to an earlier decision, and list the picks since.
+
+    Returns how many there are, up to MOST_RETRACED. Played again, they give `state`. A pick of
+    another's may be listed as SECRET if the mover never saw it. By default there are none.
+    """
+    return 0
 
 
 @Verb.optional

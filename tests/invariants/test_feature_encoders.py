@@ -1,4 +1,4 @@
-"""The encoders `features`, `actions` and `candidates` agree with each other and with the mask."""
+"""The encoders that are made of features agree with each other and with the mask."""
 
 import gymnasium
 import numpy as np
@@ -10,7 +10,8 @@ from matrio_env.registration import gymnasium_id
 from matrio_env.wrappers import AllSeats
 from tests.support import dealt, every_distinct_game, every_variant, frozen, positions
 
-ENCODERS = ("features", "actions", "candidates")
+ENCODERS = ("features", "actions", "candidates", "detailed")
+every_listing = pytest.mark.parametrize("encoder", ["candidates", "detailed"])
 
 
 def batches(game, options, encoder, size=12, steps=120):
@@ -44,9 +45,11 @@ def test_each_legal_action_has_one_row_which_is_among_the_features(game, options
 
 
 @every_variant
-def test_every_legal_action_begins_a_candidate_and_no_other_does(game, options):
-    for batch in batches(game, options, "candidates"):
+@every_listing
+def test_every_legal_action_begins_a_candidate_and_no_other_does(game, options, encoder):
+    for batch in batches(game, options, encoder):
         seen, decisions = batch.observe(), batch.decisions()
+        assert batch.observation_space.contains({key: rows[0] for key, rows in seen.items()})
         is_used = seen["first_action"] >= 0
         assert np.array_equal(is_used, seen["candidates"][..., -1] == 1)
         assert np.array_equal(seen["candidates"][is_used][:, :-1], decisions.candidates)
@@ -77,8 +80,9 @@ def test_any_other_encoder_lists_the_legal_actions_without_columns(encoder):
 
 
 @every_variant
-def test_no_seat_learns_anything_hidden_and_only_the_mover_has_rows(game, options):
-    for batch in batches(game, options, "candidates", steps=400 if game == "conquest" else 120):
+@every_listing
+def test_no_seat_learns_anything_hidden_and_only_the_mover_has_rows(game, options, encoder):
+    for batch in batches(game, options, encoder, steps=400 if game == "conquest" else 120):
         for seat in range(batch.num_players):
             real = batch.decisions(seat)
             assert frozen(batch.resample_hidden(seat, seat).decisions(seat)) == frozen(real)

@@ -3,6 +3,7 @@
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import Option, flag, number
 from matrio_env.games.conquest import (
+    details,
     drawing,
     encoding,
     features,
@@ -70,5 +71,6 @@ GAME = Game(
     stage=staging.stage,
     hidden=encoding.HIDDEN,
     features=features.FEATURES,
+    details=details.DETAILS,
     unseen="deck",
 )

@@ -46,7 +46,7 @@ _TWO_DICE = _two_dice_chances()
 
 
 @jit
-def _reach_chance(state: State, seat: int, source: int, square: int) -> float:
+def reach_chance(state: State, seat: int, source: int, square: int) -> float:
     return 1.0 if state.factions[seat] == ARCHITECT else float(_TWO_DICE[source, square])
 
 
@@ -59,11 +59,9 @@ def danger_and_prey(state: State, seat: int, square: int, agents: int) -> tuple[
         for source in members(state.occupied[rival] & ~only(square)):
             stack = state.agents[rival, source]
             if stack >= agents:
-                safety *= (
-                    1 - _reach_chance(state, rival, source, square) * WIN_CHANCE[stack, agents]
-                )
+                safety *= 1 - reach_chance(state, rival, source, square) * WIN_CHANCE[stack, agents]
             else:
-                chance = _reach_chance(state, seat, square, source) * WIN_CHANCE[agents, stack]
+                chance = reach_chance(state, seat, square, source) * WIN_CHANCE[agents, stack]
                 prey = max(prey, chance * stack)
     return 1 - safety, prey
 

@@ -1,15 +1,9 @@
-"""Letter Grid for learners: each placement, judged by what the other's play says of its labels.
-
-There are six labellings that the other may have. Each is weighted by how well it explains the
-other's placements, once for a plain player and once for one who often bluffs.
-"""
+"""Letter Grid for learners: each placement, judged by what the other's play says of its labels."""
 
 import math
 from typing import Any
 
-import numpy as np
-
-from matrio_env.compiler.bits import BitSet, count, has, members, only
+from matrio_env.compiler.bits import count, members, only
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Array, laid_out
 from matrio_env.core.features import Features, feature, keep_best_of_each, write_nearness
@@ -17,8 +11,16 @@ from matrio_env.core.layout import Layout
 from matrio_env.core.state import RUNNING
 from matrio_env.core.verbs import describe_actions, list_candidates, summarise
 from matrio_env.games.letter_grid import small_features
+from matrio_env.games.letter_grid.beliefs import (
+    BLUFFING,
+    PLAIN,
+    Belief,
+    Standings,
+    belief_in,
+    prospect,
+    standings_of,
+)
 from matrio_env.games.letter_grid.pieces import (
-    ALL_SQUARES,
     BEARS,
     DECK_SIZE,
     FIRST_CARD,
@@ -45,19 +47,6 @@ from matrio_env.games.letter_grid.rules import (
     role_of,
 )
 from matrio_env.games.letter_grid.worth import best_squares, strength
-
-# How much less likely a player is to put a card where it would not be doubled.
-_BLUFF_ODDS = (0.03, 0.4)
-_LARGEST_LEAD = 3 * 18
-_PROSPECT = np.fromfunction(
-    np.vectorize(
-        lambda unsettled, held, lead: math.tanh(
-            (lead - _LARGEST_LEAD + 0.3 * held - 0.45) / (0.1 + 9 * unsettled)
-        )
-    ),
-    (4, 4, 2 * _LARGEST_LEAD + 1),
-)
-"""From -1 to 1, by the counting squares that are empty, those held, and the lead on them."""
 
 SUMMARY = Layout(
     feature("phase", (5,), "What is being decided."),
@@ -91,55 +80,6 @@ _SUMMARY, _CANDIDATE = SUMMARY.dtype, CANDIDATE.dtype
 
 
 @jit
-def _likelihood(state: State, placer: int, labelling: int, bluff_odds: float) -> float:
-    index, empty, likelihood = state.this_round, ALL_SQUARES, 1.0
-    role = role_of(placer, index)
-    for turn in range(state.placed):
-        card, square = state.placed_cards[index, turn], state.placed_squares[index, turn]
-        if placer_of(state, index, turn) == placer:
-            total = 0.0
-            for other in members(empty):
-                total += 1.0 if BEARS[card, LETTER_OF[role, labelling, other]] else bluff_odds
-            is_doubled = BEARS[card, LETTER_OF[role, labelling, square]]
-            likelihood *= (1.0 if is_doubled else bluff_odds) / total
-        empty &= ~only(square)
-    return likelihood
-
-
-Belief = tuple[float, ...]
-Standings = tuple[tuple[BitSet, int], ...]
-
-
-@jit
-def _belief(state: State, placer: int, odds: float) -> Belief:
-    """The chance of each labelling for `placer`, from the board alone."""
-    a, b = _likelihood(state, placer, 0, odds), _likelihood(state, placer, 1, odds)
-    c, d = _likelihood(state, placer, 2, odds), _likelihood(state, placer, 3, odds)
-    e, f = _likelihood(state, placer, 4, odds), _likelihood(state, placer, 5, odds)
-    total = a + b + c + d + e + f
-    return a / total, b / total, c / total, d / total, e / total, f / total
-
-
-@jit
-def _standing(state: State, seat: int, labelling: int) -> tuple[BitSet, int]:
-    """The three squares that count if the other has this labelling, and the lead on them."""
-    role, squares, lead = role_of(1 - seat, state.this_round), 0, 0
-    for square in range(SQUARE_COUNT):
-        counts = LETTER_OF[role, labelling, square] == letter_for(state, seat, square)
-        squares |= only(square) if counts else 0
-    for square in members(squares & ~empty_squares(state)):
-        worth = POINTS[state.board[square], letter_for(state, seat, square)]
-        lead += worth if has(state.squares[seat], square) else -worth
-    return squares, lead
-
-
-@jit
-def _standings(state: State, seat: int) -> Standings:
-    a, b, c = _standing(state, seat, 0), _standing(state, seat, 1), _standing(state, seat, 2)
-    return a, b, c, _standing(state, seat, 3), _standing(state, seat, 4), _standing(state, seat, 5)
-
-
-@jit
 def _write_outlook(
     state: State,
     seat: int,
@@ -160,7 +100,7 @@ def _write_outlook(
         unsettled = count(squares & empty_squares(state) & ~target)
         held = count(squares & (state.squares[seat] | target))
         out.outlook[model, 0] += chance * lead / 12
-        out.outlook[model, 1] += chance * _PROSPECT[unsettled, held, lead + _LARGEST_LEAD]
+        out.outlook[model, 1] += chance * prospect(unsettled, held, lead)
         out.outlook[model, 2] += chance * chance * 2
         out.outlook[model, 3] += chance * unsettled / 2
         out.outlook[model, 4] += chance * held / 2
@@ -204,9 +144,9 @@ def summary(state: State, seat: int, row: Array) -> None:
     for square in members(state.squares[1 - seat]):
         out.theirs[0] += strength(state.board[square]) / 100
         out.theirs[1] = min(out.theirs[1], strength(state.board[square]) / 40)
-    standings = _standings(state, seat)
-    for model in range(2):
-        belief = _belief(state, 1 - seat, _BLUFF_ODDS[model])
+    standings = standings_of(state, seat)
+    for model in (PLAIN, BLUFFING):
+        belief = belief_in(state, 1 - seat, model)
         _write_outlook(state, seat, standings, belief, 0, 0, model, out)
 
 
@@ -237,15 +177,15 @@ def _write_square(state: State, card: int, square: int, out: Any) -> None:
 def _list_placements(state: State, actions: Array, rows: Array) -> int:
     seat, size, is_picked = state.player, 0, state.phase == PICK_SQUARE
     role = role_of(seat, state.this_round)
-    beliefs = _belief(state, 1 - seat, _BLUFF_ODDS[0]), _belief(state, 1 - seat, _BLUFF_ODDS[1])
-    shown, standings = _belief(state, seat, _BLUFF_ODDS[1]), _standings(state, seat)
+    beliefs = belief_in(state, 1 - seat, PLAIN), belief_in(state, 1 - seat, BLUFFING)
+    shown, standings = belief_in(state, seat, BLUFFING), standings_of(state, seat)
     for card in members(only(state.picked) if is_picked else cards_in_hand(state, seat)):
         for square in members(empty_squares(state)):
             out = laid_out(rows[size], _CANDIDATE)
             _write_card(state, card, out)
             _write_square(state, card, square, out)
             points = POINTS[card, letter_for(state, seat, square)]
-            for model in range(2):
+            for model in (PLAIN, BLUFFING):
                 counts, rescues = _write_outlook(
                     state, seat, standings, beliefs[model], points, only(square), model, out
                 )

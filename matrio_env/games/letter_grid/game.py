@@ -7,6 +7,7 @@ from matrio_env.core.game import Game, Options
 from matrio_env.core.options import choice, number
 from matrio_env.core.state import NOBODY
 from matrio_env.games.letter_grid import (
+    details,
     drawing,
     encoding,
     features,
@@ -46,6 +47,7 @@ GAME = Game(
     history=encoding.history,
     hidden=encoding.HIDDEN,
     features=features.FEATURES,
+    details=details.DETAILS,
     describe=notation.describe,
     as_text=notation.as_text,
     draw=drawing.draw,
@@ -77,6 +79,7 @@ def _small_game(size: str, cards: int) -> Game:
         title=title,
         summary=f"Letter Grid's bluff with {cards} open cards each and no chance, to solve exactly",
         features=small_features.FEATURES,
+        details=None,
         as_text=notation.small_as_text,
         draw=partial(drawing.draw_small, title),
         how_to_play=notation.HOW_TO_PLAY_SMALL,

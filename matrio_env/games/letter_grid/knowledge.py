@@ -1,23 +1,35 @@
-"""Redrawing what one Letter Grid player cannot know of the other."""
+"""Redrawing what one Letter Grid player cannot know of the other, and retracing a round."""
 
 from matrio_env.compiler.bits import members, only
 from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Array
 from matrio_env.core import verbs
 from matrio_env.core.chance import any_member, below
+from matrio_env.core.state import NOBODY
 from matrio_env.games.letter_grid.pieces import (
     DECK_SIZE,
+    FIRST_CARD,
+    FIRST_LABELS,
+    FIRST_SQUARE,
+    FRAME,
     KIND_COUNT,
     LABELLING_COUNT,
+    PLAYERS,
     SQUARE_COUNT,
 )
 from matrio_env.games.letter_grid.rules import (
+    PICK_CARD,
     PICK_SQUARE,
     SCORED,
     UNLABELLED,
     State,
+    begin_round,
     cards_in_hand,
     copies_placed,
+    deck_size,
     placer_of,
+    play,
+    role_of,
     stock,
     take_from_hand,
 )
@@ -115,3 +127,46 @@ def _nth_in_reserve(state: State, owner: int, position: int) -> int:
         if position < 0:
             break
     return card
+
+
+@verbs.retrace.define(State)
+def retrace(state: State, start: State, picks: Array) -> int:
+    if state.phase != PICK_CARD and state.phase != PICK_SQUARE:
+        return 0
+    index, size = state.this_round, 0
+    _put_decks_back(start)
+    for role in range(PLAYERS):
+        seat = role_of(role, index)
+        for place in range(deck_size(state)):
+            pick = FIRST_CARD + state.decks[index, seat, place]
+            if state.open_cards:
+                play(start, pick)
+            else:
+                picks[size], size = pick if seat == state.player else verbs.SECRET, size + 1
+    for role in range(PLAYERS):
+        seat = role_of(role, index)
+        pick = FIRST_LABELS + state.labels[index, seat]
+        picks[size], size = pick if seat == state.player else verbs.SECRET, size + 1
+    for turn in range(state.placed):
+        role = role_of(placer_of(state, index, turn), index)
+        picks[size] = FIRST_CARD + state.placed_cards[index, turn]
+        picks[size + 1] = FIRST_SQUARE + FRAME[role, state.placed_squares[index, turn]]
+        size += 2
+    picks[size] = FIRST_CARD + state.picked
+    # The coin must fall as it did.
+    first_role, before = role_of(placer_of(state, index, 0), index), start.rng
+    while state.first_role == NOBODY and below(start, 2) != first_role:
+        before = start.rng
+    start.rng = before
+    return size + (state.phase == PICK_SQUARE)
+
+
+@jit
+def _put_decks_back(state: State) -> None:
+    for seat in range(PLAYERS):
+        for place in range(deck_size(state)):
+            stock(state, seat, state.decks[state.this_round, seat, place], 1)
+        # A later round keeps its cards as shown, since an earlier one may have shown them.
+        for card in range(KIND_COUNT if not (state.this_round or state.open_cards) else 0):
+            state.shown[seat, card] = 0
+    begin_round(state)

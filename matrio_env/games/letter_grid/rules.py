@@ -139,7 +139,7 @@ def deal(state: State) -> None:
         state.sizes[seat] = state.inventory_size
         for _ in range(state.inventory_size):
             stock(state, seat, below(state, KIND_COUNT), 1)
-    _begin_round(state)
+    begin_round(state)
     for seat in range(PLAYERS):
         for place in range(state.open_cards):
             stock(state, seat, OPEN_DECK[place], 1)
@@ -149,7 +149,7 @@ def deal(state: State) -> None:
 
 
 @jit
-def _begin_round(state: State) -> None:
+def begin_round(state: State) -> None:
     state.phase = CHOOSE_DECK
     state.player = state.this_round & 1
     state.picked = NO_CARD
@@ -236,8 +236,9 @@ def take_from_hand(state: State, seat: int, card: int) -> None:
 
 
 @jit
-def _place(state: State, square: int) -> None:
-    seat, card = state.player, state.picked
+def lay(state: State, card: int, square: int) -> None:
+    """Move one of the mover's cards to the board."""
+    seat = state.player
     take_from_hand(state, seat, card)
     state.picked = NO_CARD
     state.board[square] = card
@@ -252,8 +253,13 @@ def _place(state: State, square: int) -> None:
     state.placed += 1
     copies = copies_placed(state, state.this_round, seat, card, state.placed)
     state.shown[seat, card] = max(state.shown[seat, card], copies)
+
+
+@jit
+def _place(state: State, square: int) -> None:
+    lay(state, state.picked, square)
     if state.placed < placements(state):
-        state.player = 1 - seat
+        state.player = 1 - state.player
         state.phase = PICK_CARD
     elif state.open_cards:
         _settle_without_stake(state)
@@ -321,7 +327,7 @@ def _settle(state: State) -> None:
         finish(state, only(winner))
     else:
         state.this_round += 1
-        _begin_round(state)
+        begin_round(state)
 
 
 @verbs.score.define(State)

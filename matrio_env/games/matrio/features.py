@@ -43,7 +43,7 @@ from matrio_env.games.matrio.rules import (
 
 _COVERS_TRIED = 3
 _CARDS = range(CARD_COUNT)
-_OF_SUIT = table([set_of(card for card in _CARDS if SUIT[card] == suit) for suit in range(4)])
+OF_SUIT = table([set_of(card for card in _CARDS if SUIT[card] == suit) for suit in range(4)])
 _BANDS = (
     (-10, -10),
     (-9, -7),
@@ -100,7 +100,7 @@ _SUMMARY, _CANDIDATE = SUMMARY.dtype, CANDIDATE.dtype
 
 
 @jit
-def _extremes(cards: BitSet) -> tuple[int, int]:
+def extremes(cards: BitSet) -> tuple[int, int]:
     high = low = VALUE[lowest(cards)] if cards else 0
     for card in members(cards):
         high, low = max(high, VALUE[card]), min(low, VALUE[card])
@@ -108,7 +108,7 @@ def _extremes(cards: BitSet) -> tuple[int, int]:
 
 
 @jit
-def _lead(state: State, seat: int) -> int:
+def lead_of(state: State, seat: int) -> int:
     rival = WORST
     for offset in range(1, PLAYERS):
         other = (seat + offset) % PLAYERS
@@ -117,20 +117,20 @@ def _lead(state: State, seat: int) -> int:
 
 
 @jit
-def _only_on(state: State, trays: BitSet, leads: Lanes) -> Lanes:
+def only_on(state: State, trays: BitSet, leads: Lanes) -> Lanes:
     return leads + WORST * flags(state.values, ~trays)
 
 
 @jit
 def _write_outlook(state: State, seat: int, hand: BitSet, unseen: BitSet, out: Any) -> None:
-    lead = _lead(state, seat)
+    lead = lead_of(state, seat)
     out.lead[0], out.lead[1], out.lead[2] = squashed(lead / 20), squashed(lead / 100), lead / 300
-    high, low = _extremes(hand)
+    high, low = extremes(hand)
     out.extremes[0], out.extremes[1] = high / 10, low / 10
     if state.claimed:
         _write_swings(state, seat, out)
         leads = maximum(leads_by_tray(state, seat, high), leads_by_tray(state, seat, low))
-        strike = largest(_only_on(state, state.filled if hand else 0, leads))
+        strike = largest(only_on(state, state.filled if hand else 0, leads))
         out.strike[0] = squashed(max(lead, strike) / 100)
     if state.claimed != ALL_CELLS:
         _write_openings(state, hand, unseen, out)
@@ -160,27 +160,25 @@ def _write_openings(state: State, hand: BitSet, unseen: BitSet, out: Any) -> Non
             out.missing[count(gaps) - 1] += 0.4
     for tray in members(last_gaps):
         base, per_point = claim_value(state, tray)
-        own, theirs = hand & (_OF_SUIT[tray % 4] | JOKERS), unseen & _OF_SUIT[tray % 4]
+        own, theirs = hand & (OF_SUIT[tray % 4] | JOKERS), unseen & OF_SUIT[tray % 4]
         for index, cards in enumerate((theirs, own, 0 if theirs else own)):
             if cards:
-                high, low = _extremes(cards)
+                high, low = extremes(cards)
                 value = (base + max(per_point * high, per_point * low)) / 100
                 is_first = out.claims[index] == 0
                 out.claims[3 + index] = value if is_first else max(out.claims[3 + index], value)
                 out.claims[index] += 0.5 * count(cells_completed(state, tray))
     for suit in range(4):
-        out.fillers[int(not TRAYS_OF_SUIT[suit] & ~state.filled)] += (
-            count(hand & _OF_SUIT[suit]) / 6
-        )
+        out.fillers[int(not TRAYS_OF_SUIT[suit] & ~state.filled)] += count(hand & OF_SUIT[suit]) / 6
 
 
 @jit
-def _best_trays(state: State, card: int, trays: BitSet, most: int) -> tuple[BitSet, float]:
+def best_trays(state: State, card: int, trays: BitSet, most: int) -> tuple[BitSet, float]:
     """The `most` of `trays` that give the mover the largest lead, and that lead."""
     leads = leads_by_tray(state, state.player, VALUE[card])
     chosen, top = 0, float(WORST)
     for _ in range(min(most, count(trays))):
-        covers = _only_on(state, trays & state.filled & ~chosen, leads)
+        covers = only_on(state, trays & state.filled & ~chosen, leads)
         best = largest(covers)
         best_tray = lowest(places_of(covers, best))
         for tray in members(trays & ~state.filled & ~chosen):
@@ -200,7 +198,7 @@ def summary(state: State, seat: int, row: Array) -> None:
         out.turn[0] = 1
         if state.picked != NO_CARD:
             hand &= ~only(state.picked)
-            lead = _best_trays(state, state.picked, open_trays(state, state.picked), 1)[1]
+            lead = best_trays(state, state.picked, open_trays(state, state.picked), 1)[1]
             out.turn[1], out.turn[2] = 1, VALUE[state.picked] / 10
             out.turn[3] = squashed(lead / 100)
     out.turn[4] = count(ALL_TRAYS & ~state.filled) / 12
@@ -216,8 +214,8 @@ def summary(state: State, seat: int, row: Array) -> None:
         out.bands[0, band] = count(hand & _IN_BAND[band]) / 2
         out.bands[1, band] = count(unseen & _IN_BAND[band]) / 6
     for suit in range(4):
-        out.suits[0, suit] = count(hand & _OF_SUIT[suit]) / 4
-        out.suits[1, suit] = count(unseen & _OF_SUIT[suit]) / 10
+        out.suits[0, suit] = count(hand & OF_SUIT[suit]) / 4
+        out.suits[1, suit] = count(unseen & OF_SUIT[suit]) / 10
         out.suits[2, suit] = count(TRAYS_OF_SUIT[suit] & ~state.filled) / 6
 
 
@@ -233,10 +231,10 @@ def _merit(state: State, card: int, tray: int) -> float:
 
 
 @jit
-def _tray_of_most_merit(state: State, card: int, trays: BitSet) -> BitSet:
+def tray_of_most_merit(state: State, card: int, trays: BitSet) -> BitSet:
     best, chosen = float(WORST), 0
     # A cover claims and offers nothing new, so only the one with the largest lead can be best.
-    cover = _best_trays(state, card, trays & state.filled, 1)[0]
+    cover = best_trays(state, card, trays & state.filled, 1)[0]
     for tray in members(trays & ~state.filled | cover):
         merit = _merit(state, card, tray)
         if merit > best:
@@ -245,8 +243,10 @@ def _tray_of_most_merit(state: State, card: int, trays: BitSet) -> BitSet:
 
 
 @jit
-def _write_move(state: State, after: State, card: int, tray: int, row: Array) -> None:
-    out = laid_out(row, _CANDIDATE)
+def write_move(state: State, scratch: Array, card: int, tray: int, row: Array) -> int:
+    """Returns the action that begins it, and leaves its board in `scratch[0]`."""
+    scratch[0] = state
+    out, after = laid_out(row, _CANDIDATE), scratch[0]
     seat, value, completed = state.player, VALUE[card], cells_completed(state, tray)
     put(after, card, tray)
     for cell in members(completed):
@@ -257,12 +257,12 @@ def _write_move(state: State, after: State, card: int, tray: int, row: Array) ->
     for offset in range(PLAYERS):
         other = (seat + offset) % PLAYERS
         out.gains[offset] = (after.totals[other] - state.totals[other]) / 100
-    out.gains[PLAYERS] = (_lead(after, seat) - _lead(state, seat)) / 100
+    out.gains[PLAYERS] = (lead_of(after, seat) - lead_of(state, seat)) / 100
     out.card[0], out.card[1], out.card[2] = value / 10, abs(value) / 10, has(JOKERS, card)
     suit = tray % 4
     if not has(state.filled, tray):
-        out.card[3] = count(hand & _OF_SUIT[suit]) / 4
-        out.card[4] = count(unseen & _OF_SUIT[suit]) / 10
+        out.card[3] = count(hand & OF_SUIT[suit]) / 4
+        out.card[4] = count(unseen & OF_SUIT[suit]) / 10
         out.card[5] = count(TRAYS_OF_SUIT[suit] & ~after.filled) / 4
     out.tray[0], out.tray[1] = has(state.filled, tray), state.values[tray] / 10
     out.tray[2] = out.claimed[0] = count(completed)
@@ -276,6 +276,12 @@ def _write_move(state: State, after: State, card: int, tray: int, row: Array) ->
             added = (value - state.values[tray]) * state.values[partner] / 100
             out.promise[0] += added
             out.promise[min(count(TRAYS_OF_CELL[cell] & ~after.filled), 3)] += added
+    return FIRST_CARD + card if state.picked == NO_CARD else FIRST_TRAY + tray
+
+
+@jit
+def compare_merits(rows: Array, size: int) -> None:
+    write_nearness(rows, size, _MERIT, _NEARNESS, 0.15)
 
 
 @jit
@@ -284,15 +290,13 @@ def _list_moves(state: State, scratch: Array, actions: Array, rows: Array, one_e
     for card in members(only(state.picked) if is_picked else playable_cards(state)):
         trays = open_trays(state, card)
         if not is_picked and one_each:
-            trays = _tray_of_most_merit(state, card, trays)
+            trays = tray_of_most_merit(state, card, trays)
         elif not is_picked and trays & state.filled:
-            trays = _best_trays(state, card, trays, _COVERS_TRIED)[0]
+            trays = best_trays(state, card, trays, _COVERS_TRIED)[0]
         for tray in members(trays):
-            scratch[0] = state
-            _write_move(state, scratch[0], card, tray, rows[size])
-            actions[size] = FIRST_TRAY + tray if is_picked else FIRST_CARD + card
+            actions[size] = write_move(state, scratch, card, tray, rows[size])
             size += 1
-    write_nearness(rows, size, _MERIT, _NEARNESS, 0.15)
+    compare_merits(rows, size)
     return size
 
 

@@ -2,7 +2,7 @@
 
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import flag
-from matrio_env.games.matrio import drawing, encoding, features, notation, staging
+from matrio_env.games.matrio import details, drawing, encoding, features, notation, staging
 from matrio_env.games.matrio.pieces import ACTIONS, PLAYERS
 from matrio_env.games.matrio.rules import State
 
@@ -24,6 +24,7 @@ GAME = Game(
     lacks_history=encoding.lacks_history,
     hidden=encoding.HIDDEN,
     features=features.FEATURES,
+    details=details.DETAILS,
     describe=notation.describe,
     as_text=notation.as_text,
     draw=drawing.draw,

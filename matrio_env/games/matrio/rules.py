@@ -4,7 +4,7 @@ import numpy as np
 
 from matrio_env.compiler.bits import BitSet, count, has, members, only
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Ints, field
+from matrio_env.compiler.record import Array, Ints, field, wipe
 from matrio_env.core import verbs
 from matrio_env.core.chance import any_member, some_members
 from matrio_env.core.state import NOBODY, GameState, action_set, allow, finish, still_in
@@ -68,6 +68,12 @@ def deal(state: State) -> None:
         deck &= ~state.hands[seat]
         if has(state.hands[seat], TWO_OF_CLUBS):
             state.player = state.starter = seat
+    clear_board(state)
+
+
+@jit
+def clear_board(state: State) -> None:
+    """Set the fields that do not start as zero."""
     state.picked = NO_CARD
     for cell in range(CELL_COUNT):
         state.owners[cell] = NOBODY
@@ -239,6 +245,25 @@ def resample(state: State, seat: int) -> None:
             unknown &= ~drawn
     if state.picked != NO_CARD and state.player != seat:
         state.picked = any_member(state, playable_cards(state))
+
+
+@verbs.retrace.define(State)
+def retrace(state: State, start: State, picks: Array) -> int:
+    # A staged position has no earlier moves.
+    if not state.moves or state.moves != count(state.seen):
+        return 0
+    wipe(start)
+    clear_board(start)
+    start.seed, start.rng = state.seed, state.rng
+    start.player, start.starter = state.move_seats[0], state.starter
+    for seat in range(PLAYERS):
+        start.hands[seat] = state.hands[seat]
+    for move in range(state.moves):
+        start.hands[state.move_seats[move]] |= only(state.move_cards[move])
+        picks[2 * move] = FIRST_CARD + state.move_cards[move]
+        picks[2 * move + 1] = FIRST_TRAY + state.move_trays[move]
+    picks[2 * state.moves] = FIRST_CARD + state.picked
+    return 2 * state.moves + (state.picked != NO_CARD)
 
 
 @verbs.audit.define(State)
