@@ -104,19 +104,27 @@ def _features(game: Game) -> str:
         " and ".join(f"`{b}`" for b in features.brief),
     )
 
-    def blocks(title: str, layout: Layout) -> str:
+    def blocks(title: str, layout: Layout, first: int = 0) -> str:
         rows = (
             [f"`{block.name}`", _span(where.start, where.stop), block.meaning]
             for block, where in zip(layout.blocks, layout.slices.values(), strict=True)
+            if where.start >= first
         )
         return _table([title, "Indices", "Meaning"], rows)
 
     row, most = Encoding("actions", Variant(game.name, {})).layout.row, features.most_candidates
-    return (
+    text = (
         f"`features` has {whole.size:,} values: the summary, then every action's {brief}.\n"
         f"`actions` has {len(game.actions)} rows, and `candidates` has {most}.\n\n"
         f"{blocks('Summary', features.summary)}\n{blocks('Row', row)}"
     )
+    if game.details is None:
+        return text
+    more = (
+        blocks("Summary", game.details.summary, features.summary.size),
+        blocks("Row", game.details.candidate, features.candidate.size),
+    )
+    return "\n".join([text, "`detailed` adds these, before a row's `legal`:\n", *more])
 
 
 TABLES = {

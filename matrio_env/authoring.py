@@ -26,15 +26,16 @@ from matrio_env.core.state import (
     random_action,
     still_in,
 )
+from matrio_env.core.telling import Telling
 from matrio_env.drawing import art
 from matrio_env.games import register_game
 
 __all__ = [
     "FINISHED", "NOBODY", "RUNNING", "TRUNCATED", "ActionBlock", "Actions", "Array", "BitSet",
     "Block", "Features", "Game", "GameState", "Generator", "InputError", "Ints", "Layout", "Names",
-    "Options", "View", "action_set", "allow", "any_member", "art", "below", "count", "count_legal",
-    "engine", "feature", "field", "finish", "flags", "has", "is_legal", "jit", "kernel", "laid_out",
-    "lanes", "lowest", "members", "nth", "nth_legal", "only", "options", "positions",
-    "random_action", "register_game", "scene", "set_of", "some_members", "status_line", "still_in",
-    "table", "uniform", "verbs", "write",
+    "Options", "Telling", "View", "action_set", "allow", "any_member", "art", "below", "count",
+    "count_legal", "engine", "feature", "field", "finish", "flags", "has", "is_legal", "jit",
+    "kernel", "laid_out", "lanes", "lowest", "members", "nth", "nth_legal", "only", "options",
+    "positions", "random_action", "register_game", "scene", "set_of", "some_members",
+    "status_line", "still_in", "table", "uniform", "verbs", "write",
 ]  # fmt: skip

@@ -9,8 +9,15 @@ SEARCH_SETTINGS: dict[str, dict[str, float]] = {
     "letter_grid_v0": {"simulations": 10000},
     "conquest_v0": {"simulations": 800, "horizon": 45, "caution": 0.6},
 }
+# What suits a guide in each game. With `expert`, that is `master`: about 100 ms a move on one core.
+GUIDED_SETTINGS: dict[str, dict[str, float | str]] = {
+    "matrio_v0": {"horizon": 12},
+    "letter_grid_v0": {"hindsight": 18, "mode": "sample"},
+    "conquest_v0": {"horizon": 8},
+}
 
 __all__ = [
+    "GUIDED_SETTINGS",
     "SEARCH_SETTINGS",
     "conquest",
     "heuristic_action",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from matrio_env.baselines.heuristics import SEARCH_SETTINGS
+from matrio_env.baselines.heuristics import GUIDED_SETTINGS, SEARCH_SETTINGS
 from matrio_env.baselines.policies.base import MODES, Policy
 from matrio_env.baselines.policies.halving import Contest
 from matrio_env.baselines.policies.rollouts import Plan, ScriptedRollouts
@@ -36,12 +36,6 @@ _WITH_A_GUIDE = {
     "rarest": 0.01,
     "hindsight": 0,
     "mode": "argmax",
-}
-# What suits a guide in each game. With `expert`, that is `master`: about 100 ms a move on one core.
-_GUIDED_SETTINGS: dict[str, dict[str, Any]] = {
-    "matrio_v0": {"horizon": 12},
-    "letter_grid_v0": {"hindsight": 18, "mode": "sample"},
-    "conquest_v0": {"horizon": 8},
 }
 
 
@@ -81,7 +75,7 @@ class Search(Policy):
         if for_guide and guide is None:
             raise InputError(f"The search's setting {next(iter(for_guide))!r} needs a 'guide'.")
         plain = _DEFAULTS | SEARCH_SETTINGS.get(find_game(game).id, {}) | given
-        guided = plain | _WITH_A_GUIDE | _GUIDED_SETTINGS.get(find_game(game).id, {})
+        guided = plain | _WITH_A_GUIDE | GUIDED_SETTINGS.get(find_game(game).id, {})
         tuned: dict[str, Any] = plain if guide is None else guided | given | for_guide
         self._simulations = whole_number("simulations", tuned["simulations"], 1, MAX_SIMULATIONS)
         self._seconds = None if seconds is None else real_number("seconds", seconds, 1e-6, 86400)

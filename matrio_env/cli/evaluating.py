@@ -277,11 +277,12 @@ def record(
     """Play one game and save its record."""
     from matrio_env.baselines.arena.match import record_game
     from matrio_env.baselines.policies.loading import files_of
-    from matrio_env.core.game import status_line
+    from matrio_env.games import find_game
+    from matrio_env.viewing.story import ending
 
     check_writable(out, files_of(policy, against))
     options = common.game_options(option)
     played = record_game(game, policy, against or policy, seat=seat, seed=seed, options=options)
     played.save(out)
-    ending = status_line(played.replay().view())
-    common.say(f"{len(played.actions)} actions; {ending}. Saved in {out}")
+    result = ending(find_game(game), played.replay().view())
+    common.say(f"{len(played.actions)} actions. {result} Saved in {out}")

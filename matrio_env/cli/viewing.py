@@ -70,12 +70,15 @@ def play(
     stamp = time.strftime("%Y%m%d-%H%M%S")
     check_writable(out or f"{game}-{stamp}.json", files_of(hints, *(against or ())))
 
+    saved: list[Path] = []
+
     def save() -> str:
         path = out or Path(f"{game}.json")
-        # Only a finished game replaces a file, and only one that was named.
-        if not out or (path.is_file() and not human_game.is_over):
+        # Only the first game replaces a file, only if it is finished, and only one that was named.
+        if not out or (path.is_file() and (saved or not human_game.is_over)):
             path = _unused(path.with_stem(f"{path.stem}-{stamp}"))
         human_game.record().save(path)
+        saved.append(path)
         news = f"The game is saved in {path}"
         common.say(news)
         return news

@@ -1,7 +1,7 @@
 """What a game declares to the Python side of the package."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from matrio_env.compiler.bits import members
@@ -12,8 +12,9 @@ from matrio_env.core.layout import Layout
 from matrio_env.core.options import Option
 from matrio_env.core.scene import Scene
 from matrio_env.core.state import RUNNING, STATUS_NAMES, GameState
+from matrio_env.core.telling import Telling
+from matrio_env.core.telling import View as View
 
-View = dict[str, Any]
 Options = Mapping[str, Any]
 
 
@@ -68,6 +69,7 @@ class Game:
     narrate: Callable[[View, str, View], str] | None = None
     """(view, action name, next view) -> what that viewer saw happen, or "" for nothing."""
     how_to_play: tuple[str, ...] = ()
+    telling: Telling = field(default_factory=Telling)
     whole_move: tuple[str, str] | None = None
     """The two action blocks that together make one move, such as a card and its place."""
 

@@ -46,11 +46,18 @@ def card(name: str | None, at: Box, *, marked: bool = False) -> Layer:
         return Box(x, y, width, height, _BACK, WHITE, 1), inner
     face = Box(x, y, width, height, *((HIGHLIGHT, INK, 2.5) if marked else (WHITE, "#9b9da3", 1)))
     is_joker, size = name.startswith("X"), min(height * 0.36, width * 0.58)
-    rank, suit = (name, "star") if is_joker else (name[:-1], name[-1])
+    rank, suit = ("joker", "star") if is_joker else (name[:-1], name[-1])
     colour = FAINT if is_joker else suit_colour(suit)
     return (
         face,
-        Label(rank, x + width / 2, y + height * 0.28, size, colour, bold=True),
+        Label(
+            rank,
+            x + width / 2,
+            y + height * 0.28,
+            width * 0.32 if is_joker else size,
+            colour,
+            bold=True,
+        ),
         Icon(suit, x + width / 2, y + height * 0.7, size, colour),
     )
 
@@ -102,6 +109,12 @@ def _panel(seat: int, area: Box, name: str, figure: str, is_lit: bool, is_out: b
         Label(name, area.x + 35, middle, 15, FAINT if is_out else INK, "start"),
         Label("out" if is_out else figure, area.x + area.width - 12, middle, 16, INK, "end", True),
     )
+
+
+def own_first(view: View, panels: Sequence[Box]) -> list[Box]:
+    """The players' panels as panes, going round the table from the viewer."""
+    panes = [Box(at.x - 3, at.y - 3, at.width + 6, at.height + 6) for at in panels]
+    return panes[view["seat"] or 0 :] + panes[: view["seat"] or 0]
 
 
 def caption(view: View, task: str = "") -> Label:

@@ -78,6 +78,10 @@ def _svg_head() -> str:
     )
 
 
+def panes_of(scene: Scene) -> list[tuple[float, ...]]:
+    return [pane[:4] for pane in scene.panes or [Box(0, 0, WIDTH, HEIGHT)]]
+
+
 def svg_of(content: str) -> str:
     return f"{_svg_head()}{content}</svg>"
 

@@ -11,16 +11,26 @@ _ACTIONS_SHOWN = 5
 _SMALLEST_SHOWN = 0.0005
 
 
-def advice(policy: Policy, env: GameEnv) -> dict[str, Any]:
-    """The likeliest actions, as [name, chance], and the value if the policy has one."""
-    opinion = policy.opinion(env)
+def advice(policy: Policy, env: GameEnv, played: int | None = None) -> dict[str, Any]:
+    """The likeliest `actions`, as [name, chance], then any that was `played`, and their `ranks`.
+
+    If the policy has a `value`, `winning` is that as the mover's share of the win.
+    """
+    opinion, legal = policy.opinion(env), env.legal_actions()
     chances = opinion.probabilities[0]
-    likeliest = np.argsort(-chances, kind="stable")[:_ACTIONS_SHOWN]
+    likeliest = np.argsort(-chances, kind="stable")[:_ACTIONS_SHOWN].tolist()
+    shown = [action for action in likeliest if chances[action] >= _SMALLEST_SHOWN]
+    shown += [] if played is None or played in shown else [played]
+    value = winning = None
+    if opinion.values is not None:
+        value, players = round(float(opinion.values[0]), 3), env.variant.game.players
+        winning = round(min(max((value * (players - 1) + 1) / players, 0), 1), 3)
     return {
-        "actions": [
-            [env.action_name(action), round(float(chances[action]), 4)]
-            for action in likeliest
-            if chances[action] >= _SMALLEST_SHOWN
-        ],
-        "value": None if opinion.values is None else round(float(opinion.values[0]), 3),
+        "actions": [[env.action_name(each), round(float(chances[each]), 4)] for each in shown],
+        "ranks": [1 + int((chances > chances[each]).sum()) for each in shown],
+        "choices": len(legal),
+        "exact": opinion.exact,
+        "value": value,
+        # A network never learns the value of a pick that is forced.
+        "winning": winning if len(legal) > 1 else None,
     }

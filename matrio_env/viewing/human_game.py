@@ -14,7 +14,7 @@ from matrio_env.core.game import Options, View
 from matrio_env.formats.records import GameRecord
 from matrio_env.variant import Variant
 from matrio_env.viewing.advice import advice
-from matrio_env.viewing.story import opening, tell
+from matrio_env.viewing.story import aftermath, ending, is_mid_move, opening, tell, winners_in
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,16 @@ class HumanGame:
         }
         self._adviser = load_policy(adviser, game, 0)
         self.names = [self._opponents[s].name if s in others else "you" for s in range(players)]
-        self._env = GameEnv(game, **variant.options)
-        self._env.reset(seed)
-        self._earlier: list[tuple[GameEnv, int]] = []
-        self.opening = [Event(opening(self.game), self.view), *self._let_others_move(self._env)]
+        self._begin(GameEnv(game, **variant.options), seed)
+
+    def restart(self) -> None:
+        """Deal the next game, with the same players."""
+        self._begin(self._env.clone(), None)
+
+    def _begin(self, env: GameEnv, seed: int | None) -> None:
+        env.reset(seed)
+        self.opening = [Event(opening(self.game), self._view_of(env)), *self._let_others_move(env)]
+        self._env, self._earlier = env, list[tuple[GameEnv, int]]()
         self.log = [event.words for event in self.opening]
 
     @property
@@ -83,26 +89,57 @@ class HumanGame:
     def legal_names(self) -> list[str]:
         return [self._env.action_name(action) for action in self._env.legal_actions()]
 
+    def wording(self, name: str) -> str:
+        return self.game.telling.wording(self.view, name)
+
+    @property
+    def prompt(self) -> str:
+        """What can be done, or at the end whether the person won, and why."""
+        view = self.view
+        if not self.is_over:
+            return self.game.telling.prompt(view)
+        winners = winners_in(self.game, view)
+        verb = (
+            "lose" if self.seat not in winners else "win" if len(winners) == 1 else "share the win"
+        )
+        return f"You {verb}. {ending(self.game, view)}"
+
+    @property
+    def rules(self) -> tuple[tuple[str, ...], list[str]]:
+        """Those that are the person's own, such as a faction's, and the rest."""
+        own = self.game.telling.own_rules(self.view)
+        return own, [rule for rule in self.game.how_to_play if rule not in own]
+
+    @property
+    def is_mid_move(self) -> bool:
+        return self.has_moved and is_mid_move(self._env)
+
+    def move_start(self) -> GameEnv:
+        """The game as it was before the move at hand, or else the last one, was begun."""
+        return self._earlier[self._move_start()][0].clone()
+
     def swaps(self) -> list[str]:
-        """With half a move made, such as a card picked, the first halves that could replace it."""
-        halves, actions = self.game.whole_move, self.game.actions
-        legal = self._env.legal_actions()
-        if not (halves and self._earlier and legal and actions.block_of(legal[0]) == halves[1]):
+        """With half a move made, such as a card picked, the first picks that could replace it."""
+        if not self.is_mid_move:
             return []
-        return [actions[action] for action in self._earlier[-1][0].legal_actions()]
+        start, actions = self.move_start(), self.game.actions
+        first = self._env.actions_taken[len(start.actions_taken)]
+        alike = actions.ranges[actions.block_of(first)]
+        return [actions[action] for action in start.legal_actions() if action in alike]
 
     def pick(self, name: str) -> list[Event]:
-        """Take one pick, or one of `swaps`. Nobody has seen the pick that it replaces."""
+        """Take one pick, or one of `swaps`. No policy has seen the picks that it replaces."""
         action = self.game.actions.parse(name)
         if self.game.actions[action] in self.swaps():
-            self.undo()
+            self.undo_move()
         picks = iter([action])
         return self.play(lambda env: next(picks, None))
 
     def hint(self) -> dict[str, Any]:
         self._require_turn(self._env)
         with _blaming(self._adviser):
-            return advice(self._adviser, self._env)
+            found = advice(self._adviser, self._env)
+        return found | {"wordings": [self.wording(name) for name, _ in found["actions"]]}
 
     def play(self, next_action: Callable[[GameEnv], int | None]) -> list[Event]:
         """Take picks until `next_action` gives None, then let the others move.
@@ -114,7 +151,8 @@ class HumanGame:
             self._require_turn(env)
             if action not in env.legal_actions():
                 reason = self.game.why_illegal(env.raw_states()[0], action)
-                raise IllegalActionError(f"{env.action_name(action)} is not allowed: {reason}.")
+                said = self.game.telling.wording(self._view_of(env), env.action_name(action))
+                raise IllegalActionError(f"{said} is not allowed: {reason}.")
             with _blaming(self._adviser):
                 follow(self._adviser, env)
             events += self._step(env, action)
@@ -125,10 +163,24 @@ class HumanGame:
         return events
 
     def undo(self) -> None:
+        """Take back the last `play`, and the replies to it."""
+        self._go_back(len(self._earlier) - 1)
+
+    def undo_move(self) -> None:
+        """Cancel the move at hand, or else take back the last one and the replies to it."""
+        self._go_back(self._move_start())
+
+    def _move_start(self) -> int:
+        place = len(self._earlier) - 1
+        while place > 0 and is_mid_move(self._earlier[place][0]):
+            place -= 1
+        return place
+
+    def _go_back(self, place: int) -> None:
         if not self._earlier:
             raise InputError("There is no move of yours to take back.")
-        self._env, length = self._earlier.pop()
-        del self.log[length:]
+        self._env, length = self._earlier[place]
+        del self._earlier[place:], self.log[length:]
 
     def record(self) -> GameRecord:
         """It holds the seed, and so all that is hidden."""
@@ -144,10 +196,13 @@ class HumanGame:
             raise IllegalActionError(reason)
 
     def _step(self, env: GameEnv, action: int) -> list[Event]:
-        before = self._view_of(env)
+        before, then = (
+            self._view_of(env),
+            aftermath(env, action) if action in env.legal_actions() else "",
+        )
         env.step(action)
         after = self._view_of(env)
-        words = tell(self.game, before, env.action_name(action), after)
+        words = tell(self.game, before, env.action_name(action), after, then)
         return [Event(words, after)] if words else []
 
     def _let_others_move(self, env: GameEnv) -> list[Event]:

@@ -8,23 +8,19 @@ from importlib import resources
 from itertools import groupby
 from pathlib import Path
 from string import Template
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.core.errors import InputError, one_of, whole_number
-from matrio_env.core.game import Game, View
+from matrio_env.core.game import Game
 from matrio_env.core.scene import Scene
-from matrio_env.core.verbs import score
-from matrio_env.drawing.art import COLOURS
-from matrio_env.drawing.pictures import Picture, layer_svg, palette_for, scene_of, svg_of
+from matrio_env.drawing.pictures import Picture, palette_for, scene_of, svg_of
 from matrio_env.formats.files import PathLike, check_writable, replacing, write_whole
 from matrio_env.formats.records import GameRecord
 from matrio_env.games import find_game
-from matrio_env.viewing.advice import advice
-from matrio_env.viewing.story import opening, tell
+from matrio_env.viewing.film import film_of
 
 MAX_GIF_FRAMES = 300
 _GIF_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 600, 3000
@@ -51,7 +47,7 @@ def save_replay(
     seat = None if seat is None else whole_number("seat", seat, 0, game.players - 1)
     check_writable(path)
     if kind != ".gif":
-        write_whole(path, _page(record, game, policy, seat, progress))
+        write_whole(path, page_of(record, policy, seat, progress))
         return
     if policy is not None:
         raise InputError("A GIF cannot show a policy's opinions. Write a .html page.")
@@ -80,67 +76,21 @@ def _gif_frames(
         yield picture.to_image().quantize(palette=palette, dither=Image.Dither.NONE)
 
 
-class _Track:
-    """One viewer's film: for each step, the layers that changed and the words."""
-
-    def __init__(self, game: Game, seat: int | None, pieces: dict[str, int]) -> None:
-        self._game, self._seat, self._pieces = game, seat, pieces
-        self._view: View | None = None
-        self._layers: dict[int, object] = {}
-        self.changes: list[list[int]] = []  # layer, piece, layer, piece...
-        self.words: list[int] = []
-
-    def _piece(self, text: str) -> int:
-        return self._pieces.setdefault(text, len(self._pieces))
-
-    def add(self, state: Any, action: str) -> None:
-        view, changes = self._game.view(state, self._seat), []
-        for index, layer in enumerate(scene_of(self._game, view).layers):
-            shown = self._layers.get(index)
-            # Most layers come from a cache, and comparing two takes as long as they are.
-            if shown is not layer and shown != layer:
-                self._layers[index] = layer
-                changes += [index, self._piece(layer_svg(layer))]
-        words = tell(self._game, self._view, action, view) if self._view else opening(self._game)
-        self.changes.append(changes)
-        self.words.append(self._piece(words))
-        self._view = view
-
-
-def _page(
-    record: GameRecord, game: Game, policy: PolicyLike | None, seat: int | None, progress: Progress
+def page_of(
+    record: GameRecord,
+    policy: PolicyLike | None = None,
+    seat: int | None = None,
+    progress: Progress = lambda done, total: None,
 ) -> str:
     adviser = None if policy is None else load_policy(policy, record.game, 0)
-    pieces: dict[str, int] = {}
-    tracks = [_Track(game, viewer, pieces) for viewer in (None, *range(game.players))]
-    scores, opinions = [], []
-    for step, env in enumerate(record.steps()):
-        progress(step, len(record.actions))
-        state = env.raw_states()[0]
-        for track in tracks:
-            track.add(state, "".join(record.actions[step - 1 : step]))
-        scores.append([int(score(state, each)) for each in range(game.players)])
-        if adviser and step < len(record.actions):
-            decision = {"seat": int(state.player), "played": record.actions[step]}
-            opinions.append(decision | advice(adviser, env))
-    film = {
-        "title": game.title,
-        "players": record.players or [""] * game.players,
-        "colours": COLOURS,
-        "policy": adviser and adviser.name,
-        "track": 0 if seat is None else seat + 1,
-        "tracks": [{"changes": track.changes, "words": track.words} for track in tracks],
-        "pieces": list(pieces),
-        "scores": scores,
-        "opinions": opinions,
-    }
+    film = film_of(record, adviser, progress) | {"track": 0 if seat is None else seat + 1}
     # In base64, no name can end the script that holds it.
     packed = base64.b64encode(
         gzip.compress(json.dumps(film, separators=(",", ":")).encode(), mtime=0)
     )
     return Template(page_part("replay.html")).substitute(
         style=page_part("style.css"),
-        script=page_part("common.js") + page_part("replay.js"),
+        script="".join(map(page_part, ("common.js", "chart.js", "replay.js"))),
         board=svg_of('<g id="layers"></g>'),
         film=packed.decode(),
     )

@@ -10,10 +10,10 @@ from matrio_env.formats.documents import printable
 from matrio_env.viewing.human_game import HumanGame
 
 _HELP = """Type one pick or several on a line, as `moves` lists them. Case and spacing are free, and
-the last word of a name is enough: `b2` for `from b2`.
+the last word of a name is enough: `b2` for `from b2`. `pass` ends a phase, or declines.
   moves  list the legal picks     hint   ask for advice      undo  take back your last line
   rules  how to play              board  show the table      quit  stop here"""
-_MOST_WORDS_IN_A_NAME = 3
+_MOST_WORDS_IN_A_NAME = 5
 _MOVES_SHOWN = 24
 _WORD = re.compile(r"[^\s,;]+")
 
@@ -28,10 +28,14 @@ class _TypedLine:
         words, actions = self._words, env.variant.game.actions
         if not words:
             return None
+        telling, view = env.variant.game.telling, env.view(env.agent_selection)
+        phrases = {each: telling.wording(view, actions[each]) for each in env.legal_actions()}
+        spoken = {plain(phrase): action for action, phrase in phrases.items()}
         for size in range(min(_MOST_WORDS_IN_A_NAME, len(words)), 0, -1):
             name = " ".join(words[:size])
             # `move 3 1` is two picks, not `move 31`.
-            if not re.search(r"\d \d", name) and (action := actions.find(name)) is not None:
+            action = spoken.get(plain(name), actions.find(name))
+            if action is not None and not re.search(r"\d \d", name):
                 del words[:size]
                 return action
         word = words.pop(0)
@@ -39,6 +43,13 @@ class _TypedLine:
             if actions.find(word[:cut]) is not None and actions.find(word[cut:]) is not None:
                 words.insert(0, word[cut:])
                 return actions.parse(word[:cut])
+        if (
+            len(
+                said := [a for a, text in phrases.items() if plain(text.split()[-1]) == plain(word)]
+            )
+            == 1
+        ):
+            return said[0]
         last_words = (plain(name.split()[-1]).lstrip("+") for name in actions.names)
         ending = [
             action for action, last in enumerate(last_words) if last == plain(word).lstrip("+")
@@ -53,16 +64,22 @@ class _TypedLine:
 
 def _hint(human_game: HumanGame) -> str:
     hint = human_game.hint()
-    chances = ", ".join(f"{name} ({chance:.0%})" for name, chance in hint["actions"])
-    value = "" if hint["value"] is None else f"; expected reward {hint['value']:+.2f}"
-    return f"Hint: {chances}{value}"
+    pairs = zip(hint["wordings"], hint["actions"], strict=True)
+    chances = ", ".join(f"{wording} ({chance:.0%})" for wording, (_, chance) in pairs)
+    winning = "" if hint["winning"] is None else f" Your chance of winning: {hint['winning']:.0%}."
+    return f"Hint: {chances}.{winning}"
+
+
+def _legal(human_game: HumanGame) -> list[str]:
+    return [human_game.wording(name) for name in human_game.legal_names()]
 
 
 def _table(human_game: HumanGame) -> str:
-    legal = human_game.legal_names()
+    legal = _legal(human_game)
     more = f" and {len(legal) - _MOVES_SHOWN} more" * (len(legal) > _MOVES_SHOWN)
-    choices = textwrap.fill(f"Legal: {', '.join(legal[:_MOVES_SHOWN])}{more}", 100) if legal else ""
-    return f"\n{human_game.game.as_text(human_game.view)}\n{choices}"
+    lines = [human_game.prompt, *[f"Legal: {', '.join(legal[:_MOVES_SHOWN])}{more}"] * bool(legal)]
+    board = human_game.game.as_text(human_game.view)
+    return "\n".join(["", board, *(textwrap.fill(line, 100) for line in lines)])
 
 
 def _answer(human_game: HumanGame, line: str) -> str:
@@ -70,11 +87,11 @@ def _answer(human_game: HumanGame, line: str) -> str:
         case "help" | "?":
             return _HELP
         case "rules":
-            return "\n".join(
-                textwrap.fill(f"- {rule}", 100) for rule in human_game.game.how_to_play
-            )
+            own, others = human_game.rules
+            rules = [*others, *(f"Yours: {rule}" for rule in own)]
+            return "\n".join(textwrap.fill(f"- {rule}", 100) for rule in rules)
         case "moves":
-            return textwrap.fill(", ".join(human_game.legal_names()), 100)
+            return textwrap.fill(", ".join(_legal(human_game)), 100)
         case "hint":
             return _hint(human_game)
         case "board":

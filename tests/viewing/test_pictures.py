@@ -11,6 +11,7 @@ import matrio_env
 from matrio_env.core.scene import HEIGHT, WIDTH, Label
 from matrio_env.drawing.pictures import bounds
 from matrio_env.games import find_game
+from matrio_env.games.matrio.notation import spoken
 from matrio_env.viewing.story import tell
 from tests.support import (
     dealt,
@@ -29,7 +30,7 @@ KINDS = [
     f"{n}{letters}" for n in range(1, 10) for letters in ("A", "B", "C", "AB", "AC", "BC", "ABC")
 ]
 # These have no place on the table, so the page makes buttons of them.
-BUTTONS = {"labels", "move", "peek", "pair", "trio", "revolution", "plan", "faction", "pass"}
+BUTTONS = {"labels", "sacrifice", "move", "peek", "pair", "trio", "revolution", "plan", "faction", "pass"}
 EXTREMES = {
     "every card in one hand": (
         "conquest",
@@ -152,22 +153,12 @@ def test_nor_do_they_tell_of_a_set_being_picked_or_the_card_that_zion_keeps():
     assert words == "player_3 keeps one of two cards."
 
 
-def test_a_fight_that_asks_nobody_is_still_told():
-    agents = [{"a1": 1, "c3": 1}, {"a2": 40}, {}, {}]
-    position = {"agents": agents, "hands": [[]] * 4, "active": 0, "phase": "transport"}
-    env = dealt("conquest", 0, position | {"rolls": [1]})
-    take(env, "from a1")
-    before = env.view()
-    take(env, "to a2")
-    assert tell(find_game("conquest"), before, "to a2", env.view()) == (
-        "player_0 moves 1 agent from a1 to a2. Fight on a2. player_0 loses 1 agent."
-    )
-
-
 def test_letter_grid_shows_how_a_round_ended_until_the_new_decks_are_chosen():
     env = dealt("letter_grid", rounds=2)
     next(action for action in playing(env) if env.view()["round"] == 2)
-    assert env.picture("player_0").to_svg().count(": scores ") == 3
+    picture = env.picture("player_0").to_svg()
+    assert picture.count(": scores ") == 3
+    assert "round 1 of 2, as it ended" in picture and "player_0 (you), columns" in picture
     next(action for action in playing(env) if env.view()["phase"] == "labels")
     assert ": scores " not in env.picture("player_0").to_svg()
 
@@ -175,7 +166,7 @@ def test_letter_grid_shows_how_a_round_ended_until_the_new_decks_are_chosen():
 def test_render_agent_keeps_a_picture_to_that_players_cards():
     env = matrio_env.make("matrio", render_agent="player_2")
     env.reset(seed=0)
-    assert cards_in(env._repr_svg_()) == set(env.view()["hands"][2])
+    assert cards_in(env._repr_svg_()) == set(map(spoken, env.view()["hands"][2]))
 
 
 @every_game

@@ -36,8 +36,9 @@ def test_the_page_holds_every_viewers_picture_at_every_step(game, tmp_path):
             shown.update(zip(changes[::2], changes[1::2], strict=True))
             picture = svg_of("".join(film["pieces"][piece] for piece in shown.values()))
             assert picture == env.picture(agent).to_svg()
-    assert all(film["pieces"][words] for words in film["tracks"][0]["words"])
-    assert film["scores"][-1] == record.result["scores"]
+    out, scores = env.view()["out"], enumerate(record.result["scores"])
+    assert film["scores"][-1] == [None if seat in out else score for seat, score in scores]
+    assert "Game over" in film["pieces"][film["tracks"][0]["words"][-1]]
     assert [opinion["played"] for opinion in film["opinions"]] == record.actions
 
 

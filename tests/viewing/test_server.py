@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from matrio_env.cli import main
+from matrio_env.games.matrio.notation import spoken
 from matrio_env.viewing.human_game import HumanGame
 from tests.support import every_game, short
 from tests.viewing.support import cards_in, serving
@@ -120,7 +121,8 @@ def test_no_response_names_or_draws_a_card_in_another_hand():
             hidden = {card for hand, lost in hands for card in hand + lost} - set(whole["hands"][2])
             drawn = cards_in("".join([state["picture"], *state["frames"]]))
             named = set(re.findall(r"\w+", answer.text + client.post("hint").text))
-            assert drawn >= set(whole["hands"][2])
+            assert drawn >= set(map(spoken, whole["hands"][2]))
+            assert "joker" not in drawn or {"X1", "X2"} - hidden
             assert not hidden & (drawn | named)
             answer = client.post("move", json=next_move(state))
         assert client.get("record").json() == human_game.record().to_dict()

@@ -77,13 +77,18 @@ def test_a_move_may_be_typed_in_many_ways(typed):
     human_game.pick(card)
     tray, rank = human_game.legal_names()[0], card[:-1]
     for line in (f"{card} {tray}", f"{card}{tray}".lower(), f"{rank} ♠, {tray[:2]} s"):
-        assert f"player_0 plays {card} on {tray}." in typed("matrio", [line])[1]
+        assert f"player_0 plays {card} on {tray}" in typed("matrio", [line])[1]
 
 
 def test_conquest_takes_last_words_and_keeps_numbers_apart(typed):
-    for line in ("a1 a1 a4 3 1 pass", "recruit a1; from a1 to a4 move 3 1 pass"):
+    for line in (
+        "a1 a1 a4 3 1 pass",
+        "recruit a1; from a1 to a4 move 3 drop 1 pass",
+        "a1 a1 a4 3 drop on a2, drop no more",
+        "a1 a1 a4 3 a2",
+    ):
         answer = typed("conquest", [line])[1]
-        assert "moves 3 agents from a1 to a4" in answer and "drops an agent on a2" in answer
+        assert "moves 3 agents from a1 to a4" in answer and "drops 1 agent on a2" in answer
 
 
 def test_an_unfinished_game_is_saved_if_a_file_was_named(typed):

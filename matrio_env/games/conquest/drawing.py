@@ -19,24 +19,27 @@ from matrio_env.core.scene import (
     Scene,
     Shape,
 )
+from matrio_env.core.telling import counted
 from matrio_env.drawing import art
 from matrio_env.games.conquest.notation import squares_passed, task_of
 from matrio_env.games.conquest.pieces import PLAYERS, SQUARE_PLACES, SQUARES
 
 _LEFT, _TOP, _STEP = 34, 52, 66
 _SIDE = 580
+_PANELS = [Box(_SIDE, 121 + 92 * seat, 366, 86) for seat in range(PLAYERS)]
+_TABLE, _DICE, _PILES = Box(10, 10, 558, 594), Box(577, 11, 372, 106), Box(577, 490, 372, 110)
 _PHASES = ("recruit", "transport", "combat", "mission")
 _BOXES = {
     name: Box(_LEFT + _STEP * column, _TOP + _STEP * row, _STEP, _STEP, radius=0)
     for name, (row, column) in zip(SQUARES.names, SQUARE_PLACES, strict=True)
 }
+# A sacrifice is not among these, since a stray click on the board must not kill an agent.
 _SQUARE_ACTIONS = {
     "recruit": "recruit",
     "reinforce": "recruit",
     "source": "from",
     "destination": "to",
     "escape": "escape",
-    "mission": "sacrifice",
 }
 _PLAYER_ACTIONS = {"owner": "owner", "overthrow": "target", "insight": "target"}
 _CORNERS = ((1, -1), (-1, 1), (1, 1), (-1, -1))
@@ -56,7 +59,7 @@ def _board() -> Layer:
     shapes.append(Box(_LEFT, _TOP, 8 * _STEP, 8 * _STEP, None, FAINT, 1, 0))
     for file, rank in zip("abcdefgh", "12345678", strict=True):
         x, y = _middle(file + rank)
-        shapes += [Label(file, x, _TOP + 8 * _STEP + 12, 13, FAINT), Label(rank, 21, y, 13, FAINT)]
+        shapes += [Label(file, x, _TOP + 8 * _STEP + 12, 15, FAINT), Label(rank, 21, y, 15, FAINT)]
     return (*shapes, Label("Matrix Conquest", _LEFT, 27, 24, INK, "start", True))
 
 
@@ -161,9 +164,9 @@ def _dice_or_fight(view: View) -> Iterator[Shape]:
 
 def _players(scene: Scene, view: View) -> None:
     for seat in range(PLAYERS):
-        area, faction = Box(_SIDE, 121 + 92 * seat, 366, 86), view["factions"][seat]
+        area, faction = _PANELS[seat], view["factions"][seat]
         title, agents = f", {faction.capitalize()}" if faction else "", view["totals"][seat]
-        scene.add(*art.panel(view, seat, area, title, f"{agents} agent{'s' * (agents != 1)}"))
+        scene.add(*art.panel(view, seat, area, title, counted(agents, "agent")))
         known = view["known"][seat]
         names = known + [None] * (view["hand_sizes"][seat] - len(known))
         places = art.slots(Box(area.x + 10, area.y + 32, 352, 52), len(names), 36, 47)
@@ -185,7 +188,7 @@ def _piles(scene: Scene, view: View) -> None:
         scene.add(
             Label(title, _SIDE + 2, y + 15, 14, INK, "start"),
             Label(
-                note or f"{len(cards)} card{'s' * (len(cards) != 1)}",
+                note or counted(len(cards), "card"),
                 _SIDE + 2,
                 y + 33,
                 13,
@@ -201,7 +204,8 @@ def _piles(scene: Scene, view: View) -> None:
 
 
 def draw(view: View) -> Scene:
-    scene = Scene([_board()])
+    own, *others = art.own_first(view, _PANELS)
+    scene = Scene([_board()], panes=[_TABLE, _DICE, own, _PILES, *others])
     scene.add(*_marks(view))
     scene.layers += _stacks(tuple(tuple(own.items()) for own in view["agents"]))
     scene.add(Label(f"round {view['round']} of {view['max_cycles']}", 562, 29, 15, FAINT, "end"))

@@ -7,6 +7,7 @@ from matrio_env.games.conquest import (
     drawing,
     encoding,
     features,
+    guidance,
     invariants,  # noqa: F401  (it defines a verb)
     knowledge,  # noqa: F401
     narration,
@@ -51,7 +52,8 @@ GAME = Game(
     as_text=notation.as_text,
     draw=drawing.draw,
     narrate=narration.narrate,
-    how_to_play=narration.HOW_TO_PLAY,
+    how_to_play=guidance.HOW_TO_PLAY,
+    telling=narration.TELLING,
     why_illegal=refusals.why_illegal,
     options=(
         Option(

@@ -40,7 +40,7 @@ TASKS = {
     "drop": "drop an agent on the way, or pass",
     "fight": "play a six or a queen, or pass",
     "escape": "place an escaping agent",
-    "mission": "carry out the mission",
+    "mission": "draw, use cards and abilities, or end the mission",
     "keep": "keep one of the two cards drawn",
     "overthrow": "choose whom to overthrow",
     "discard": "discard down to the hand limit",

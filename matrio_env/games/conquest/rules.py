@@ -50,6 +50,12 @@ def offer(state: State) -> None:
 
 @verbs.play.define(State)
 def play(state: State, action: int) -> None:
+    carry_out(state, action)
+    go_to_decision(state)
+
+
+@jit
+def carry_out(state: State, action: int) -> None:
     phase = PHASE_OF[state.stage]
     if phase == TRANSPORT_PHASE:
         transport.play(state, action)
@@ -63,28 +69,29 @@ def play(state: State, action: int) -> None:
         turn_end.play(state, action)
     else:
         setup.play(state, action)
-    go_to_decision(state)
 
 
 @jit
 def go_to_decision(state: State) -> None:
     asked = False
     while state.status == RUNNING and not asked:
-        phase = PHASE_OF[state.stage]
-        if phase != COMBAT_PHASE:
-            state.player = state.active
-        if phase == TRANSPORT_PHASE:
-            asked = transport.asks(state)
-        elif phase == COMBAT_PHASE:
-            asked = combat.asks(state)
-        elif phase == MISSION_PHASE:
-            asked = mission.asks(state)
-        elif phase == RECRUIT_PHASE:
-            asked = recruit.asks(state)
-        elif phase == END_PHASE:
-            asked = turn_end.asks(state)
-        else:
-            asked = True
+        asked = asks(state)
+
+
+@jit
+def asks(state: State) -> bool:
+    phase = PHASE_OF[state.stage]
+    if phase != COMBAT_PHASE:
+        state.player = state.active
+    if phase == TRANSPORT_PHASE:
+        return transport.asks(state)
+    if phase == COMBAT_PHASE:
+        return combat.asks(state)
+    if phase == MISSION_PHASE:
+        return mission.asks(state)
+    if phase == RECRUIT_PHASE:
+        return recruit.asks(state)
+    return phase != END_PHASE or turn_end.asks(state)
 
 
 @verbs.score.define(State)

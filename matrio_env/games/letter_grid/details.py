@@ -60,7 +60,12 @@ _TURNED = table(
 )
 
 _MORE = Layout(
-    feature("squares", (2, 3, 3), "By letter and line: who holds each square, and its points."),
+    feature(
+        "squares",
+        (2, 3, 3),
+        "Holder and points, by letter and line. Here and below, those count on from the move's "
+        "square, or in the summary from the last one filled.",
+    ),
     feature("evidence", (2, 3, 3), "The other's cards bearing each letter on each line; numbers."),
     feature("signs", (3, 3), "Your cards that bear each letter, on each of your own lines."),
     feature("latest", (3, 3), "The other's last card: its square's letter and line; its letters."),

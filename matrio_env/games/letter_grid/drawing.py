@@ -9,6 +9,9 @@ from matrio_env.games.letter_grid.notation import TASKS, edge_letters, result_li
 from matrio_env.games.letter_grid.pieces import CARDS, PLAYERS, POINTS, SQUARE_PLACES
 
 _LEFT, _TOP, _STEP = 92, 134, 142
+_TABLE = Box(14, 12, 536, 596)
+_PANELS = [Box(566, 14 + 306 * seat, 380, 298) for seat in range(PLAYERS)]
+_OPEN_PANELS = [Box(566, _TOP + 216 * seat, 380, 204) for seat in range(PLAYERS)]
 
 
 def _card(name: str | None, at: Box, *, marked: bool = False, edge: str = "#9b9da3") -> Layer:
@@ -29,8 +32,8 @@ def _edges(view: View, columns: str, rows: str) -> Layer:
         along = _STEP * index + _STEP / 2 - 3
         shapes += art.marker(view["challenger"], _LEFT + along, _TOP - 28, 38, columns[index])
         shapes += art.marker(1 - view["challenger"], _LEFT - 32, _TOP + along, 38, rows[index])
-        shapes.append(Label(f"c{index + 1}", _LEFT + along, _TOP + 3 * _STEP + 7, 13, FAINT))
-        shapes.append(Label(f"r{index + 1}", _LEFT + 3 * _STEP + 9, _TOP + along, 13, FAINT))
+        shapes.append(Label(f"c{index + 1}", _LEFT + along, _TOP + 3 * _STEP + 7, 15, FAINT))
+        shapes.append(Label(f"r{index + 1}", _LEFT + 3 * _STEP + 9, _TOP + along, 15, FAINT))
     return tuple(shapes)
 
 
@@ -42,7 +45,7 @@ def _square(at: Box, placed: View | None, letter: str | None, last_turn: int) ->
         words = f"counts as {letter}"
         if placed:
             words = f"{letter}: scores {POINTS[CARDS.parse(placed['card']), 'ABC'.index(letter)]}"
-        shapes.append(Label(words, at.x + at.width / 2, at.y + 123, 13))
+        shapes.append(Label(words, at.x + at.width / 2, at.y + 123, 15))
     if placed:
         face, seat = Box(at.x + 29, at.y + 12, 78, 98), placed["seat"]
         is_last = placed["turn"] == last_turn
@@ -51,9 +54,8 @@ def _square(at: Box, placed: View | None, letter: str | None, last_turn: int) ->
     return tuple(shapes)
 
 
-def _player(scene: Scene, view: View, seat: int) -> None:
-    area = Box(566, 14 + 306 * seat, 380, 298)
-    role = "columns" if seat == view["challenger"] else "rows"
+def _player(scene: Scene, view: View, seat: int, challenger: int) -> None:
+    area, role = _PANELS[seat], "columns" if seat == challenger else "rows"
     scene.add(*art.panel(view, seat, area, f", {role}", f"{view['wins'][seat]} won"))
     is_open = view["hands"][seat] is not None
     held = view["hands"][seat] or [None] * view["hand_sizes"][seat]
@@ -64,7 +66,7 @@ def _player(scene: Scene, view: View, seat: int) -> None:
     size = view["inventory_sizes"][seat]
     heading = "Rest of the inventory" if is_open else f"Seen so far, of {size} cards"
     shapes: list[Shape] = [
-        Label("Deck", area.x + 12, area.y + 45, 13, FAINT, "start"),
+        Label(f"Deck for round {view['round']}", area.x + 12, area.y + 45, 13, FAINT, "start"),
         Label(heading, area.x + 12, area.y + 151, 13, FAINT, "start"),
     ]
     for index, (name, at) in enumerate(zip(held, in_hand, strict=True)):
@@ -82,7 +84,7 @@ def _player(scene: Scene, view: View, seat: int) -> None:
 
 def _open_player(scene: Scene, view: View, seat: int) -> None:
     """A small game's player, who has only a hand, face up."""
-    area = Box(566, _TOP + 216 * seat, 380, 204)
+    area = _OPEN_PANELS[seat]
     points = f"{view['result']['points'][seat]} points" if view["result"] else ""
     scene.add(*art.panel(view, seat, area, (", columns", ", rows")[seat], points))
     held, is_mover = view["hands"][seat], view["to_move"] == seat
@@ -108,7 +110,10 @@ def _board(scene: Scene, played: View, seat: int | None) -> None:
 
 
 def _footer(scene: Scene, view: View) -> None:
-    earlier = [f"Last round: {result_line(each['result'])}" for each in view["earlier_rounds"][-1:]]
+    earlier = [
+        f"Round {view['round'] - 1}: {result_line(each['result'])}"
+        for each in view["earlier_rounds"][-1:]
+    ]
     news = result_line(view["result"]) if view["result"] else "".join(earlier)
     scene.add(Label(news, 24, 596, 15, FAINT, "start"))
     is_told = view["seat"] in (None, view["to_move"])
@@ -119,26 +124,27 @@ def draw(view: View) -> Scene:
     # While new decks are chosen, the last round stays on the table, or nobody would see it end.
     is_between = view["phase"] == "deck" and view["earlier_rounds"]
     played = view["earlier_rounds"][-1] if is_between else view
-    notes = [f"How round {view['round'] - 1} ended"] if is_between else []
+    heading = f"round {view['round'] - bool(is_between)} of {view['rounds']}"
+    notes = [f"Decks are being chosen for round {view['round']}"] if is_between else []
     notes += [f"From player_{played['challenger']}'s side"] * (view["seat"] is None)
-    scene = Scene()
+    scene = Scene(panes=[_TABLE, *art.own_first(view, _PANELS)])
     scene.add(
         Label("Letter Grid", 24, 36, 28, INK, "start", True),
-        Label(f"round {view['round']} of {view['rounds']}", 540, 38, 15, FAINT, "end"),
-        Label(". ".join(notes), 24, 67, 14, FAINT, "start"),
+        Label(heading + ", as it ended" * bool(is_between), 540, 38, 15, FAINT, "end"),
+        Label(". ".join(notes), 24, 67, 15, FAINT, "start"),
     )
     _board(scene, played, view["seat"])
     for seat in range(PLAYERS):
-        _player(scene, view, seat)
+        _player(scene, view, seat, played["challenger"])
     _footer(scene, view)
     return scene
 
 
 def draw_small(title: str, view: View) -> Scene:
-    scene = Scene()
+    scene = Scene(panes=[_TABLE, *art.own_first(view, _OPEN_PANELS)])
     scene.add(
         Label(title, 24, 36, 28, INK, "start", True),
-        Label("From player_0's side" * (view["seat"] is None), 24, 67, 14, FAINT, "start"),
+        Label("From player_0's side" * (view["seat"] is None), 24, 67, 15, FAINT, "start"),
     )
     _board(scene, view, view["seat"])
     for seat in range(PLAYERS):

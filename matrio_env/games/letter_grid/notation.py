@@ -14,7 +14,6 @@ from matrio_env.games.letter_grid.pieces import (
     LABELS,
     PLAYERS,
     SQUARE_COUNT,
-    SQUARE_PLACES,
 )
 from matrio_env.games.letter_grid.rules import (
     CHOOSE_DECK,
@@ -129,9 +128,8 @@ def result_line(result: View) -> str:
     if winner is None:
         return f"a draw at {points[0]} each"
     won = f"player_{winner} won {points[winner]} to {points[1 - winner]}"
-    if result["stake"]:
-        return f"{won} and took {result['stake']}"
-    return f"{won}, holding more of the three squares" if points[0] == points[1] else won
+    tie_break = ", with more squares" * (points[0] == points[1])
+    return won + tie_break + (f", and took {result['stake']}" if result["stake"] else "")
 
 
 def _board_lines(view: View) -> list[str]:
@@ -183,46 +181,3 @@ def why_illegal(state: State, action: int) -> str:
     if state.phase == PICK_CARD:
         return f"{ACTIONS[action]} is not among the unplayed cards of the deck"
     return "a card must go on an empty square"
-
-
-HOW_TO_PLAY = (
-    "Choose six of your cards. Then label the columns, or the rows, A, B and C in secret.",
-    "Take turns to put a card on an empty square, until the board is full.",
-    "Only the three squares whose row and column have the same letter count. A card scores its "
-    "number there, or double if it bears that letter.",
-    "The higher total wins the round, and one of the loser's six cards. Holding more of the three "
-    "squares breaks a tie.",
-)
-HOW_TO_PLAY_SMALL = (
-    "Both have the same cards, face up. Label the columns, or the rows, A, B and C in secret.",
-    "Take turns to put a card on an empty square, until both decks are empty.",
-    HOW_TO_PLAY[2],
-    "The higher total wins. Holding more of the three squares breaks a tie, or else it is a draw.",
-)
-
-
-def narrate(before: View, action: str, after: View) -> str:
-    mover, is_shown = f"player_{before['to_move']}", before["seat"] in (None, before["to_move"])
-    if before["phase"] == "deck":
-        return f"{mover} adds {action if is_shown else 'a card'} to the deck."
-    if before["phase"] == "labels":
-        lines = "columns" if before["to_move"] == before["challenger"] else "rows"
-        # A spectator faces the rows from the other side.
-        letters = edge_letters(after, before["seat"])[lines == "rows"]
-        return f"{mover} labels the {lines}{f' {letters}' * is_shown}."
-    if before["phase"] == "card":
-        return f"{mover} picks {action}." if is_shown else ""
-    played = after if after["round"] == before["round"] else after["earlier_rounds"][-1]
-    row, column = next(
-        (row, column)
-        for row, column in SQUARE_PLACES
-        if played["board"][row][column] != before["board"][row][column]
-    )
-    result = ""
-    if played["result"]:
-        columns, rows = edge_letters(played, before["seat"])
-        result = (
-            f" The columns were {columns} and the rows {rows}: {result_line(played['result'])}."
-        )
-    card = played["board"][row][column]["card"]
-    return f"{mover} puts {card} on r{row + 1}c{column + 1}.{result}"

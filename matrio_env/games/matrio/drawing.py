@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from matrio_env.core.game import View
 from matrio_env.core.scene import FAINT, INK, RULE, Box, Icon, Label, Layer, Line, Scene, Shape
 from matrio_env.drawing import art
+from matrio_env.games.matrio.notation import spoken
 from matrio_env.games.matrio.pieces import CARDS, PLAYERS, SUITS, TRAY_PLACES, TRAYS, VALUE
 
 _LEFT, _TOP, _STEP_X, _STEP_Y, _GAP = 52, 38, 70, 76, 26
@@ -16,6 +17,7 @@ def _place(row: int, column: int, width: float = 56) -> Box:
     return Box(x + (_STEP_X - width) / 2, _TOP + row * _STEP_Y + _GAP * (row >= 4), width, 70)
 
 
+_PANELS = [Box(606, 14 + 154 * seat, 340, 148) for seat in range(PLAYERS)]
 _TRAY_BOXES = {name: _place(*place) for name, place in zip(TRAYS.names, TRAY_PLACES, strict=True)}
 
 
@@ -23,16 +25,16 @@ _TRAY_BOXES = {name: _place(*place) for name, place in zip(TRAYS.names, TRAY_PLA
 def _table() -> Layer:
     shapes: list[Shape] = [
         Label("MatriO", 44, 50, 34, INK, "start", True),
-        Label("Each cell is its row times its column,", 44, 90, 15, FAINT, "start"),
-        Label("suit by suit. Red cards are negative.", 44, 111, 15, FAINT, "start"),
+        Label("Each cell is its row times its column,", 44, 90, 16, FAINT, "start"),
+        Label("suit by suit. Red cards are negative.", 44, 111, 16, FAINT, "start"),
     ]
     for (top, left), (bottom, right) in (((4, 0), (6, 3)), ((0, 4), (3, 6)), ((4, 4), (6, 6))):
         first, last = _place(top, left, 70), _place(bottom, right, 70)
         width, height = last.x + last.width - first.x, last.y + last.height - first.y
         shapes += art.brackets(first.x - 6, first.y - 6, width + 12, height + 12)
     for number in range(3):
-        shapes.append(Label(f"r{number + 1}", 28, _place(4 + number, 0).y + 35, 14, FAINT))
-        shapes.append(Label(f"c{number + 1}", _place(0, 4 + number).x + 28, 19, 14, FAINT))
+        shapes.append(Label(f"r{number + 1}", 28, _place(4 + number, 0).y + 35, 16, FAINT))
+        shapes.append(Label(f"c{number + 1}", _place(0, 4 + number).x + 28, 19, 16, FAINT))
     for index, suit in enumerate(SUITS):
         above, beside, colour = _place(4, index), _place(index, 4), art.suit_colour(suit)
         shapes.append(Icon(suit, above.x + 28, above.y - 17, 14, colour))
@@ -63,8 +65,8 @@ def _worked_sum(view: View) -> Iterator[Shape]:
     if not cells:
         return
     _, row_name, column_name, total = max(cells)
-    yield Label(row_name, 112, 160, 14, FAINT, "end")
-    yield Label(column_name, 172, 160, 14, FAINT, "end")
+    yield Label(row_name, 112, 160, 16, FAINT, "end")
+    yield Label(column_name, 172, 160, 16, FAINT, "end")
     for index, suit in enumerate(SUITS):
         tops = (view["trays"][name + suit] for name in (row_name, column_name))
         left, right = (int(VALUE[CARDS.parse(top)]) for top in tops)
@@ -89,16 +91,17 @@ def _cell(row: int, column: int, owner: int | None, score: int | None) -> Layer:
 
 def draw(view: View) -> Scene:
     scene = Scene([_table()], list(_TRAY_BOXES.items()))
+    scene.panes = [Box(14, 6, 586, 600), *art.own_first(view, _PANELS)]
     scene.add(*_worked_sum(view))
     for name, top in view["trays"].items():
         scene.add(*_tray(name, top, view["last_move"]))
     for row, column in (divmod(cell, 3) for cell in range(9)):
         scene.add(*_cell(row, column, view["owners"][row][column], view["cells"][row][column]))
     for seat in range(PLAYERS):
-        area = Box(606, 14 + 154 * seat, 340, 148)
+        area = _PANELS[seat]
         scene.add(*art.panel(view, seat, area, "", str(view["totals"][seat])))
         names = view["hands"][seat] or [None] * view["hand_sizes"][seat]
         places = art.slots(Box(area.x + 10, area.y + 33, 326, 112), len(names), 43, 52)
         art.hand(scene, names, places, [view["picked"]])
-    scene.add(art.caption(view, f"place {view['picked']}" if view["picked"] else ""))
+    scene.add(art.caption(view, f"place {spoken(view['picked'])}" if view["picked"] else ""))
     return scene

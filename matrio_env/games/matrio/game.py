@@ -2,7 +2,15 @@
 
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import flag
-from matrio_env.games.matrio import details, drawing, encoding, features, notation, staging
+from matrio_env.games.matrio import (
+    details,
+    drawing,
+    encoding,
+    features,
+    narration,
+    notation,
+    staging,
+)
 from matrio_env.games.matrio.pieces import ACTIONS, PLAYERS
 from matrio_env.games.matrio.rules import State
 
@@ -28,8 +36,9 @@ GAME = Game(
     describe=notation.describe,
     as_text=notation.as_text,
     draw=drawing.draw,
-    narrate=notation.narrate,
-    how_to_play=notation.HOW_TO_PLAY,
+    narrate=narration.narrate,
+    how_to_play=narration.HOW_TO_PLAY,
+    telling=narration.TELLING,
     why_illegal=notation.why_illegal,
     options=(flag("lead_two_of_clubs", "The starter must lead the 2 of clubs."),),
     configure=_configure,

@@ -17,7 +17,12 @@ from matrio_env.games.matrio.pieces import (
 )
 from matrio_env.games.matrio.rules import State, hand_of, open_trays
 
-_SUIT_WORDS = ("spades", "diamonds", "clubs", "hearts")
+SUIT_WORDS = ("spades", "diamonds", "clubs", "hearts")
+
+
+def spoken(name: str) -> str:
+    """The jokers' names, X1 and X2, would read as "times 1" and "times 2"."""
+    return "joker" if name.startswith("X") else name
 
 
 def _names(cards: BitSet) -> list[str]:
@@ -70,7 +75,7 @@ def as_text(view: View) -> str:
     last_tray = (view["last_move"] or {}).get("tray")
 
     def tray(name: str) -> str:
-        card = view["trays"][name] or "."
+        card = spoken(view["trays"][name] or ".")
         return f"[{card}]" if name == last_tray else card
 
     def line(label: str, left: list[str], right: list[str]) -> str:
@@ -91,9 +96,11 @@ def as_text(view: View) -> str:
         lines.append(line(f"r{row}", [tray(f"r{row}{suit}") for suit in SUITS], cells))
     lines.append("")
     for seat, (total, hand) in enumerate(zip(view["totals"], view["hands"], strict=True)):
-        cards = f"{view['hand_sizes'][seat]} cards" if hand is None else " ".join(hand)
+        cards = f"{view['hand_sizes'][seat]} cards" if hand is None else " ".join(map(spoken, hand))
         lines.append(f"player_{seat} " + ("  out" if total is None else f"{total:>5}  {cards}"))
-    lines.append(status_line(view) + (f", placing {view['picked']}" if view["picked"] else ""))
+    lines.append(
+        status_line(view) + (f", placing {spoken(view['picked'])}" if view["picked"] else "")
+    )
     return "\n".join(line.rstrip() for line in lines)
 
 
@@ -101,33 +108,13 @@ def why_illegal(state: State, action: int) -> str:
     if action < FIRST_TRAY:
         card = action - FIRST_CARD
         if state.picked != NO_CARD:
-            return f"{CARDS[state.picked]} is picked, and needs a tray"
+            return f"{spoken(CARDS[state.picked])} is picked, and needs a tray"
         if not has(state.hands[state.player], card):
-            return f"{CARDS[card]} is not in the hand"
+            return f"{spoken(CARDS[card])} is not in the hand"
         return "the first card must be 2C, since lead_two_of_clubs is on"
     if state.picked == NO_CARD:
         return "a card must be picked before a tray"
-    name, suit = CARDS[state.picked], _SUIT_WORDS[SUIT[state.picked]]
+    name, suit = CARDS[state.picked], SUIT_WORDS[SUIT[state.picked]]
     if open_trays(state, state.picked) & ~state.filled:
         return f"while a {suit} tray is empty, {name} must go on an empty {suit} tray"
     return f"all {suit} trays are filled, so {name} must cover a card, not fill an empty tray"
-
-
-HOW_TO_PLAY = (
-    "Pick a card, then a tray. While a tray of the card's suit is empty, it must go on one. "
-    "After that it covers any card. A joker goes anywhere.",
-    "Complete a row and a column, and you own the cell where they meet. It scores their dot "
-    "product, and changes whenever one of the eight cards is covered.",
-    "Aces are 1, court cards 10, the queen of spades 13 and jokers 0. Red cards are negative.",
-    "When all nine cells are owned, anyone without one is out. The highest total at the end wins.",
-)
-
-
-def narrate(before: View, action: str, after: View) -> str:
-    mover = f"player_{before['to_move']}"
-    if after["last_move"] == before["last_move"]:
-        return f"{mover} picks {after['picked']}." if after["picked"] else ""
-    claimed = sum(row.count(None) for row in before["owners"])
-    claimed -= sum(row.count(None) for row in after["owners"])
-    claims = f", claiming {claimed} cell{'s' * (claimed > 1)}" if claimed else ""
-    return f"{mover} plays {after['last_move']['card']} on {action}{claims}."

@@ -21,5 +21,22 @@ function showPlayers(names, colours) {
   }));
 }
 
-const percent = (chance) => `${(100 * chance).toFixed(1)}%`;
-const signed = (value) => `${value < 0 ? "" : "+"}${value.toFixed(2)}`;
+// A narrow screen hides the picture, and shows these windows on it, one under another.
+function showPanes(panes) {
+  byId("panes").replaceChildren(...panes.map((box) => {
+    const pane = svgElement("svg", { viewBox: box.join(" ") });
+    pane.append(svgElement("use", { href: "#picture" }));
+    return pane;
+  }));
+}
+
+// The picture's shapes go in one group, which the panes show.
+function showPicture(markup) {
+  byId("board").innerHTML = markup;
+  const svg = byId("board").firstChild;
+  const group = svgElement("g", { id: "picture", "font-family": svg.getAttribute("font-family") });
+  group.append(...svg.children);
+  svg.append(group);
+}
+
+const percent = (chance) => `${(100 * chance).toFixed(chance > 0 && chance < 0.01 ? 2 : 0)}%`;

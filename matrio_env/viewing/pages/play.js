@@ -17,100 +17,157 @@ async function ask(path, body) {
 
 // Pictures are drawn by the server, and hold no text of the user's.
 function showPosition(picture, linesKnown) {
-  byId("board").innerHTML = picture;
+  showPicture(picture);
   const log = byId("log");
-  // The last line may have been taken back, with a picked card.
-  const kept = Math.max(Math.min(log.children.length, linesKnown) - 1, 0);
-  while (log.children.length > kept) log.lastChild.remove();
-  for (const line of state.log.slice(log.children.length, linesKnown)) log.append(element("li", line));
+  const lines = state.log.slice(0, linesKnown);
+  // Lines may have been taken back, here or in another tab.
+  const kept = [...log.children].findIndex((item, at) => item.textContent !== lines[at]);
+  while (kept >= 0 && log.children.length > kept) log.lastChild.remove();
+  log.querySelector(".now")?.classList.remove("now");
+  for (const line of lines.slice(log.children.length)) log.append(element("li", line));
   log.lastChild?.classList.add("now");
   log.scrollTop = log.scrollHeight;
 }
 
 function setBusy(isBusy) {
   document.body.dataset.busy = isBusy;
-  byId("hint").hidden = isBusy || state.over;
   byId("skip").hidden = !isBusy;
-  byId("record").hidden = isBusy || !state.over;
+  byId("hint").hidden = isBusy || state.over;
+  byId("undo").hidden = isBusy || state.over || !state.has_moved;
+  byId("undo").textContent = state.mid_move ? "Cancel this move" : "Undo";
+  for (const id of ["again", "replay", "record"]) byId(id).hidden = isBusy || !state.over;
   if (!isBusy) return;
   for (const choice of document.querySelectorAll("[data-action]")) choice.remove();
 }
 
-function clickable(made, action) {
+function clickable(made, action, onChoose = () => send("move", { action })) {
   made.dataset.action = action;
-  // The second half of a double click would land on the next position.
-  made.onclick = (event) => event.detail > 1 || play(action);
+  made.onclick = (event) => {
+    // The second half of a double click would land on the next position.
+    if (event.detail <= 1) onChoose();
+  };
   return made;
+}
+
+const button = (action, text = state.wordings[action]) => clickable(element("button", text), action);
+
+// A click on another of your stacks could end this move or begin a different one, so it asks.
+function askWhich(action, swap) {
+  byId("choices").replaceChildren(
+    button(action, `Move ${state.wordings[action]}`),
+    button(swap, `Start ${state.wordings[swap]} instead`),
+  );
+  say("Which do you mean?");
+  byId("choices").firstChild.focus();
+}
+
+function spotFor([action, x, y, width, height]) {
+  const kind = state.legal.includes(action) ? "target" : state.swaps.includes(action) ? "swap" : "barred";
+  const [swap] = state.targets.find((at) => state.swaps.includes(at[0]) && at[1] === x && at[2] === y) ?? [];
+  const spot = svgElement("rect", { x, y, width, height, rx: 5, class: kind });
+  clickable(spot, action, kind === "target" && swap ? () => askWhich(action, swap) : undefined);
+  if (kind !== "target") return spot;
+  for (const [name, value] of [["tabindex", 0], ["role", "button"], ["aria-label", state.wordings[action]]]) {
+    spot.setAttribute(name, value);
+  }
+  spot.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    if (!event.repeat) spot.onclick({ detail: 1 });
+  });
+  return spot;
+}
+
+function contains(svg, [, x, y, width, height]) {
+  const box = svg.viewBox.baseVal;
+  const [across, down] = [x + width / 2 - box.x, y + height / 2 - box.y];
+  return across > 0 && across < box.width && down > 0 && down < box.height;
 }
 
 // Anything may be clicked, and the server says why it will not do. Legal choices lie on top.
 function offerChoices() {
-  const board = byId("board").firstChild;
-  const legal = [];
-  for (const [action, x, y, width, height] of state.over ? [] : state.targets) {
-    const isLegal = state.legal.includes(action);
-    const kind = isLegal ? "target" : state.swaps.includes(action) ? "swap" : "barred";
-    const spot = clickable(svgElement("rect", { x, y, width, height, rx: 5, class: kind }), action);
-    if (kind !== "barred") {
-      Object.assign(spot, { tabIndex: 0, role: "button", ariaLabel: action });
-      spot.onkeydown = (event) => event.key === "Enter" && !event.repeat && play(action);
-    }
-    if (isLegal) legal.push(spot);
-    else board.append(spot);
+  const layer = ([action]) => (state.legal.includes(action) ? 2 : Number(state.swaps.includes(action)));
+  const targets = state.over ? [] : [...state.targets].sort((a, b) => layer(a) - layer(b));
+  for (const svg of [byId("board").firstChild, ...byId("panes").children]) {
+    svg.append(...targets.filter((at) => contains(svg, at)).map(spotFor));
   }
-  board.append(...legal);
-  const rest = state.legal.filter((action) => !state.targets.some(([name]) => name === action));
-  byId("choices").replaceChildren(...rest.map((action) => clickable(element("button", action), action)));
+  const rest = state.legal.filter((action) => !targets.some(([name]) => name === action));
+  byId("choices").replaceChildren(...rest.map((action) => button(action)));
+}
+
+function focusNextChoice() {
+  const choices = [...document.querySelectorAll(".target, #choices button, #again")];
+  const next = choices.find((choice) => choice.getBoundingClientRect().width > 0);
+  next?.focus({ preventScroll: true });
+  // On a narrow screen, the cards and the board are not in sight together.
+  next?.scrollIntoView({ block: "nearest" });
+}
+
+function showTable() {
+  document.title = state.title;
+  showPlayers(state.players, state.colours);
+  showPanes(state.panes);
+  byId("rules").replaceChildren(
+    ...state.own_rules.map((rule) => element("li", `Yours: ${rule}`, "own")),
+    ...state.rules.map((rule) => element("li", rule)),
+  );
 }
 
 async function show(next) {
   state = next;
   setBusy(true);
+  showTable();
   const { frames, log } = state;
+  byId("prompt").className = "";
   for (let at = 0; at < frames.length - 1 && !skipping; at++) {
-    showPosition(frames[at], log.length - frames.length + at + 1);
+    const linesKnown = log.length - frames.length + at + 1;
+    showPosition(frames[at], linesKnown);
+    byId("prompt").textContent = log[linesKnown - 1];
+    byId("skip").focus({ preventScroll: true });
     await new Promise((done) => setTimeout((resume = done), FRAME_MILLISECONDS));
   }
   showPosition(state.picture, log.length);
+  Object.assign(byId("prompt"), { textContent: state.prompt, className: state.over ? "outcome" : "" });
   offerChoices();
   setBusy(false);
+  focusNextChoice();
   if (state.news) say(state.news);
 }
 
-async function play(action) {
+// A refusal may mean that another tab has moved on, so the page catches up.
+async function recover(error) {
+  await show({ ...(await ask("state").catch(() => state)), frames: [] });
+  say(error.message, true);
+}
+
+async function send(path, body = {}) {
   if (document.body.dataset.busy === "true") return;
   skipping = false;
   setBusy(true);
   say("");
-  try {
-    await show(await ask("move", { action, turn: state.turn }));
-  } catch (error) {
-    await show({ ...(await ask("state").catch(() => state)), frames: [] });
-    say(error.message, true);
-  }
+  await ask(path, { ...body, turn: state.turn }).then(show, recover);
 }
 
 async function hint() {
   const { turn } = state;
   say("Thinking…");
-  const { actions, value } = await ask("hint", {});
+  const { actions, wordings, winning } = await ask("hint", { turn });
   if (turn !== state.turn) return;
   for (const choice of document.querySelectorAll(".target, #choices button")) {
     choice.classList.toggle("hinted", choice.dataset.action === actions[0][0]);
   }
-  const chances = actions.map(([name, chance]) => (chance < 1 ? `${name} (${percent(chance)})` : name));
-  say(`Hint: ${chances.join(", ")}.${value === null ? "" : ` Expected reward ${signed(value)}.`}`);
+  const chances = actions.map(([, chance], at) => wordings[at] + (chance < 1 ? ` (${percent(chance)})` : ""));
+  say(`Hint: ${chances.join(", ")}.${winning === null ? "" : ` Your chance of winning: ${percent(winning)}.`}`);
 }
 
-const complain = (error) => say(error.message, true);
-byId("hint").onclick = () => hint().catch(complain);
+byId("hint").onclick = () => hint().catch((error) => document.body.dataset.busy === "true" || recover(error));
+byId("undo").onclick = () => send("undo");
+byId("again").onclick = () => send("again");
 byId("skip").onclick = () => {
   skipping = true;
   resume?.();
 };
-ask("state").then((first) => {
-  document.title = first.title;
-  showPlayers(first.players, first.colours);
-  byId("rules").append(...first.rules.map((rule) => element("li", rule)));
-  return show(first);
-}).catch(complain);
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && state?.mid_move) send("undo");
+});
+ask("state").then(show, (error) => say(error.message, true));

@@ -1,7 +1,5 @@
-const CHART = { left: 36, width: 280, top: 8, height: 104 };
-const DASHES = ["", "6 2", "2 2", "8 2 2 2"];
 const LINES_AROUND = 150;
-let film, last, step = 0, timer = null;
+let film, last, charts, viewers, step = 0, timer = null;
 const shown = [];
 
 async function unpack(text) {
@@ -10,28 +8,10 @@ async function unpack(text) {
   return new Response(stream).json();
 }
 
-const chartX = (at) => CHART.left + (CHART.width * at) / Math.max(last, 1);
-
-function drawChart() {
-  const all = film.scores.flat();
-  const low = all.reduce((a, b) => Math.min(a, b), 0);
-  const high = all.reduce((a, b) => Math.max(a, b), 1);
-  const y = (score) => CHART.top + (CHART.height * (high - score)) / (high - low);
-  const chart = byId("chart");
-  for (const score of y(low) - y(0) > 12 && y(0) - y(high) > 12 ? [low, 0, high] : [low, high]) {
-    const label = svgElement("text", { x: CHART.left - 4, y: y(score) + 4, "text-anchor": "end" });
-    label.textContent = score;
-    chart.append(label, svgElement("path", { d: `M${CHART.left} ${y(score)}h${CHART.width}`, stroke: "#e4e1da" }));
-  }
-  film.players.forEach((_, seat) => {
-    const path = film.scores.map((scores, at) => `H${chartX(at).toFixed(1)}V${y(scores[seat]).toFixed(1)}`);
-    chart.append(svgElement("path", {
-      d: `M${CHART.left} ${y(film.scores[0][seat])}${path.join("")}`, fill: "none",
-      stroke: film.colours[seat], "stroke-width": 1.8, "stroke-dasharray": DASHES[seat],
-    }));
-  });
-  chart.append(svgElement("line", { id: "cursor", y1: 0, y2: 120, stroke: "#22252b" }));
-}
+const everySeat = () => film.players.map((_, seat) => seat);
+// A player's view ends at the present, and has no other player's opinions, which betray their cards.
+const horizon = () => (film.track ? step : last);
+const knownSeats = () => (film.track ? [film.track - 1] : everySeat());
 
 function showBoard(track) {
   const wanted = [];
@@ -49,7 +29,7 @@ function showBoard(track) {
 function showWords(track) {
   const items = [];
   let now;
-  for (let at = Math.max(step - LINES_AROUND, 0); at <= Math.min(step + LINES_AROUND, last); at++) {
+  for (let at = Math.max(step - LINES_AROUND, 0); at <= Math.min(step + LINES_AROUND, horizon()); at++) {
     const words = film.pieces[track.words[at]];
     if (!words) continue;
     const item = element("li", words, at > step ? "later" : "");
@@ -60,22 +40,52 @@ function showWords(track) {
   const log = byId("log");
   log.replaceChildren(...items);
   now?.classList.add("now");
+  byId("prompt").textContent = now?.textContent ?? "";
   if (now) log.scrollTop = now.offsetTop - log.offsetTop - log.clientHeight / 2;
 }
 
+function pickRow(opinion, index) {
+  const [name, chance] = opinion.actions[index];
+  const item = element("li", "", name === opinion.played ? "played" : "");
+  const wording = opinion.wordings[film.track ? 1 : 0][index];
+  const bar = Object.assign(element("progress"), { value: chance });
+  item.append(element("span", `${opinion.ranks[index]}. ${wording}`), bar, element("span", percent(chance)));
+  return item;
+}
+
+// The pick that has just been made is shown in full, and the move's earlier picks in a line each.
+function pickReport(opinion, isLatest) {
+  const played = opinion.actions.findIndex(([name]) => name === opinion.played);
+  const wording = opinion.wordings[film.track ? 1 : 0][played];
+  const standing = `ranks ${opinion.ranks[played]} of ${opinion.choices}, with ${percent(opinion.actions[played][1])}`;
+  const line = element("p", `${wording}: ${opinion.choices > 1 ? standing : "the only choice"}.`, "pick");
+  if (!isLatest || opinion.choices === 1) return [line];
+  const list = element("ol");
+  list.append(...opinion.actions.map((_, index) => pickRow(opinion, index)));
+  return [line, list];
+}
+
 function showOpinion() {
-  const opinion = film.opinions[step];
-  // What a policy would do betrays the mover's cards, so other players' views leave it out.
-  const isShown = opinion && (film.track === 0 || film.track === opinion.seat + 1);
-  byId("adviser").textContent = isShown ? `${film.policy}, as player_${opinion.seat}` : film.policy;
-  byId("opinion").replaceChildren(...(isShown ? opinion.actions : []).map(([name, chance]) => {
-    const item = element("li", "", name === opinion.played ? "played" : "");
-    const bar = Object.assign(element("progress"), { value: chance });
-    item.append(element("span", name), bar, element("span", percent(chance)));
-    return item;
-  }));
-  const value = isShown && opinion.value !== null ? ` Value: ${signed(opinion.value)}.` : "";
-  byId("value").textContent = isShown ? `Played: ${opinion.played}.${value}` : "";
+  let first = step - 1;
+  while (first > 0 && film.opinions[first]?.mid_move) first--;
+  const picks = step ? film.opinions.slice(first, step) : [];
+  const isShown = picks.length > 0 && knownSeats().includes(picks[0].seat);
+  byId("adviser").textContent = isShown ? `${film.policy}'s opinion of player_${picks[0].seat}'s move` : film.policy;
+  if (!isShown) {
+    const reason = picks.length ? "Its opinion of another player's move would show their cards." : "No move to judge.";
+    byId("opinion").replaceChildren(element("p", reason, "note"));
+    return;
+  }
+  const winning = picks.map((each) => each.winning).find((chance) => chance !== null);
+  const notes = [
+    winning === undefined ? "" : `Chance of winning before the move: ${percent(winning)}.`,
+    picks.every((each) => each.exact) ? "" : "The shares are of several tries.",
+    film.chances ? "" : "This policy gives no chance of winning.",
+  ];
+  byId("opinion").replaceChildren(
+    ...picks.flatMap((each) => pickReport(each, each === picks.at(-1))),
+    element("p", notes.join(" ").trim(), "note"),
+  );
 }
 
 function goTo(wanted) {
@@ -84,12 +94,34 @@ function goTo(wanted) {
   showBoard(track);
   showOpinion();
   showWords(track);
-  byId("players").querySelectorAll("b").forEach((figure, seat) => (figure.textContent = film.scores[step][seat]));
+  charts.scores.draw(everySeat(), horizon(), step);
+  charts.chances?.draw(knownSeats(), horizon(), step);
+  byId("players").querySelectorAll("b").forEach((figure, seat) => {
+    figure.textContent = film.scores[step][seat] ?? "out";
+  });
   byId("scrub").value = step;
-  byId("viewer").selectedIndex = film.track;
   byId("step").textContent = `${step} / ${last}`;
-  for (const end of ["x1", "x2"]) byId("cursor").setAttribute(end, chartX(step));
   if (step === last && timer) toggleRunning();
+  keepAddress();
+}
+
+// Browsers refuse a flood of changes to the address, so a burst of steps makes two at most.
+let isAddressResting = false;
+function keepAddress() {
+  const address = `#step=${step}&view=${viewers[film.track]}`;
+  if (isAddressResting || location.hash === address) return;
+  history.replaceState(null, "", address);
+  isAddressResting = true;
+  setTimeout(() => {
+    isAddressResting = false;
+    keepAddress();
+  }, 100);
+}
+
+function followAddress() {
+  const asked = new URLSearchParams(location.hash.slice(1));
+  step = Math.trunc(Number(asked.get("step"))) || 0;
+  watch(viewers.includes(asked.get("view")) ? viewers.indexOf(asked.get("view")) : film.track);
 }
 
 // A pick that the viewer could not see is no step for them.
@@ -110,6 +142,8 @@ function toggleRunning() {
 
 function watch(track) {
   film.track = track % film.tracks.length;
+  byId("viewer").selectedIndex = film.track;
+  showPanes(film.tracks[film.track].panes);
   goTo(step);
 }
 
@@ -123,8 +157,9 @@ function listen() {
   };
   document.onkeydown = (event) => {
     if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    // Space presses a button that the keyboard has reached, and opens the menu.
+    if (event.key === " " && event.target.matches("button:focus-visible, select")) return;
     event.preventDefault();
-    document.activeElement.blur();
     keys[event.key]();
   };
   byId("back").onclick = keys.ArrowLeft;
@@ -133,22 +168,25 @@ function listen() {
   byId("scrub").oninput = (event) => goTo(Number(event.target.value));
   byId("viewer").onchange = (event) => watch(event.target.selectedIndex);
   byId("log").onclick = (event) => goTo(Number(event.target.dataset.step ?? step));
-  byId("chart").onclick = (event) => {
-    const box = byId("chart").getBoundingClientRect();
-    goTo(Math.round((((event.clientX - box.left) / box.width) * 320 - CHART.left) / CHART.width * last));
-  };
+  for (const chart of Object.values(charts)) chart.svg.onclick = (event) => goTo(chart.stepAt(event));
+  window.onhashchange = followAddress;
 }
 
 unpack(byId("film").textContent).then((unpacked) => {
   film = unpacked;
   last = byId("scrub").max = film.scores.length - 1;
   document.title = `${film.title} replay`;
-  const viewers = ["spectator", ...film.players.map((_, seat) => `player_${seat}`)];
+  viewers = ["spectator", ...everySeat().map((seat) => `player_${seat}`)];
   byId("viewer").append(...viewers.map((name) => element("option", name)));
   byId("advice").hidden = film.policy === null;
+  byId("outlook").hidden = film.chances === null;
+  byId("score-name").textContent = film.score_name;
+  byId("outlook-name").textContent = `Chance of winning, as ${film.policy} sees it from each seat`;
+  charts = { scores: new Chart("chart", film.scores, film.colours, {}) };
+  if (film.chances) charts.chances = new Chart("chances", film.chances, film.colours, { range: [0, 1], format: percent });
+  showPicture(byId("board").innerHTML);
   showPlayers(film.players, film.colours);
   for (const item of byId("players").children) item.append(element("b"));
-  drawChart();
   listen();
-  goTo(0);
+  followAddress();
 });

@@ -1,0 +1,42 @@
+"""How a game speaks to people: the optional parts of its declaration, and small helpers."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from matrio_env.compiler.record import Array
+
+View = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Telling:
+    wording: Callable[[View, str], str] = lambda view, action: action
+    """(view, action name) -> that pick as the viewer would say it, in the frame of the picture."""
+    prompt: Callable[[View], str] = lambda view: "Choose a move."
+    """All that the mover can do."""
+    own_rules: Callable[[View], tuple[str, ...]] = lambda view: ()
+    """Those of `how_to_play` that apply to the viewer alone."""
+    is_mid_move: Callable[[View], bool] = lambda view: False
+    """Whether the mover has begun a move of several picks. `whole_move` says so too."""
+    aftermath: Callable[[Array, int], str] = lambda states, action: ""
+    """(a copy of the state, action) -> what everyone then sees happen, such as dice and fights."""
+    verdict: Callable[[View], str] = lambda view: ""
+    """Why a game that is over ended as it did."""
+    score: str = "Score"
+    """What the verb `score` counts."""
+
+
+def counted(number: int, noun: str) -> str:
+    plural = "es" if noun.endswith("x") else "s"
+    return f"{number} {noun}{plural * (number != 1)}"
+
+
+def listed(things: Iterable[object]) -> str:
+    """As in "a, b and c"."""
+    *others, last = map(str, things)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def players_named(seats: Iterable[int]) -> str:
+    return listed(f"player_{seat}" for seat in seats)
