@@ -25,6 +25,15 @@ class Event:
     view: View
 
 
+@dataclass(frozen=True)
+class _Earlier:
+    """The game before some of the person's picks."""
+
+    env: GameEnv
+    log_length: int
+    picks: list[int]
+
+
 @contextmanager
 def _blaming(policy: Policy) -> Iterator[None]:
     try:
@@ -71,7 +80,7 @@ class HumanGame:
     def _begin(self, env: GameEnv, seed: int | None) -> None:
         env.reset(seed)
         self.opening = [Event(opening(self.game), self._view_of(env)), *self._let_others_move(env)]
-        self._env, self._earlier = env, list[tuple[GameEnv, int]]()
+        self._env, self._earlier = env, list[_Earlier]()
         self.log = [event.words for event in self.opening]
 
     @property
@@ -116,16 +125,15 @@ class HumanGame:
 
     def move_start(self) -> GameEnv:
         """The game as it was before the move at hand, or else the last one, was begun."""
-        return self._earlier[self._move_start()][0].clone()
+        return self._earlier[self._move_start()].env.clone()
 
     def swaps(self) -> list[str]:
         """With half a move made, such as a card picked, the first picks that could replace it."""
         if not self.is_mid_move:
             return []
-        start, actions = self.move_start(), self.game.actions
-        first = self._env.actions_taken[len(start.actions_taken)]
-        alike = actions.ranges[actions.block_of(first)]
-        return [actions[action] for action in start.legal_actions() if action in alike]
+        start, actions = self._earlier[self._move_start()], self.game.actions
+        alike = actions.ranges[actions.block_of(start.picks[0])]
+        return [actions[action] for action in start.env.legal_actions() if action in alike]
 
     def pick(self, name: str) -> list[Event]:
         """Take one pick, or one of `swaps`. No policy has seen the picks that it replaces."""
@@ -146,7 +154,7 @@ class HumanGame:
 
         If anything is refused or fails, nothing has changed.
         """
-        env, events = self._env.clone(), []
+        env, events, picks = self._env.clone(), [], []
         while (action := next_action(env)) is not None:
             self._require_turn(env)
             if action not in env.legal_actions():
@@ -156,8 +164,9 @@ class HumanGame:
             with _blaming(self._adviser):
                 follow(self._adviser, env)
             events += self._step(env, action)
+            picks.append(action)
         events += self._let_others_move(env)
-        self._earlier.append((self._env, len(self.log)))
+        self._earlier.append(_Earlier(self._env, len(self.log), picks))
         self._env = env
         self.log += [event.words for event in events]
         return events
@@ -172,14 +181,14 @@ class HumanGame:
 
     def _move_start(self) -> int:
         place = len(self._earlier) - 1
-        while place > 0 and is_mid_move(self._earlier[place][0]):
+        while place > 0 and is_mid_move(self._earlier[place].env):
             place -= 1
         return place
 
     def _go_back(self, place: int) -> None:
         if not self._earlier:
             raise InputError("There is no move of yours to take back.")
-        self._env, length = self._earlier[place]
+        self._env, length = self._earlier[place].env, self._earlier[place].log_length
         del self._earlier[place:], self.log[length:]
 
     def record(self) -> GameRecord:
@@ -196,10 +205,8 @@ class HumanGame:
             raise IllegalActionError(reason)
 
     def _step(self, env: GameEnv, action: int) -> list[Event]:
-        before, then = (
-            self._view_of(env),
-            aftermath(env, action) if action in env.legal_actions() else "",
-        )
+        before = self._view_of(env)
+        then = aftermath(env, action) if action in env.legal_actions() else ""
         env.step(action)
         after = self._view_of(env)
         words = tell(self.game, before, env.action_name(action), after, then)

@@ -96,9 +96,13 @@ def test_several_turns_of_conquest_by_the_hints(browser):
     with serving(human_game) as address, opened(browser, address) as page:
         settle(page)
         while human_game.view["round"] < 3:
+            picks = len(human_game.record().actions)
             click(page, "#hint")
             page.wait_for_selector(".hinted")
             choose(page, ".hinted")
+            if page.inner_text("#message") == "Which do you mean?":
+                choose(page, "#choices button")
+            assert len(human_game.record().actions) > picks
         assert lines(page) == human_game.log
         assert any(line.startswith("player_2 looks at") for line in human_game.log)
 

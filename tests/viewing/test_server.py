@@ -1,6 +1,7 @@
 """The server behind `matrio play --web`. Every request goes to one that the test has started."""
 
 import copy
+import json
 import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -120,7 +121,8 @@ def test_no_response_names_or_draws_a_card_in_another_hand():
             hands = zip(whole["hands"], whole["discarded"], strict=True)
             hidden = {card for hand, lost in hands for card in hand + lost} - set(whole["hands"][2])
             drawn = cards_in("".join([state["picture"], *state["frames"]]))
-            named = set(re.findall(r"\w+", answer.text + client.post("hint").text))
+            said = json.dumps(state | {"rules": []}) + client.post("hint").text
+            named = set(re.findall(r"\w+", said))
             assert drawn >= set(map(spoken, whole["hands"][2]))
             assert "joker" not in drawn or {"X1", "X2"} - hidden
             assert not hidden & (drawn | named)

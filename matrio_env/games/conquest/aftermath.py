@@ -6,6 +6,7 @@ No view shows these steps, so they are told by taking the rules through them, on
 from collections.abc import Iterator
 
 from matrio_env.compiler.bits import has, members
+from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array, Ints, fields_of
 from matrio_env.core.state import RUNNING
 from matrio_env.core.telling import counted, listed
@@ -24,18 +25,28 @@ from matrio_env.games.conquest.state import (
 
 
 def aftermath(states: Array, action: int) -> str:
-    state, sentences, asked = states[0], [], False
+    sentences, asked = [], False
     before = _frozen(states)
-    rules.carry_out(state, action)
+    _carry_out(states, action)
     after = _frozen(states)
     if action in (DRAW, TAKE) and after.draws_due > (action == DRAW):
         sentences.append(f"player_{after.active} has the most full lines, and draws one more.")
     sentences += _changes(before, after)
     while after.status == RUNNING and not asked:
-        asked = rules.asks(state)
+        asked = _asks(states)
         before, after = after, _frozen(states)
         sentences += _changes(before, after)
     return " ".join(sentences)
+
+
+@kernel
+def _carry_out(states: Array, action: int) -> None:
+    rules.carry_out(states[0], action)
+
+
+@kernel
+def _asks(states: Array) -> bool:
+    return rules.asks(states[0])
 
 
 def _frozen(states: Array) -> State:
