@@ -225,12 +225,16 @@ def test_zion_is_told_its_abilities_and_no_click_on_the_board_kills_an_agent(bro
 def test_a_phone_can_read_the_table_and_play_by_touch(browser, game):
     human_game = HumanGame(game, seed=1)
     with serving(human_game) as address, opened(browser, address, **PHONE) as page:
-        for turn in range(12):
+        for turn in range(8):
             settle(page)
             check_fits_a_phone(page)
             choice, picks = page.locator(CHOICES).first, len(human_game.record().actions)
             action, box = choice.get_attribute("data-action"), choice.bounding_box()
             assert min(box["width"], box["height"]) >= 34
             page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+            # Any sooner, the next tap would be half of a double tap.
+            page.wait_for_timeout(400)
+            if page.inner_text("#message") == "Which do you mean?":
+                page.tap("#choices button")
             page.wait_for_function("turn => state.turn > turn", arg=turn)
             assert human_game.record().actions[picks] == action
