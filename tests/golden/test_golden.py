@@ -2,38 +2,47 @@
 
 import hashlib
 import textwrap
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
 
 import numpy as np
 
-from tests.support import dealt, every_game, is_done
+from matrio_env.baselines import load_policy
+from tests.support import dealt, every_game
 
-MAX_PICKS = 160
+# Arbitrary play would not end Conquest, so the heuristic then takes over.
+ARBITRARY_PICKS = 160
 BOARD_EVERY = 40
 
 
 def playthrough(game):
-    env = dealt(game, 2024, encoder="dict")
+    env, heuristic = dealt(game, 2024, encoder="dict"), load_policy("heuristic", game, 0)
     lines = [f"{env.metadata['name']}, seed 2024, {env.options}", "", env.render(), ""]
     checksum, picks = hashlib.sha256(), []
-    for index in range(1, MAX_PICKS + 1):
+    for index in count(1):
+        while env.terminations[env.agent_selection]:
+            env.step(None)
         for agent in env.agents:
             for block in env.observe(agent)["observation"].values():
                 checksum.update(np.rint(block.astype(float) * 997).astype("<i4").tobytes())
         legal = env.legal_actions()
-        # A hash picks the actions, so that no library's generator can change the file.
-        action = legal[int.from_bytes(hashlib.sha256(bytes([index])).digest()) % len(legal)]
+        if index <= ARBITRARY_PICKS:
+            # A hash picks the actions, so that no library's generator can change the file.
+            action = legal[int.from_bytes(hashlib.sha256(bytes([index])).digest()) % len(legal)]
+        else:
+            action = heuristic.act(env)
         picks.append((env.agent_selection, f"{env.action_name(action)} (of {len(legal)})"))
         env.step(action)
-        if index % BOARD_EVERY == 0 or is_done(env):
+        is_over = env.view()["status"] != "running"
+        if (index % BOARD_EVERY == 0 and index <= ARBITRARY_PICKS) or is_over:
             for agent, own in groupby(picks, key=lambda pick: pick[0]):
                 text = f"{agent}: {', '.join(name for _, name in own)}"
                 lines += textwrap.wrap(text, 100, subsequent_indent="    ")
             lines += ["", env.render(), ""]
             picks = []
-        if is_done(env):
+        if is_over:
             break
+    assert env.view()["status"] == "finished"
     lines += ["as player_0 sees it:", env.render("player_0"), ""]
     lines.append("rewards: " + " ".join(f"{reward:+.3f}" for reward in env.rewards.values()))
     lines.append(f"checksum of every observation: {checksum.hexdigest()[:16]}")

@@ -30,7 +30,18 @@ KINDS = [
     f"{n}{letters}" for n in range(1, 10) for letters in ("A", "B", "C", "AB", "AC", "BC", "ABC")
 ]
 # These have no place on the table, so the page makes buttons of them.
-BUTTONS = {"labels", "sacrifice", "move", "peek", "pair", "trio", "revolution", "plan", "faction", "pass"}
+BUTTONS = {
+    "labels",
+    "sacrifice",
+    "move",
+    "peek",
+    "pair",
+    "trio",
+    "revolution",
+    "plan",
+    "faction",
+    "pass",
+}
 EXTREMES = {
     "every card in one hand": (
         "conquest",
