@@ -12,7 +12,7 @@ from gymnasium import spaces
 
 import matrio_env
 from matrio_env.baselines import load_policy
-from matrio_env.baselines.policies.network import NetworkPolicy, has_pretrained
+from matrio_env.baselines.policies.network import SHIPPED, NetworkPolicy, has_pretrained
 from matrio_env.baselines.policies.weights import Weights, input_sizes, layer_shapes
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import verbs
@@ -70,9 +70,10 @@ every_truncating_variant = _over([pair for pair in TRUNCATING_OPTIONS.items() if
 def every_game_and(*policies):
     """Each game with each of these policies that it has."""
     pairs = [(game, policy) for game in GAMES for policy in policies]
+    trained = (*SHIPPED, "master")
     return pytest.mark.parametrize(
         ("game", "policy"),
-        [(g, p) for g, p in pairs if g in GAMES_WITH_AGENTS or not p.startswith("pretrained")],
+        [(g, p) for g, p in pairs if g in GAMES_WITH_AGENTS or not p.startswith(trained)],
     )
 
 

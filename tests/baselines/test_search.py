@@ -9,7 +9,7 @@ from tests.support import dealt, every_game, every_game_and, is_done, positions,
 DUEL = [{"a1": 4}, {"h8": 9}, {}, {}]
 
 
-@every_game_and("search,simulations=30", "pretrained")
+@every_game_and("search,simulations=30", "pretrained", "expert", "master,simulations=6")
 def test_a_policy_acts_alike_whatever_is_hidden(game, policy):
     for env in positions(dealt(game, 5), 15, "heuristic"):
         if is_done(env):

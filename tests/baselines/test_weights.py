@@ -10,7 +10,7 @@ import safetensors.numpy
 import matrio_env
 from matrio_env import InputError
 from matrio_env.baselines import evaluate, load_policy
-from matrio_env.baselines.policies.network import pretrained_file
+from matrio_env.baselines.policies.network import SHIPPED, pretrained_file
 from tests.support import (
     GAMES_WITH_AGENTS,
     dealt,
@@ -36,18 +36,20 @@ def altered(folder, tensors=None, **changes):
 
 
 def test_the_shipped_weights_are_small_and_say_how_they_were_made():
-    assert sum(pretrained_file(game).stat().st_size for game in GAMES_WITH_AGENTS) < 5_000_000
+    files = [(game, pretrained_file(game, name)) for game in GAMES_WITH_AGENTS for name in SHIPPED]
+    assert sum(file.stat().st_size for _, file in files) < 5_000_000
     assert GAMES_WITH_AGENTS == ["matrio", "letter_grid", "conquest"]
-    for game in GAMES_WITH_AGENTS:
-        described = about(pretrained_file(game))
+    for game, file in files:
+        described = about(file)
         assert described["env"] == f"{game}_v0"
         assert shlex.split(described["command"])[:3] == ["matrio", "train", game]
         assert described["config"]["learning_rate"] > 0
 
 
 @every_game_with_an_agent
-def test_the_pretrained_agent_beats_the_heuristic(game):
-    result = evaluate(game, "pretrained", "heuristic", games=200)
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_agent_beats_the_heuristic(game, name):
+    result = evaluate(game, name, "heuristic", games=200)
     assert result.ci95[0] > result.fair_share
 
 
@@ -73,10 +75,11 @@ def test_argmax_takes_the_likeliest_action_and_sampling_follows_the_chances():
     assert seen == pytest.approx(chances, abs=0.04)
 
 
-def test_pretrained_agents_run_without_torch():
+def test_the_shipped_agents_run_without_torch():
     script = (
         "import sys; from matrio_env.baselines import evaluate;"
-        "evaluate('letter_grid', 'pretrained', games=2); assert 'torch' not in sys.modules"
+        "evaluate('letter_grid', 'master,simulations=2', 'pretrained', games=2);"
+        "assert 'torch' not in sys.modules"
     )
     finished = run_python("-c", script)
     assert finished.returncode == 0, finished.stderr

@@ -3,6 +3,7 @@
 No view shows these steps, so they are told by taking the rules through them, one at a time.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 
 from matrio_env.compiler.bits import has, members
@@ -62,10 +63,10 @@ def _changes(before: State, after: State) -> Iterator[str]:
     if before.stage == ROLL:
         yield _rolls(after)
     elif before.stage == SOURCE and after.stage == NEXT_FIGHT:
-        if unspent := _lengths(before.rolls + before.manipulations):
-            yield f"No move fits the {listed(unspent)}."
+        if unspent := _lengths(before.rolls) + _lengths(before.manipulations):
+            yield f"No move fits the {listed(sorted(unspent))}."
     elif before.stage == SOURCE:
-        for length in _lengths(after.rolls - before.rolls):
+        for length in Counter(_lengths(after.rolls)) - Counter(_lengths(before.rolls)):
             yield "It may be of any length." if length == ANY_LENGTH else f"It is a {length}."
     elif before.stage == NEXT_FIGHT and after.stage == FIGHT:
         yield _dice(before, after)
@@ -83,9 +84,9 @@ def _rolls(state: State) -> str:
     thrown = [length for length in _lengths(state.rolls) if length != ANY_LENGTH]
     free = counted(int(state.rolls[ANY_LENGTH]), "roll")
     parts = [f"rolls {listed(thrown)}" if thrown else f"has {free} of any length"]
-    if state.rolls.sum() > 2:
+    if sum(state.rolls.tolist()) > 2:
         parts.append("one of them for holding the most squares")
-    if state.manipulations.any():
+    if any(state.manipulations):
         parts.append(f"and for Manipulation {listed(_lengths(state.manipulations))}")
     return f"player_{state.active} {', '.join(parts)}."
 

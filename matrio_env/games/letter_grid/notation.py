@@ -129,7 +129,8 @@ def result_line(result: View) -> str:
         return f"a draw at {points[0]} each"
     won = f"player_{winner} won {points[winner]} to {points[1 - winner]}"
     tie_break = ", with more squares" * (points[0] == points[1])
-    return won + tie_break + (f", and took {result['stake']}" if result["stake"] else "")
+    stake = f", and took {result['stake']}" if result["stake"] else ""
+    return f"{won}{tie_break}{stake}"
 
 
 def _board_lines(view: View) -> list[str]:

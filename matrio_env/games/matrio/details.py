@@ -125,7 +125,8 @@ def _write_race(state: State, hand: BitSet, out: Any) -> None:
         out.gaps[side, 0], out.gaps[side, 2] = min(a, b, c) / 2, max(a, b, c) / 2
         out.gaps[side, 1] = (a + b + c - min(a, b, c) - max(a, b, c)) / 2
     for tray in members(empty):
-        for cell in CROSSING_CELL[tray]:
+        for crossing in range(_LINES):
+            cell = CROSSING_CELL[tray, crossing]
             safe &= ~only(tray) if count(TRAYS_OF_CELL[cell] & empty) == 2 else ALL_TRAYS
     out.safe[0], out.safe[1] = count(safe) / 8, count(safe) % 4 / 2
     for suit in range(4):
