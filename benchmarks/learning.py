@@ -1,6 +1,6 @@
 """Measure inference and training, alone or beside another checkout. Needs the `train` extra.
 
-Each side runs in processes of its own, in turns, on one core.
+Each side runs in processes of its own, in turns, on one core unless a section says otherwise.
 """
 
 import argparse
@@ -106,14 +106,37 @@ def picks(arguments: argparse.Namespace) -> Iterator[str]:
         yield f"{game}: {ours:,.0f} picks a second{beside}; {share:.0%} of {peak / 1e9:.0f} GFLOPS"
 
 
-def _run_in(checkout: Path, folder: Path, *flags: object) -> tuple[Path, float]:
-    """The weights from `matrio train matrio`, and the decisions that they learned from."""
-    process = python_in(checkout, "-m", "matrio_env", "train", "matrio", "--out", folder, *flags)
+def _run_in(
+    checkout: Path, folder: Path, *flags: object, launcher: tuple[str, ...] = ()
+) -> list[tuple[float, float]]:
+    """The (steps, seconds) of each row that `matrio train matrio` logs."""
+    command = ("-m", "matrio_env", "train", "matrio", "--out", folder, *flags)
+    process = python_in(checkout, *launcher, *command)
     process.communicate()
     if process.returncode:
         raise SystemExit(f"Training failed in {checkout}.")
-    *_, last = csv.DictReader((folder / "log.csv").read_text().splitlines())
-    return folder / "policy.safetensors", float(last["steps"])
+    rows = csv.DictReader((folder / "log.csv").read_text().splitlines())
+    return [(float(row["steps"]), float(row["seconds"])) for row in rows]
+
+
+def cores(arguments: argparse.Namespace) -> Iterator[str]:
+    """`matrio train matrio` on two cores against one, from the first row of its log to the last"""
+    ways = {
+        "one core": ((), 1),
+        "two workers": (("-m", "tests.loopback"), 1),
+        "two threads": ((), 2),
+    }
+    for seed in arguments.seeds:
+        rates = []
+        for launcher, threads in ways.values():
+            flags = ("--seed", seed, "--threads", threads, "--minutes", 0.3, "--eval-games", 4)
+            with tempfile.TemporaryDirectory() as scratch:
+                first, *_, last = _run_in(
+                    HERE, Path(scratch), *flags, "--checkpoint-seconds", 5, launcher=launcher
+                )
+            rates.append((last[0] - first[0]) / (last[1] - first[1]))
+        each = (f"{way} {rate / rates[0]:.2f}" for way, rate in zip(ways, rates, strict=True))
+        yield f"seed {seed}: {rates[0]:,.0f} decisions a second, times: {', '.join(each)}"
 
 
 def learning(arguments: argparse.Namespace) -> Iterator[str]:
@@ -126,8 +149,9 @@ def learning(arguments: argparse.Namespace) -> Iterator[str]:
             _run_in(checkout, next(folders), "--steps", 1)
         for seed in arguments.seeds:
             for checkout, minutes in plans:
-                flags = ("--minutes", minutes, "--seed", seed)
-                weights, steps = _run_in(checkout, next(folders), *flags)
+                folder = next(folders)
+                steps = _run_in(checkout, folder, "--minutes", minutes, "--seed", seed)[-1][0]
+                weights = folder / "policy.safetensors"
                 own = [
                     evaluate("matrio", weights, rival, games=arguments.games, seed=1).win_rate
                     for rival in RIVALS
@@ -161,7 +185,7 @@ def trainer(arguments: argparse.Namespace) -> Iterator[str]:
 
 
 def main() -> None:
-    sections = {each.__name__: each for each in (picks, trainer, learning)}
+    sections = {each.__name__: each for each in (picks, trainer, cores, learning)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=sections, help="may be repeated")
     parser.add_argument("--beside", type=Path, nargs=1, default=[], help="another checkout")
@@ -170,8 +194,8 @@ def main() -> None:
     parser.add_argument("--games", type=int, default=6000, help="against each rival")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    with on_cores(1):
-        for name in arguments.only or sections:
+    for name in arguments.only or sections:
+        with on_cores(2 if sections[name] is cores else 1):
             print(f"\n{sections[name].__doc__}")
             for line in sections[name](arguments):
                 print(line, flush=True)
