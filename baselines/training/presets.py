@@ -40,12 +40,13 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# Steps this long suit our own network on its own encoder, from scratch, and may suit no other.
+# Steps this long suit our own network on these encoders, from scratch, and may suit no other.
 _LONG_STEPS = {"optimizer": "soap", "batch_size": 16384}
 _TUNED: dict[str, dict[str, Any]] = {
     "matrio_v0": _LONG_STEPS
     | {
-        "opponents": {"heuristic": 0.75, "self": 0.25},
+        "encoder": "detailed",
+        "opponents": {"heuristic": 0.7, "self": 0.3},
         "trunk": 64,
         "minibatch_size": 2048,
         "learning_rate": 1e-2,
@@ -58,5 +59,5 @@ _TUNED: dict[str, dict[str, Any]] = {
 
 def preset_for(game: str, given: Mapping[str, Any]) -> dict[str, Any]:
     is_stock = not (given.get("network") or given.get("start_from"))
-    is_stock &= given.get("encoder", "actions") == "actions"
+    is_stock &= given.get("encoder", "actions") in ("actions", "detailed")
     return PRESETS.get(game, {}) | (_TUNED.get(game, {}) if is_stock else {})

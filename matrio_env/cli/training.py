@@ -29,7 +29,8 @@ Config = Annotated[Path | None, typer.Option(help=f"A TOML file of settings. {_O
 Resume = Annotated[bool, typer.Option("--resume", help="Carry on from the checkpoint in --out.")]
 Network = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="Your own torch module.")]
 EncoderName = Annotated[
-    str | None, typer.Option(help="What the network is shown.", show_default="actions")
+    str | None,
+    typer.Option(help="What the network is shown.", show_default="actions, or the game's choice"),
 ]
 Threads = Annotated[
     int | None, typer.Option(min=1, max=256, help="Cores to use.", show_default="1")
