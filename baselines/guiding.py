@@ -30,7 +30,6 @@ _LEAST_CHANCE = 1e-6
 @dataclass(frozen=True)
 class Guide:
     policy: Policy
-    player: Policy  # of the rollouts
     temperature: float
     rarest: float
     hindsight: int
@@ -43,10 +42,9 @@ class Guide:
         return own | {"guide": described(self.policy)}
 
 
-def policies_for(guide: PolicyLike, rollouts: str, game: str) -> tuple[Policy, Policy]:
+def load_guide(guide: PolicyLike, game: str) -> Policy:
     with located("The search's guide"):
-        policy = load_policy(guide, game, 0)
-    return policy, policy if rollouts == "guide" else load_policy(rollouts, game, 0)
+        return load_policy(guide, game, 0)
 
 
 class GuidedRollouts:
@@ -127,7 +125,7 @@ class GuidedRollouts:
         while len(rows):
             runner.act(rows, actions)
             rows = rows[: leaves.apply(_keep_going, seats, runner.decisions, horizon, rows)]
-            actions = runner.ask(guide.player, rows) if len(rows) else actions
+            actions = runner.ask(guide.policy, rows) if len(rows) else actions
         rewards = np.empty((len(leaves), leaves.num_players))
         leaves.apply(_judge_all, rewards)
         rows = np.flatnonzero(~leaves.done & (leaves.player == seats))

@@ -28,10 +28,9 @@ if TYPE_CHECKING:
 __all__ = ["Search"]
 
 MAX_SIMULATIONS = 10**9
-_DEFAULTS = {"simulations": 1000, "horizon": 10**6, "caution": 0.0, "rollouts": "heuristic"}
+_DEFAULTS = {"simulations": 1000, "horizon": 10**6, "caution": 0.0}
 _WITH_A_GUIDE = {
     "simulations": 256,
-    "rollouts": "guide",
     "temperature": 0.02,
     "rarest": 0.01,
     "hindsight": 0,
@@ -52,7 +51,7 @@ class Search(Policy):
         simulations: int | None = None,
         seconds: float | None = None,
         threads: int = 1,
-        rollouts: str | None = None,
+        rollouts: str = "heuristic",
         horizon: int | None = None,
         caution: float | None = None,
         guide: "PolicyLike | None" = None,
@@ -70,7 +69,7 @@ class Search(Policy):
         super().__init__(game, seed, "search")
         if simulations is not None and seconds is not None:
             raise InputError("Give search a budget in simulations or in seconds, not both.")
-        given = _given(simulations=simulations, rollouts=rollouts, horizon=horizon, caution=caution)
+        given = _given(simulations=simulations, horizon=horizon, caution=caution)
         for_guide = _given(temperature=temperature, rarest=rarest, hindsight=hindsight, mode=mode)
         if for_guide and guide is None:
             raise InputError(f"The search's setting {next(iter(for_guide))!r} needs a 'guide'.")
@@ -79,9 +78,10 @@ class Search(Policy):
         tuned: dict[str, Any] = plain if guide is None else guided | given | for_guide
         self._simulations = whole_number("simulations", tuned["simulations"], 1, MAX_SIMULATIONS)
         self._seconds = None if seconds is None else real_number("seconds", seconds, 1e-6, 86400)
-        players = ("heuristic", "random") if guide is None else ("guide", "heuristic", "random")
+        if guide is not None and rollouts != "heuristic":
+            raise InputError("A 'guide' plays the search's rollouts, so leave 'rollouts' out.")
         self._plan = Plan(
-            one_of("rollouts", tuned["rollouts"], players),
+            one_of("rollouts", rollouts, ("heuristic", "random")) if guide is None else "guide",
             whole_number("horizon", tuned["horizon"], 0, 10**9),
             real_number("caution", tuned["caution"], 0, 100),
             whole_number("threads", threads, 1, MAX_THREADS),
@@ -96,7 +96,7 @@ class Search(Policy):
         if self._plan.threads > 1:
             raise InputError("A search with a 'guide' runs on one thread. Use 'jobs' in a match.")
         self._guide = guiding.Guide(
-            *guiding.policies_for(guide, self._plan.rollouts, game),
+            guiding.load_guide(guide, game),
             real_number("temperature", tuned["temperature"], 0, 100),
             real_number("rarest", tuned["rarest"], 0, 1),
             whole_number("hindsight", tuned["hindsight"], 0, 10**9),

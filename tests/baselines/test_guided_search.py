@@ -69,16 +69,9 @@ def test_search_improves_a_guide_that_is_only_a_function():
 
 
 @every_game
-@pytest.mark.parametrize("rollouts", ["guide", "heuristic"])
-def test_a_choice_does_not_depend_on_the_rest_of_the_batch(game, rollouts):
+def test_a_choice_does_not_depend_on_the_rest_of_the_batch(game):
     envs = [env.clone() for env in positions(dealt(game, 2), 4, "heuristic") if not is_done(env)]
-    settings = {
-        "guide": Tilted,
-        "rollouts": rollouts,
-        "simulations": 9,
-        "horizon": 9,
-        "hindsight": 9,
-    }
+    settings = {"guide": Tilted, "simulations": 9, "horizon": 9, "hindsight": 9}
     together = matrio_env.GameBatch.from_envs(envs[::-1])
     opinions = [Search(game, 1, **settings).opinion(each) for each in (together, envs[-1])]
     assert opinions[0].probabilities[0] == pytest.approx(opinions[1].probabilities[0])
@@ -122,6 +115,7 @@ def test_a_guide_that_plays_illegally_is_named():
         ("hindsight=3", "'hindsight' needs a 'guide'"),
         ("rollouts=guide", "Unknown rollouts"),
         ("guide=exprt", "The search's guide.*Did you mean 'expert'"),
+        ("guide=random,rollouts=random", "leave 'rollouts' out"),
         ("guide=random,threads=2", "one thread"),
         ("guide=random,rarest=2", "rarest must be"),
         ("guide=random,temperature=-1", "temperature must be"),
