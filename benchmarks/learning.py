@@ -173,7 +173,7 @@ def trainer(arguments: argparse.Namespace) -> Iterator[str]:
     """Decisions learned from a second, each with two passes forwards and one back"""
     for game in GAMES:
         with tempfile.TemporaryDirectory() as scratch:
-            settings: dict[str, Any] = {"eval_games": 4, "imitation_steps": 0}
+            settings: dict[str, Any] = {"encoder": "actions", "eval_games": 4, "imitation_steps": 0}
             train(game, Path(scratch, "compiling"), steps=1, **settings)
             started = time.perf_counter()
             weights = train(game, Path(scratch, "timed"), minutes=0.25, **settings)
