@@ -77,14 +77,15 @@ def _reveal(played: View, seat: int | None) -> str:
     result = played["result"]
     winner, points = result["winner"], result["points"]
     if winner is None:
-        return f"{shown} The round is drawn at {points[0]} each."
+        return f"{shown} It is a draw at {points[0]} each."
     margin = f"by {points[winner]} to {points[1 - winner]}"
     if points[0] == points[1]:
         margin = (
             f"at {points[0]} each, by holding {held[winner]} of those squares to {held[1 - winner]}"
         )
-    stake = f", and takes {result['stake']}" if result["stake"] else ""
-    return f"{shown} player_{winner} wins the round {margin}{stake}."
+    if result["stake"] is None:  # a small game, which has no rounds either
+        return f"{shown} player_{winner} wins {margin}."
+    return f"{shown} player_{winner} wins the round {margin}, and takes {result['stake']}."
 
 
 def narrate(before: View, action: str, after: View) -> str:

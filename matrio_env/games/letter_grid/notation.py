@@ -128,9 +128,10 @@ def result_line(result: View) -> str:
     if winner is None:
         return f"a draw at {points[0]} each"
     won = f"player_{winner} won {points[winner]} to {points[1 - winner]}"
-    tie_break = ", with more squares" * (points[0] == points[1])
-    stake = f", and took {result['stake']}" if result["stake"] else ""
-    return f"{won}{tie_break}{stake}"
+    is_tied = points[0] == points[1]
+    if result["stake"]:
+        return f"{won}{', with more squares' * is_tied}, and took {result['stake']}"
+    return f"{won}, holding more of the three squares" if is_tied else won
 
 
 def _board_lines(view: View) -> list[str]:

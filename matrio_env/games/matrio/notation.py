@@ -110,7 +110,9 @@ def why_illegal(state: State, action: int) -> str:
         if state.picked != NO_CARD:
             return f"{spoken(CARDS[state.picked])} is picked, and needs a tray"
         if not has(state.hands[state.player], card):
-            return f"{spoken(CARDS[card])} is not in the hand"
+            # The hand may hold the other joker.
+            kind = "the joker " if spoken(CARDS[card]) == "joker" else ""
+            return f"{kind}{CARDS[card]} is not in the hand"
         return "the first card must be 2C, since lead_two_of_clubs is on"
     if state.picked == NO_CARD:
         return "a card must be picked before a tray"
