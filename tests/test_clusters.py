@@ -165,7 +165,8 @@ def test_a_constant_is_noticed_however_it_was_imported(install):
     encoding = install / "matrio_env/games/matrio/encoding.py"
     roundabout = "PER_POINT = __import__('matrio_env.scale', fromlist=['']).PER_POINT"
     text = encoding.read_text().replace("PER_POINT = 1 / 100", roundabout)
-    encoding.write_text(text.replace("(1 / HAND_SIZE)", "PER_POINT"))
+    assert text.count(" 1 / HAND_SIZE, offset") == 1
+    encoding.write_text(text.replace(" 1 / HAND_SIZE, offset", " PER_POINT, offset"))
     results = set()
     for scale in ("1", "0.5"):
         (install / "matrio_env/scale.py").write_text(f"PER_POINT = {scale}")
