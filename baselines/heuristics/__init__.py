@@ -9,7 +9,7 @@ SEARCH_SETTINGS: dict[str, dict[str, float]] = {
     "letter_grid_v0": {"simulations": 10000},
     "conquest_v0": {"simulations": 800, "horizon": 45, "caution": 0.6},
 }
-# What suits a guide in each game. With `expert`, that is `master`: about 100 ms a move on one core.
+# What suits a guide in each game. With `expert`, that is `master`.
 GUIDED_SETTINGS: dict[str, dict[str, float | str]] = {
     "matrio_v0": {"horizon": 12},
     "letter_grid_v0": {"hindsight": 18, "mode": "sample"},
