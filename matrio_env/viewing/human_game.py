@@ -1,6 +1,6 @@
 """One person's game against policies. The terminal and the browser both play through this."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -98,8 +98,9 @@ class HumanGame:
     def legal_names(self) -> list[str]:
         return [self._env.action_name(action) for action in self._env.legal_actions()]
 
-    def wording(self, name: str) -> str:
-        return self.game.telling.wording(self.view, name)
+    def wordings(self, names: Iterable[str]) -> list[str]:
+        view = self.view
+        return [self.game.telling.wording(view, name) for name in names]
 
     @property
     def prompt(self) -> str:
@@ -147,7 +148,7 @@ class HumanGame:
         self._require_turn(self._env)
         with _blaming(self._adviser):
             found = advice(self._adviser, self._env)
-        return found | {"wordings": [self.wording(name) for name, _ in found["actions"]]}
+        return found | {"wordings": self.wordings(name for name, _ in found["actions"])}
 
     def play(self, next_action: Callable[[GameEnv], int | None]) -> list[Event]:
         """Take picks until `next_action` gives None, then let the others move.

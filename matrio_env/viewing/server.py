@@ -86,10 +86,10 @@ class _Table:
         except OSError as error:
             return f"The game could not be saved: {error.strerror}. Download the record instead."
 
-    def _targets(self, scene: Scene) -> list[list[Any]]:
+    def _targets(self, scene: Scene, swaps: list[str]) -> list[list[Any]]:
         """Where to click. The first picks of a half-made move stay, to be swapped for."""
         human_game, targets = self._human_game, list(scene.targets)
-        if swaps := human_game.swaps():
+        if swaps:
             start = human_game.move_start()
             earlier = scene_of(human_game.game, start.view(start.agent_selection)).targets
             targets += [pair for pair in earlier if pair[0] in swaps and pair not in targets]
@@ -114,8 +114,8 @@ class _Table:
             "log": human_game.log,
             "prompt": human_game.prompt,
             "legal": legal,
-            "wordings": {name: human_game.wording(name) for name in legal + swaps},
-            "targets": self._targets(scene),
+            "wordings": dict(zip(legal + swaps, human_game.wordings(legal + swaps), strict=True)),
+            "targets": self._targets(scene, swaps),
             "swaps": swaps,
             "mid_move": human_game.is_mid_move,
             "has_moved": human_game.has_moved,

@@ -43,12 +43,8 @@ class _TypedLine:
             if actions.find(word[:cut]) is not None and actions.find(word[cut:]) is not None:
                 words.insert(0, word[cut:])
                 return actions.parse(word[:cut])
-        if (
-            len(
-                said := [a for a, text in phrases.items() if plain(text.split()[-1]) == plain(word)]
-            )
-            == 1
-        ):
+        said = [each for each, text in phrases.items() if plain(text.split()[-1]) == plain(word)]
+        if len(said) == 1:
             return said[0]
         last_words = (plain(name.split()[-1]).lstrip("+") for name in actions.names)
         ending = [
@@ -71,7 +67,7 @@ def _hint(human_game: HumanGame) -> str:
 
 
 def _legal(human_game: HumanGame) -> list[str]:
-    return [human_game.wording(name) for name in human_game.legal_names()]
+    return human_game.wordings(human_game.legal_names())
 
 
 def _table(human_game: HumanGame) -> str:

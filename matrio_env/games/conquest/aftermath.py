@@ -8,10 +8,11 @@ from collections.abc import Iterator
 
 from matrio_env.compiler.bits import has, members
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array, Ints, fields_of
+from matrio_env.compiler.record import Array, fields_of
 from matrio_env.core.state import RUNNING
 from matrio_env.core.telling import counted, listed
 from matrio_env.games.conquest import rules
+from matrio_env.games.conquest.notation import lengths_of
 from matrio_env.games.conquest.pieces import DRAW, PLAYERS, SQUARES, TAKE, ZION
 from matrio_env.games.conquest.state import (
     ANY_LENGTH,
@@ -55,19 +56,15 @@ def _frozen(states: Array) -> State:
     return state
 
 
-def _lengths(counts: Ints) -> list[int]:
-    return [length for length, times in enumerate(counts.tolist()) for _ in range(times)]
-
-
 def _changes(before: State, after: State) -> Iterator[str]:
     if before.stage == ROLL:
         yield _rolls(after)
     elif before.stage == SOURCE and after.stage == NEXT_FIGHT:
-        if unspent := _lengths(before.rolls) + _lengths(before.manipulations):
-            yield f"No move fits the {listed(sorted(unspent))}."
+        if unspent := lengths_of(before.rolls) + lengths_of(before.manipulations):
+            yield f"No move fits the {listed(sorted(filter(None, unspent)))}."
     elif before.stage == SOURCE:
-        for length in Counter(_lengths(after.rolls)) - Counter(_lengths(before.rolls)):
-            yield "It may be of any length." if length == ANY_LENGTH else f"It is a {length}."
+        for length in Counter(lengths_of(after.rolls)) - Counter(lengths_of(before.rolls)):
+            yield "It may be of any length." if length is None else f"It is a {length}."
     elif before.stage == NEXT_FIGHT and after.stage == FIGHT:
         yield _dice(before, after)
     elif before.stage == LOSSES:
@@ -81,13 +78,13 @@ def _changes(before: State, after: State) -> Iterator[str]:
 
 
 def _rolls(state: State) -> str:
-    thrown = [length for length in _lengths(state.rolls) if length != ANY_LENGTH]
+    thrown = [length for length in lengths_of(state.rolls) if length is not None]
     free = counted(int(state.rolls[ANY_LENGTH]), "roll")
     parts = [f"rolls {listed(thrown)}" if thrown else f"has {free} of any length"]
     if sum(state.rolls.tolist()) > 2:
         parts.append("one of them for holding the most squares")
     if any(state.manipulations):
-        parts.append(f"and for Manipulation {listed(_lengths(state.manipulations))}")
+        parts.append(f"and for Manipulation {listed(lengths_of(state.manipulations))}")
     return f"player_{state.active} {', '.join(parts)}."
 
 

@@ -57,7 +57,7 @@ def _names(cards: BitSet) -> list[str]:
     return [CARDS.names[card] for card in _listed(cards)]
 
 
-def _lengths(counts: Ints) -> list[int | None]:
+def lengths_of(counts: Ints) -> list[int | None]:
     return [length or None for length, times in enumerate(counts.tolist()) for _ in range(times)]
 
 
@@ -82,8 +82,8 @@ def describe(state: State, seat: int | None) -> View:
             for agents, squares in zip(state.agents.tolist(), state.occupied.tolist(), strict=True)
         ],
         "totals": state.totals.tolist(),
-        "rolls": _lengths(state.rolls),
-        "manipulations": _lengths(state.manipulations),
+        "rolls": lengths_of(state.rolls),
+        "manipulations": lengths_of(state.manipulations),
         "plans": [length for length in state.plans.tolist() if length],
         "move": _describe_move(state) if is_moving else None,
         "last_move": None if is_moving else _describe_move(state),
