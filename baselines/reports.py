@@ -12,7 +12,7 @@ from matrio_env.baselines.arena.intervals import Moments
 from matrio_env.baselines.run_folders import EXPLOITABILITY, SavedRun, saved_runs
 from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, import_extra
-from matrio_env.formats.documents import as_csv, printable
+from matrio_env.formats.escaping import as_csv, printable
 from matrio_env.formats.files import PathLike, replacing, write_whole
 
 __all__ = ["Report", "report"]

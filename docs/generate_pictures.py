@@ -9,7 +9,8 @@ from PIL.Image import Dither
 import matrio_env
 from matrio_env.baselines import load_policy
 from matrio_env.core.game import View
-from matrio_env.drawing.pictures import Picture, palette_for
+from matrio_env.drawing.pictures import Picture
+from matrio_env.drawing.pixels import palette_for
 from matrio_env.games.conquest.notation import squares_passed
 
 

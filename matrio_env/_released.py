@@ -11,9 +11,11 @@ _FEATURES = ["core.features", "core.verbs", "feature_encoders"]
 # Each old module, and those that now hold its names.
 _MOVED = {
     **{f"core.{name}": [f"compiler.{name}"] for name in ("bits", "jit", "record", "vectors")},
-    **{f"core.{name}": [f"formats.{name}"] for name in ("documents", "files")},
+    "core.documents": ["formats.documents", "formats.escaping"],
+    "core.files": ["formats.files"],
     **{f"core.{name}": [f"drawing.{name}"] for name in ("art", "outlines")},
-    **{name: [f"drawing.{name}"] for name in ("pictures", "rendering")},
+    "pictures": ["drawing.pictures", "drawing.pixels", "drawing.svg"],
+    "rendering": ["drawing.rendering"],
     **{
         f"baselines.{name}": [f"baselines.policies.{name}"]
         for name in ("loading", "network", "sb3", "scripted", "search", "weights")

@@ -1,5 +1,6 @@
 """Encoders: the forms in which an observation can be handed over."""
 
+import functools
 import math
 import warnings
 from abc import ABC, abstractmethod
@@ -215,3 +216,8 @@ def _observe_rows(states: Array, rows: Array, seats: Array, vectors: Array) -> N
 def _recall_rows(states: Array, rows: Array, seats: Array, vectors: Array, offset: int) -> None:
     for index in range(len(rows)):
         recall(states[rows[index]], seats[index], vectors[index, offset:])
+
+
+@functools.lru_cache(64)
+def shared_encoding(encoder: str, variant: Variant) -> Encoding:
+    return Encoding(encoder, variant)

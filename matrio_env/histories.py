@@ -1,6 +1,5 @@
 """One game's past: its start and its picks, and what each seat has seen of them."""
 
-import functools
 import hashlib
 import json
 from array import array
@@ -13,7 +12,7 @@ from matrio_env.compiler.record import Array
 from matrio_env.core import engine
 from matrio_env.core.game import Options
 from matrio_env.core.state import RUNNING
-from matrio_env.encoders import Encoding
+from matrio_env.encoders import shared_encoding
 from matrio_env.variant import Variant
 
 __all__: list[str] = []
@@ -108,7 +107,8 @@ class History:
         return json.dumps(view, sort_keys=True).encode() + observed
 
     def _encoded(self, encoder: str, states: Array, seat: int, start: int = 0) -> bytes:
-        rows = _encoding(encoder, self._variant).of(states, np.array([seat]), np.zeros(1, np.int64))
+        encoding = shared_encoding(encoder, self._variant)
+        rows = encoding.of(states, np.array([seat]), np.zeros(1, np.int64))
         # Adding 0 turns -0 into 0.
         return bytes((np.asarray(rows)[0, start:] + 0).tobytes())
 
@@ -119,11 +119,6 @@ class History:
             states["out"] &= ~states["forfeited"]
             states["forfeited"], states["winners"], states["status"] = 0, 0, RUNNING
         return states
-
-
-@functools.lru_cache(64)
-def _encoding(encoder: str, variant: Variant) -> Encoding:
-    return Encoding(encoder, variant)
 
 
 @kernel

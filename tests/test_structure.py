@@ -19,7 +19,7 @@ LAYERS = (
     ("_version",),
     ("compiler",),
     ("core",),
-    ("formats.files", "formats.documents"),
+    ("formats.files", "formats.documents", "formats.escaping"),
     ("drawing",),
     ("games",),
     (

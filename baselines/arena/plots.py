@@ -10,7 +10,7 @@ from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 
 from matrio_env.baselines.arena.ratings import Rating
-from matrio_env.formats.documents import printable
+from matrio_env.formats.escaping import printable
 from matrio_env.formats.files import replacing
 
 _LONGEST_LABEL = 40

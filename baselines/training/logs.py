@@ -20,7 +20,7 @@ from matrio_env.baselines.solving.survey import estimated_endings
 from matrio_env.baselines.solving.tree import Tree, build_tree, no_progress
 from matrio_env.baselines.training.run import Run
 from matrio_env.core.errors import InputError
-from matrio_env.formats.documents import as_csv, printable
+from matrio_env.formats.escaping import as_csv, printable
 from matrio_env.formats.files import replacing, write_whole
 
 # Far from the seeds that people choose, so that their evaluations see fresh deals.

@@ -1,10 +1,9 @@
-"""The training loop: masked self-play PPO, for one seed or several."""
+"""The training loop: masked self-play PPO."""
 
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,16 +13,15 @@ import torch
 
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import load_policy
-from matrio_env.baselines.run_folders import CHECKPOINT, POLICY, seed_folder
+from matrio_env.baselines.run_folders import POLICY
 from matrio_env.baselines.training.logs import Logs, rivals_of
-from matrio_env.baselines.training.opening import open_run, refuse_used, saved_settings
+from matrio_env.baselines.training.opening import opened
 from matrio_env.baselines.training.ppo import update
 from matrio_env.baselines.training.rollouts import Collector, Pool
 from matrio_env.baselines.training.run import Run
 from matrio_env.baselines.training.workers import Workers, joined
-from matrio_env.core.errors import InputError, brief, whole_number
-from matrio_env.formats.files import PathLike, locked
-from matrio_env.games import find_game
+from matrio_env.core.errors import InputError
+from matrio_env.formats.files import PathLike
 
 _LOG = logging.getLogger("matrio_env")
 
@@ -54,80 +52,6 @@ def train(
     ):
         learn(run, folder, _opponent_pool(run, given), rivals_of(run), progress, workers)
     return folder / POLICY
-
-
-def train_seeds(
-    game: str,
-    out: PathLike,
-    seeds: Iterable[int],
-    *,
-    resume: bool = False,
-    progress: Progress | None = None,
-    command: str = "",
-    distributed: bool = False,
-    **settings: Any,
-) -> list[Path]:
-    """`train` for each seed in turn, into `out/seed-N`. Each has the whole budget.
-
-    On `resume`, a seed that has yet to start takes the settings of one that has.
-    """
-    if "seed" in settings:
-        raise InputError("Give the setting 'seed' or 'seeds', not both.")
-    chosen = [whole_number("Each seed", seed, 0, 2**63 - 1) for seed in seeds]
-    if not chosen or len(set(chosen)) < len(chosen):
-        raise InputError(f"'seeds' needs one seed or more, all different, not {brief(chosen)}.")
-    folders = [seed_folder(Path(out), seed) for seed in chosen]
-
-    def plan() -> list[dict[str, Any] | None]:
-        """The settings that each seed starts with, or None if it resumes."""
-        begun = [each for each in folders if resume and (each / CHECKPOINT).exists()]
-        if resume and not begun:
-            raise InputError(f"There is nothing to resume: {out} has none of these seeds.")
-        if (Path(out) / CHECKPOINT).exists():
-            raise InputError(f"{out} holds a run of one seed. Choose another folder.")
-        for folder in set(folders) - set(begun):
-            refuse_used(folder)
-        inherited = saved_settings(find_game(game), begun[0], settings) if begun else {}
-        return [None if folder in begun else inherited for folder in folders]
-
-    with joined(wanted=distributed) as workers:
-        return [
-            train(
-                game,
-                folder,
-                resume=inherited is None,
-                progress=progress,
-                command=command and f"{command} --seed {seed}",
-                distributed=distributed,
-                **(inherited or {}) | settings | {"seed": seed},
-            )
-            for seed, folder, inherited in zip(
-                chosen, folders, workers.from_first(plan), strict=True
-            )
-        ]
-
-
-@contextmanager
-def opened(
-    game: str,
-    folder: Path,
-    settings: dict[str, Any],
-    command: str,
-    workers: Workers,
-    *,
-    resume: bool,
-) -> Iterator[Run]:
-    """The first worker locks the folder and reads it, and the others start from its checkpoint."""
-    rules, network = find_game(game), settings.get("network")
-    with ExitStack() as held:
-
-        def first_checkpoint() -> Any:
-            held.enter_context(locked(folder))
-            return open_run(rules, folder, settings, command, resume=resume).checkpoint()
-
-        run = Run.restored(rules, workers.from_first(first_checkpoint), {}, network)
-        run.move_to(workers.device(run.config.device))
-        yield run
 
 
 def _named(opponents: Any, game: str) -> tuple[dict[str, Any], dict[str, Policy]]:

@@ -1,5 +1,7 @@
 """Starting or resuming a run from the caller's settings, or saying why that cannot be done."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +12,18 @@ from matrio_env.baselines.run_folders import BEST, CHECKPOINT, POLICY, seed_chec
 from matrio_env.baselines.training.config import checked_config
 from matrio_env.baselines.training.presets import preset_for
 from matrio_env.baselines.training.run import Run
+from matrio_env.baselines.training.workers import Workers
 from matrio_env.core.errors import InputError, brief, located
 from matrio_env.core.game import Game
+from matrio_env.formats.files import locked
+from matrio_env.games import find_game
 
 _FIXED_ON_RESUME = ("trunk", "scorer", "past_selves", "shaping", "network_options", "optimizer")
 
 
-def open_run(game: Game, folder: Path, given: dict[str, Any], command: str, *, resume: bool) -> Run:
+def _open_run(
+    game: Game, folder: Path, given: dict[str, Any], command: str, *, resume: bool
+) -> Run:
     if given.get("steps") and "minutes" in given:
         raise InputError("Give the setting 'minutes' or 'steps', not both.")
     network = given.get("network")
@@ -89,3 +96,26 @@ def _resumed(game: Game, path: Path, changes: dict[str, Any], network: Any) -> R
         return Run.restored(game, saved, changes, network)
     except (KeyError, TypeError, RuntimeError, AttributeError) as error:
         raise InputError(f"{path} is damaged, or is not a checkpoint.") from error
+
+
+@contextmanager
+def opened(
+    game: str,
+    folder: Path,
+    settings: dict[str, Any],
+    command: str,
+    workers: Workers,
+    *,
+    resume: bool,
+) -> Iterator[Run]:
+    """The first worker locks the folder and reads it, and the others start from its checkpoint."""
+    rules, network = find_game(game), settings.get("network")
+    with ExitStack() as held:
+
+        def first_checkpoint() -> Any:
+            held.enter_context(locked(folder))
+            return _open_run(rules, folder, settings, command, resume=resume).checkpoint()
+
+        run = Run.restored(rules, workers.from_first(first_checkpoint), {}, network)
+        run.move_to(workers.device(run.config.device))
+        yield run

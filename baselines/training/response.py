@@ -9,7 +9,8 @@ from matrio_env.baselines.arena.intervals import Interval
 from matrio_env.baselines.arena.match import evaluate
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.baselines.policies.network import has_pretrained
-from matrio_env.baselines.training.loop import Progress, learn, opened
+from matrio_env.baselines.training.loop import Progress, learn
+from matrio_env.baselines.training.opening import opened
 from matrio_env.baselines.training.workers import Workers
 from matrio_env.core.errors import InputError, whole_number
 from matrio_env.formats.files import PathLike

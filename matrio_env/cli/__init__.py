@@ -11,7 +11,7 @@ import typer
 from matrio_env._version import VERSION
 from matrio_env.cli import evaluating, listing, solving, training, viewing
 from matrio_env.core.errors import InputError, MissingExtraError
-from matrio_env.formats.documents import printable
+from matrio_env.formats.escaping import printable
 
 __all__ = ["main"]
 

@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress, ProgressColumn
 from rich.table import Table
 
 from matrio_env.core.options import read_assignment
-from matrio_env.formats.documents import printable
+from matrio_env.formats.escaping import printable
 
 GameName = Annotated[str, typer.Argument(metavar="GAME", help="See `matrio list`.")]
 Seed = Annotated[int, typer.Option(help="Fixes the deals and every random choice.")]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from matrio_env.cli import common
-from matrio_env.formats.documents import printable
+from matrio_env.formats.escaping import printable
 from matrio_env.formats.files import check_writable
 
 if TYPE_CHECKING:

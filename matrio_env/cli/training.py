@@ -1,8 +1,5 @@
 """`matrio train`, `matrio exploit` and `matrio report`."""
 
-import json
-import os
-import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,12 +9,12 @@ from typing import Annotated, Any
 import typer
 
 from matrio_env.cli import common
+from matrio_env.cli.settings import NAMED_SETTINGS, as_flags, read_policies, read_seeds, settings_of
 from matrio_env.cli.solving import exploit_exactly
-from matrio_env.core.errors import InputError, brief
-from matrio_env.core.options import read_assignment
+from matrio_env.core.errors import InputError
 
 ANY_FLAG = {"allow_extra_args": True, "ignore_unknown_options": True}
-_FOR_TRAINING = ("minutes", "games", "device", "config", "resume", "threads", "network", "encoder")
+_FOR_TRAINING = (*NAMED_SETTINGS, "games", "config", "resume")
 _OTHER_SETTINGS = "Every other setting in docs/training.md is a flag too: --learning-rate 1e-3."
 
 Minutes = Annotated[
@@ -64,19 +61,10 @@ def train(
     from matrio_env.baselines import training
     from matrio_env.baselines.training.workers import is_first_worker
 
-    named: dict[str, object] = {
-        "minutes": minutes,
-        "device": device,
-        "network": network,
-        "encoder": encoder,
-    }
-    named["threads"] = threads
-    rivals = [name for text in eval_against or () for name in _read_policies(text)] or None
-    settings = _settings(
-        context, config, option, **named, eval_every=eval_every, eval_against=rivals
-    )
+    rivals = [name for text in eval_against or () for name in read_policies(text)] or None
+    settings = settings_of(context, config, option, eval_every=eval_every, eval_against=rivals)
     folder = out or Path("runs", game)
-    command = shlex.join(["matrio", "train", game, *_as_flags(settings)])
+    command = shlex.join(["matrio", "train", game, *as_flags(settings)])
     with _training_display(settings) as progress:
         settings |= {
             "resume": resume,
@@ -87,7 +75,7 @@ def train(
         if seeds is None:
             files = [training.train(game, folder, **settings)]
         else:
-            files = training.train_seeds(game, folder, _read_seeds(seeds), **settings)
+            files = training.train_seeds(game, folder, read_seeds(seeds), **settings)
     if is_first_worker():
         common.say(*(f"Weights: {each}" for each in files), f"Log, curve and checkpoint: {folder}")
 
@@ -129,14 +117,7 @@ def exploit(
 
     from matrio_env.baselines import training
 
-    named: dict[str, object] = {
-        "minutes": minutes,
-        "device": device,
-        "network": network,
-        "encoder": encoder,
-    }
-    named["threads"] = threads
-    settings = _settings(context, config, option, **named)
+    settings = settings_of(context, config, option)
     with _training_display(settings) as progress:
         result = training.exploit(
             game, policy, out, games=games, resume=resume, progress=progress, **settings
@@ -165,56 +146,6 @@ def report(
     result = baselines.report(runs)
     print(result.markdown())
     common.say(*map(str, result.save(out)))
-
-
-def _read_seeds(text: str) -> list[int]:
-    words = re.split(r"\s*,\s*|\s+", text.strip())
-    if not all(re.fullmatch(r"[0-9]{1,19}", word) for word in words):
-        raise InputError(f"--seeds takes whole numbers, as in 0,1,2, not {brief(text)}.")
-    return list(map(int, words))
-
-
-def _read_policies(text: str) -> list[Any]:
-    """A JSON list, or names between commas. A `name=value` belongs to the policy before it."""
-    listed = read_assignment(f"policies={text}")[1]
-    if isinstance(listed, list):
-        return listed
-    names = [text] if os.path.isfile(text) else re.split(r",(?!\s*\w+\s*=)", text)  # noqa: PTH113
-    return [name.strip() for name in names]
-
-
-def _settings(
-    context: typer.Context, config: Path | None, options: list[str] | None, **named: object
-) -> dict[str, Any]:
-    """The file's settings, overridden by the flags."""
-    from matrio_env.baselines.training.config import check_names, read_settings
-
-    filed = read_settings(config) if config else {}
-    settings = {name: value for name, value in named.items() if value is not None}
-    words = iter(context.args)
-    for word in words:
-        flag, equals, value = word.partition("=")
-        value = value if equals else next(words, "")
-        if not flag.startswith("--") or not value:
-            raise InputError(f"Expected --SETTING VALUE, not {brief(word)}.")
-        name, setting = read_assignment(f"{flag[2:].replace('-', '_')}={value}")
-        is_pool = name == "opponents" and isinstance(setting, str)
-        settings[name] = (common.read_pool(value) or {value: 1}) if is_pool else setting
-    if options:
-        earlier = (filed | settings).get("options")
-        kept = earlier if isinstance(earlier, dict) else {}
-        settings["options"] = kept | common.game_options(options)
-    check_names(filed | settings)
-    # There is one budget, so a flag for either kind replaces the file's.
-    if settings.get("steps") or "minutes" in settings:
-        filed = {name: value for name, value in filed.items() if name not in ("steps", "minutes")}
-    return filed | settings
-
-
-def _as_flags(settings: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in settings.items():
-        yield "--" + name.replace("_", "-")
-        yield value if isinstance(value, str) else json.dumps(value)
 
 
 @contextmanager

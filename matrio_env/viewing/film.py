@@ -9,7 +9,8 @@ from matrio_env.compiler.bits import has
 from matrio_env.core.game import Game, View
 from matrio_env.core.verbs import score
 from matrio_env.drawing.art import COLOURS
-from matrio_env.drawing.pictures import layer_svg, panes_of, scene_of
+from matrio_env.drawing.pictures import panes_of, scene_of
+from matrio_env.drawing.svg import layer_svg
 from matrio_env.formats.records import GameRecord
 from matrio_env.games import find_game
 from matrio_env.viewing.advice import advice

@@ -6,7 +6,7 @@ import textwrap
 from matrio_env.aec import GameEnv
 from matrio_env.core.actions import plain
 from matrio_env.core.errors import InputError, brief
-from matrio_env.formats.documents import printable
+from matrio_env.formats.escaping import printable
 from matrio_env.viewing.human_game import HumanGame
 
 _HELP = """Type one pick or several on a line, as `moves` lists them. Case and spacing are free, and

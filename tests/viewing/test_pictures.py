@@ -9,7 +9,7 @@ from PIL import Image
 
 import matrio_env
 from matrio_env.core.scene import HEIGHT, WIDTH, Label
-from matrio_env.drawing.pictures import bounds
+from matrio_env.drawing.pixels import bounds
 from matrio_env.games import find_game
 from matrio_env.games.matrio.notation import spoken
 from matrio_env.viewing.story import tell

@@ -35,7 +35,7 @@ env = matrio_env.make("matrio", "rgb_array")
 env.reset(seed=0)
 assert "PIL" not in sys.modules
 assert env.render().std() > 10
-from matrio_env.drawing.pictures import _font
+from matrio_env.drawing.pixels import _font
 assert not isinstance(_font(12).path, str | bytes), "The font came from a file."
 assert not [path for path in opened if path.endswith((".ttf", ".otf"))]
 matrio_env.make("matrio", "human").reset(seed=0)

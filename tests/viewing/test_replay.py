@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from matrio_env.cli import main
-from matrio_env.drawing.pictures import svg_of
+from matrio_env.drawing.svg import svg_of
 from matrio_env.formats.records import GameRecord
 from matrio_env.viewing import replay, save_replay
 from tests.support import dealt, every_game, take

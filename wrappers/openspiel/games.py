@@ -17,15 +17,10 @@ from matrio_env.core.errors import (
     brief,
     whole_number,
 )
+from matrio_env.encoders import shared_encoding
 from matrio_env.games import game_names
 from matrio_env.variant import Variant
-from matrio_env.wrappers.openspiel.states import (
-    Position,
-    SpielState,
-    Undealt,
-    encoding_of,
-    position_of,
-)
+from matrio_env.wrappers.openspiel.states import Position, SpielState, Undealt, position_of
 
 __all__: list[str] = []
 
@@ -65,7 +60,7 @@ class _Observer:
         self.tensor: Array | None = None
         self.dict: Mapping[str, Array] = {}
         if variant.game.history or not recalls:
-            layout = encoding_of("history" if recalls else "flat", variant).layout
+            layout = shared_encoding("history" if recalls else "flat", variant).layout
             self.tensor = np.zeros(layout.size, np.float32)
             self.dict = layout.split(self.tensor)
 
@@ -143,7 +138,7 @@ class SpielGame(pyspiel.Game):
         return self._variant.game.observation.size
 
     def information_state_tensor_size(self) -> int:
-        return encoding_of("history", self._variant).layout.size
+        return shared_encoding("history", self._variant).layout.size
 
     def observation_tensor_shape(self) -> list[int]:
         return [self.observation_tensor_size()]

@@ -17,18 +17,13 @@ from matrio_env.core.errors import (
     whole_number,
 )
 from matrio_env.core.state import RUNNING, count_legal, nth_legal
-from matrio_env.encoders import Encoding
+from matrio_env.encoders import shared_encoding
 from matrio_env.variant import Variant
 
 __all__: list[str] = []
 
 _TERMINAL = int(pyspiel.PlayerId.TERMINAL)
 _ONLY_ROW = np.zeros(1, np.int64)
-
-
-@functools.lru_cache(64)
-def encoding_of(encoder: str, variant: Variant) -> Encoding:
-    return Encoding(encoder, variant)
 
 
 class Position:
@@ -81,7 +76,7 @@ class Position:
 
     def tensor(self, encoder: str, seat: int) -> Array:
         states, seats = self.variant.states_from(self._record), np.array([self.checked(seat)])
-        row: Array = encoding_of(encoder, self.variant).of(states, seats, _ONLY_ROW)[0]
+        row: Array = shared_encoding(encoder, self.variant).of(states, seats, _ONLY_ROW)[0]
         return row
 
     def information_state(self, seat: int) -> str:

@@ -2,6 +2,7 @@
 
 from matrio_env.compiler.bits import BitSet, has, members, only
 from matrio_env.compiler.jit import jit
+from matrio_env.compiler.record import Ints
 from matrio_env.core.chance import below
 from matrio_env.games.conquest.pieces import PLAYERS, ZION
 from matrio_env.games.conquest.state import OFFERED, State
@@ -43,20 +44,23 @@ def discard(state: State, holder: int, cards: BitSet) -> None:
 
 
 @jit
+def _slip_under(stack: Ints, size: int, card: int) -> None:
+    for place in range(size, 0, -1):
+        stack[place] = stack[place - 1]
+    stack[0] = card
+
+
+@jit
 def discard_under_pile(state: State, holder: int, card: int) -> None:
     show(state, holder, card)
-    for place in range(state.pile_size, 0, -1):
-        state.pile[place] = state.pile[place - 1]
-    state.pile[0] = card
+    _slip_under(state.pile, state.pile_size, card)
     state.pile_size += 1
 
 
 @jit
 def put_under_deck(state: State, holder: int, card: int) -> None:
     show(state, holder, card)
-    for place in range(state.deck_size, 0, -1):
-        state.deck[place] = state.deck[place - 1]
-    state.deck[0] = card
+    _slip_under(state.deck, state.deck_size, card)
     state.deck_size += 1
 
 

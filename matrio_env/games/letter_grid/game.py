@@ -11,6 +11,7 @@ from matrio_env.games.letter_grid import (
     drawing,
     encoding,
     features,
+    invariants,  # noqa: F401  (it defines a verb)
     narration,
     notation,
     small_features,

@@ -7,6 +7,8 @@ from matrio_env.games.matrio import (
     drawing,
     encoding,
     features,
+    invariants,  # noqa: F401  (it defines a verb)
+    knowledge,  # noqa: F401
     narration,
     notation,
     staging,

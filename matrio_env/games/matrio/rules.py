@@ -4,9 +4,9 @@ import numpy as np
 
 from matrio_env.compiler.bits import BitSet, count, has, members, only
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Array, Ints, field, wipe
+from matrio_env.compiler.record import Ints, field
 from matrio_env.core import verbs
-from matrio_env.core.chance import any_member, some_members
+from matrio_env.core.chance import some_members
 from matrio_env.core.state import NOBODY, GameState, action_set, allow, finish, still_in
 from matrio_env.games.matrio.pieces import (
     ACTIONS,
@@ -229,57 +229,3 @@ def claim_value(state: State, tray: int) -> tuple[int, int]:
 @verbs.score.define(State)
 def score(state: State, seat: int) -> int:
     return state.totals[seat]
-
-
-@verbs.resample.define(State)
-def resample(state: State, seat: int) -> None:
-    unknown = ALL_CARDS & ~state.seen & ~state.hands[seat]
-    # Starting the game showed who holds the two of clubs.
-    shown = unknown & only(TWO_OF_CLUBS) if state.starter != NOBODY else 0
-    unknown &= ~shown
-    for other in range(PLAYERS):
-        if other != seat:
-            kept = shown if other == state.starter else 0
-            drawn = some_members(state, unknown, count(state.hands[other]) - count(kept))
-            state.hands[other] = kept | drawn
-            unknown &= ~drawn
-    if state.picked != NO_CARD and state.player != seat:
-        state.picked = any_member(state, playable_cards(state))
-
-
-@verbs.retrace.define(State)
-def retrace(state: State, start: State, picks: Array) -> int:
-    # A staged position has no earlier moves.
-    if not state.moves or state.moves != count(state.seen):
-        return 0
-    wipe(start)
-    clear_board(start)
-    start.seed, start.rng = state.seed, state.rng
-    start.player, start.starter = state.move_seats[0], state.starter
-    for seat in range(PLAYERS):
-        start.hands[seat] = state.hands[seat]
-    for move in range(state.moves):
-        start.hands[state.move_seats[move]] |= only(state.move_cards[move])
-        picks[2 * move] = FIRST_CARD + state.move_cards[move]
-        picks[2 * move + 1] = FIRST_TRAY + state.move_trays[move]
-    picks[2 * state.moves] = FIRST_CARD + state.picked
-    return 2 * state.moves + (state.picked != NO_CARD)
-
-
-@verbs.audit.define(State)
-def audit(state: State) -> None:
-    cards, places = state.seen, count(state.seen)
-    for seat in range(PLAYERS):
-        cards |= state.hands[seat]
-        places += count(state.hands[seat])
-        total = 0
-        for cell in members(state.claimed):
-            total += dot_product(state, cell) if state.owners[cell] == seat else 0
-        assert state.totals[seat] == total, "a total is not the sum of its owner's cells"
-    assert cards == ALL_CARDS and places == CARD_COUNT, "a card is missing or in two places"
-    for cell in range(CELL_COUNT):
-        is_full = TRAYS_OF_CELL[cell] & ~state.filled == 0
-        assert is_full == has(state.claimed, cell), "a cell's claim does not match its trays"
-        assert not is_full or state.cells[cell] == dot_product(state, cell), "a cell is misscored"
-    for tray in members(state.filled):
-        assert state.values[tray] == VALUE[state.tops[tray]], "a tray's value is not its top card's"
