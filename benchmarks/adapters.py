@@ -1,7 +1,7 @@
-"""Measure each library's door with a policy that does nothing: it takes the first legal action.
+"""Measure each library's adapter with a policy that does nothing: it takes the first legal action.
 
 A step is one decision of the learner, in CPU time, with resets and the replies of random opponents.
-A door whose library is missing is skipped.
+An adapter whose library is missing is skipped.
 """
 
 import argparse
@@ -15,13 +15,13 @@ import gymnasium
 from matrio_env.registration import gymnasium_id
 from matrio_env.wrappers import SingleSeatEnv
 
-Door = Callable[[], int]
+Stepper = Callable[[], int]
 """Takes a step in every env, and returns how many there are."""
 # The small games run Letter Grid's code, so they have no columns of their own.
 GAMES = ("matrio", "letter_grid", "conquest")
 
 
-def _vector(game: str, size: int, mode: str) -> Door:
+def _vector(game: str, size: int, mode: str) -> Stepper:
     envs = gymnasium.make_vec(gymnasium_id(game), size, mode)
     infos = envs.reset(seed=0)[1]
 
@@ -33,7 +33,7 @@ def _vector(game: str, size: int, mode: str) -> Door:
     return step
 
 
-def _one_at_a_time(env: Any, mask_in: Callable[[Any, Any], Any]) -> Door:
+def _one_at_a_time(env: Any, mask_in: Callable[[Any, Any], Any]) -> Stepper:
     mask = mask_in(*env.reset(seed=0))
 
     def step() -> int:
@@ -45,7 +45,7 @@ def _one_at_a_time(env: Any, mask_in: Callable[[Any, Any], Any]) -> Door:
     return step
 
 
-def _sb3(game: str, size: int) -> Door:
+def _sb3(game: str, size: int) -> Stepper:
     from sb3_contrib.common.maskable.utils import get_action_masks
 
     from matrio_env.wrappers.sb3 import make_vec_env
@@ -55,7 +55,7 @@ def _sb3(game: str, size: int) -> Door:
     return lambda: len(envs.step(get_action_masks(envs).argmax(axis=1))[1])
 
 
-def _torchrl(game: str, size: int, kind: str) -> Door:
+def _torchrl(game: str, size: int, kind: str) -> Stepper:
     from matrio_env.wrappers import torchrl
 
     env = getattr(torchrl, kind)(game, size, seed=0)
@@ -70,7 +70,7 @@ def _torchrl(game: str, size: int, kind: str) -> Door:
     return step
 
 
-def _tianshou(game: str, size: int, *, self_play: bool) -> Door:
+def _tianshou(game: str, size: int, *, self_play: bool) -> Stepper:
     from gymnasium import spaces
     from tianshou.algorithm.algorithm_base import Policy
     from tianshou.data import Batch, Collector, VectorReplayBuffer
@@ -92,13 +92,13 @@ def _tianshou(game: str, size: int, *, self_play: bool) -> Door:
     return lambda: int(collector.collect(n_step=4 * size).n_collected_steps)
 
 
-def _rllib_seat(game: str) -> Door:
+def _rllib_seat(game: str) -> Stepper:
     from matrio_env.wrappers.rllib import SingleSeatGame
 
     return _one_at_a_time(SingleSeatGame({"game": game}), lambda seen, _: seen["action_mask"])
 
 
-def _rllib_agents(game: str) -> Door:
+def _rllib_agents(game: str) -> Stepper:
     from matrio_env.wrappers.rllib import MultiAgentGame
 
     env = MultiAgentGame({"game": game})
@@ -115,7 +115,7 @@ def _rllib_agents(game: str) -> Door:
     return step
 
 
-DOORS: dict[str, Callable[[str, int], Door]] = {
+ADAPTERS: dict[str, Callable[[str, int], Stepper]] = {
     "Gymnasium, native vector env": lambda game, size: _vector(game, size, "vector_entry_point"),
     "Gymnasium, `SyncVectorEnv`": lambda game, size: _vector(game, size, "sync"),
     "Gymnasium, one env": lambda game, _: _one_at_a_time(
@@ -131,10 +131,10 @@ DOORS: dict[str, Callable[[str, int], Door]] = {
 }
 
 
-def steps_per_second(door: Door, seconds: float) -> float:
+def steps_per_second(stepper: Stepper, seconds: float) -> float:
     steps, started = 0, time.process_time()
     while (spent := time.process_time() - started) < seconds or not steps:
-        steps += door()
+        steps += stepper()
     return steps / spent
 
 
@@ -143,18 +143,20 @@ def main() -> None:
     parser.add_argument("--envs", type=int, default=256)
     parser.add_argument("--seconds", type=float, default=0.3, help="of each timed run")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", default="", help="the doors whose names have this in them")
+    parser.add_argument("--only", default="", help="the adapters whose names have this in them")
     args = parser.parse_args()
 
     print(f"| Steps a second | {' | '.join(GAMES)} |\n|---|---|---|---|")
-    for name in (each for each in DOORS if args.only in each):
+    for name in (each for each in ADAPTERS if args.only in each):
         try:
-            doors = [DOORS[name](game, args.envs) for game in GAMES]
+            steppers = [ADAPTERS[name](game, args.envs) for game in GAMES]
         except ImportError as error:
             print(f"| {name} | skipped: {error} | | |")
             continue
         # The first run compiles.
-        runs = [[steps_per_second(d, args.seconds) for d in doors] for _ in range(args.repeats + 1)]
+        runs = [
+            [steps_per_second(s, args.seconds) for s in steppers] for _ in range(args.repeats + 1)
+        ]
         rates = (statistics.median(own) for own in zip(*runs[1:], strict=True))
         print(f"| {name} | {' | '.join(f'{rate:,.0f}' for rate in rates)} |", flush=True)
 

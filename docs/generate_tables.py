@@ -99,10 +99,8 @@ def _hidden(game: Game) -> str:
 
 def _features(game: Game) -> str:
     features = features_of(game)
-    whole, brief = (
-        features.briefly(len(game.actions)),
-        " and ".join(f"`{b}`" for b in features.brief),
-    )
+    whole = features.briefly(len(game.actions))
+    brief = " and ".join(f"`{b}`" for b in features.brief)
 
     def blocks(title: str, layout: Layout, first: int = 0) -> str:
         rows = (

@@ -206,6 +206,11 @@ def encoding_of(encoder: str | Encoder | Encoding, variant: Variant) -> Encoding
     return encoder
 
 
+@functools.lru_cache(64)
+def shared_encoding(encoder: str, variant: Variant) -> Encoding:
+    return Encoding(encoder, variant)
+
+
 @kernel
 def _observe_rows(states: Array, rows: Array, seats: Array, vectors: Array) -> None:
     for index in range(len(rows)):
@@ -216,8 +221,3 @@ def _observe_rows(states: Array, rows: Array, seats: Array, vectors: Array) -> N
 def _recall_rows(states: Array, rows: Array, seats: Array, vectors: Array, offset: int) -> None:
     for index in range(len(rows)):
         recall(states[rows[index]], seats[index], vectors[index, offset:])
-
-
-@functools.lru_cache(64)
-def shared_encoding(encoder: str, variant: Variant) -> Encoding:
-    return Encoding(encoder, variant)

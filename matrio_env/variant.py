@@ -103,10 +103,8 @@ def refusal(
     """`names` are those of single actions or of whole moves."""
     kind = names.kind
     if type(action) is not int:
-        named, reason = (
-            brief(action),
-            f"{'an' if kind == 'action' else 'a'} {kind} is a whole number",
-        )
+        named = brief(action)
+        reason = f"{'an' if kind == 'action' else 'a'} {kind} is a whole number"
         if isinstance(action, str):
             reason += " (parse_action turns a name into one)"
     elif not 0 <= action < len(names):

@@ -61,6 +61,22 @@ def test_every_python_block_runs(page, tmp_path, monkeypatch):
         raise error
 
 
+def anchors_of(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.M)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    links = re.findall(r'(?:\]\(|src="|href=")([^)" ]+)', page.read_text(encoding="utf-8"))
+    assert links
+    for name, _, anchor in (link.partition("#") for link in links if "://" not in link):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
+
+
 @pytest.mark.ray
 def test_every_block_that_uses_ray_runs_on_loopback(tmp_path):
     blocks = [block for page in PAGES for block in python_blocks(page) if uses_ray(block)]

@@ -40,9 +40,7 @@ class Visits:
     reward: Array  # (N,) float32
     terminated: Array  # (N,) bool: the seat is out, or the game is finished
     truncated: Array  # (N,) bool: the game was cut short with the seat still in it
-    first: (
-        Array  # (N,) bool: the seat has not been visited in this game, so its memory starts afresh
-    )
+    first: Array  # (N,) bool: the seat's first visit in this game, so its memory starts afresh
 
 
 class AllSeats:

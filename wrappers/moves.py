@@ -53,10 +53,8 @@ class Moves:
 
     def refusal(self, states: Array, action: object, where: str = "") -> IllegalActionError:
         """The error for a move that the mover may not make. `states` is a copy of one game."""
-        legal, mover = (
-            self.masks(states)[0].nonzero()[0].tolist(),
-            f"player_{states[0].player}{where}",
-        )
+        legal = self.masks(states)[0].nonzero()[0].tolist()
+        mover = f"player_{states[0].player}{where}"
         return refusal(self.names, action, mover, lambda move: self._reason(states, move), legal)
 
     def _reason(self, scratch: Array, move: int) -> str:

@@ -37,10 +37,8 @@ def rate(names: Sequence[str], matches: Sequence[MatchResult]) -> list[Rating]:
     fair = matches[0].fair_share
     trials = np.array([match.effective_trials for match in matches])
     shares = np.array([match.win_rate for match in matches])
-    wins, losses = (
-        trials * shares + _PRIOR_GAMES * fair,
-        trials * (1 - shares) + _PRIOR_GAMES * (1 - fair),
-    )
+    wins = trials * shares + _PRIOR_GAMES * fair
+    losses = trials * (1 - shares) + _PRIOR_GAMES * (1 - fair)
 
     def fit(won: Array) -> Array:
         beats = np.zeros((len(names), len(names)))

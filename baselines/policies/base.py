@@ -75,10 +75,8 @@ class Policy(ABC):
         It uses up none of the policy's random numbers. A game that is done gets zeros.
         """
         batch, memories = (env, env.memories) if isinstance(env, GameBatch) else _decision_in(env)
-        rows, generators = (
-            np.flatnonzero(~batch.done),
-            self._own_generators(batch.variant, len(batch)).copy(),
-        )
+        rows = np.flatnonzero(~batch.done)
+        generators = self._own_generators(batch.variant, len(batch)).copy()
         probabilities = np.zeros((len(batch), len(batch.variant.game.actions)))
         if not len(rows):
             return Opinion(probabilities)

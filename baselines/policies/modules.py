@@ -144,10 +144,8 @@ class ModulePolicy(ScoringPolicy):
                 f"These weights are for the class {brief(weights.network)}. If you trust that "
                 "code, name it after the file: FILE,network=module:Class."
             )
-        encoding, arguments = (
-            weights.encoding(find_game(game)),
-            weights.config.get("network_options"),
-        )
+        encoding = weights.encoding(find_game(game))
+        arguments = weights.config.get("network_options")
         module = build(network, encoding, arguments if isinstance(arguments, dict) else {}, 0)
         super().__init__(
             None, game, "network", encoder=weights.encoder, mode=mode, seed=seed, network=module

@@ -52,10 +52,8 @@ class TablePolicy(WeighingPolicy):
         return super().encoding_for(batch)
 
     def distribution(self, turns: Turns) -> Opinion:
-        words, keys = (
-            np.ascontiguousarray(turns.observation).view(np.uint32),
-            np.zeros(len(turns), np.uint64),
-        )
+        words = np.ascontiguousarray(turns.observation).view(np.uint32)
+        keys = np.zeros(len(turns), np.uint64)
         if self.memory_size:
             keys = turns.memory.astype("<u2").view("<u8")[:, 0].astype(np.uint64)
         _extend_keys(keys, turns.player.astype(np.int64), words, multipliers_for(words.shape[1]))

@@ -78,11 +78,9 @@ def solve(
             solver.iterate()
             is_spent = solver.iterations == most or time.monotonic() > deadline
             if is_spent or solver.iterations >= due:
-                values, due, is_measured = (
-                    measure(),
-                    solver.iterations * _GROWTH_BETWEEN_CHECKS,
-                    True,
-                )
+                values = measure()
+                due = solver.iterations * _GROWTH_BETWEEN_CHECKS
+                is_measured = True
             label = (
                 f"Iteration {solver.iterations}, exploitability {curve[-1]['exploitability']:.5f}"
             )

@@ -69,10 +69,8 @@ def build_tree(variant: Variant, progress: Progress) -> Tree:
     )
     root.deal(seed=0)
     positions = root.raw_states([0] * (survey.MAX_PICKS + 1))
-    frames, sequences = (
-        np.zeros(len(positions), _FRAME),
-        np.zeros((len(positions), game.players), np.int32),
-    )
+    frames = np.zeros(len(positions), _FRAME)
+    sequences = np.zeros((len(positions), game.players), np.int32)
     frames[0], sequences[0] = (NONE, 0, NONE, NONE), range(game.players)
     seen = np.zeros(root.layout.size, np.float32)
     reader = (
@@ -83,10 +81,8 @@ def build_tree(variant: Variant, progress: Progress) -> Tree:
     )
     counts = np.array([0, 0, game.players, 0, 0, 0])
     states, children, nodes = np.zeros(0, STATE), np.zeros(0, np.int32), np.zeros(0, NODE)
-    endings, payoffs = (
-        np.zeros((0, game.players), np.int32),
-        np.zeros((0, game.players), np.float32),
-    )
+    endings = np.zeros((0, game.players), np.int32)
+    payoffs = np.zeros((0, game.players), np.float32)
     grown: dict[int, list[Array]] = {
         _STATES: [states],
         _SEQUENCES: [children],

@@ -137,10 +137,8 @@ def prefetch(array: Array, offset: int) -> None:
 
 
 def _lower_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    data, number = (
-        context.make_array(signature.args[0])(context, builder, args[0]).data,
-        cgutils.int32_t,
-    )
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    number = cgutils.int32_t
     kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
     fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     line = cgutils.pointer_add(builder, data, args[1], cgutils.voidptr_t)

@@ -98,10 +98,8 @@ def _row_start(context: Any, builder: Any, kind: Any, block: Any, row: Any) -> A
 
 def _places(context: Any, builder: Any, kind: Any, block: Any, row: Any) -> list[Any]:
     """A pointer to each piece of a block's row."""
-    data, element = (
-        _row_start(context, builder, kind, block, row),
-        context.get_data_type(kind.dtype),
-    )
+    data = _row_start(context, builder, kind, block, row)
+    element = context.get_data_type(kind.dtype)
     return [
         builder.bitcast(
             builder.gep(data, [INDEX(first)]), ir.VectorType(element, width).as_pointer()
@@ -117,10 +115,8 @@ def _have_bits(builder: Any, words: Any, numbers: Iterable[int]) -> Any:
 
 
 def _lower_lanes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind, places = (
-        signature.return_type,
-        _places(context, builder, signature.args[0], args[0], args[1:]),
-    )
+    kind = signature.return_type
+    places = _places(context, builder, signature.args[0], args[0], args[1:])
     pairs = zip(places, kind.held_as.elements, strict=True)
     return kind.joined(builder, [builder.sitofp(builder.load(at, align=1), to) for at, to in pairs])
 

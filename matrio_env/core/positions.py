@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from matrio_env.core.actions import Names
-from matrio_env.core.errors import InputError, brief, whole_number
+from matrio_env.core.errors import InputError, brief, located, whole_number
 
 _LONGEST_LIST = 1000
 
@@ -33,10 +33,8 @@ def read_mapping(name: str, value: object, keys: Names) -> dict[int, Any]:
 
 def read_cards(name: str, value: object, cards: Names) -> list[int]:
     entries = read_list(name, value)
-    try:
+    with located(f"In {name}"):
         return [cards.parse(entry) for entry in entries]
-    except InputError as error:
-        raise InputError(f"In {name}: {error}") from None
 
 
 def read_hands(name: str, value: object, cards: Names, players: int) -> list[list[int]]:

@@ -148,10 +148,8 @@ def _write_move(state: State, source: int, square: int, agents: int, out: Any) -
             _write_victim(state, rival, out)
         for start in members(state.occupied[rival] & ~only(square) if stack else 0):
             odds = WIN_CHANCE[state.agents[rival, start], stack]
-            chance, faction = (
-                odds * reach_chance(state, rival, start, square),
-                state.factions[rival],
-            )
+            chance = odds * reach_chance(state, rival, start, square)
+            faction = state.factions[rival]
             out.hunters[faction] = max(out.hunters[faction], chance)
     if owner == seat:
         gained = int(not state.agents[seat, square]) - int(agents == state.agents[seat, source])
@@ -191,10 +189,8 @@ def _write_pick(state: State, action: int, is_whole: bool, drawable: BitSet, out
 
 @list_in_detail.define(State)
 def candidates(state: State, scratch: Array, actions: Array, rows: Array) -> int:
-    size, drawable = (
-        features.candidates(state, scratch, actions, rows),
-        _drawable(state, state.player),
-    )
+    size = features.candidates(state, scratch, actions, rows)
+    drawable = _drawable(state, state.player)
     for index in range(size):
         # A destination has a row for one agent, and then one for the whole stack.
         is_whole = index > 0 and actions[index] == actions[index - 1]

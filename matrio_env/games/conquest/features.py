@@ -97,10 +97,8 @@ def _write_powers(state: State, seat: int, out: Any) -> None:
     for offset in range(PLAYERS):
         other = (seat + offset) % PLAYERS
         agents, largest, hand = state.totals[other], _largest(state, other), state.hands[other]
-        out.by_seat[offset, 0], out.by_seat[offset, 1] = (
-            2 * agents / everyone,
-            squashed(agents / 12),
-        )
+        out.by_seat[offset, 0] = 2 * agents / everyone
+        out.by_seat[offset, 1] = squashed(agents / 12)
         out.by_seat[offset, 2] = 2 * largest / everyone
         out.by_seat[offset, 3] = squashed(count(state.occupied[other]) / 3)
         out.by_seat[offset, 4] = squashed(count(hand) / 5)

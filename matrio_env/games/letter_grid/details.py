@@ -79,11 +79,9 @@ _MORE = Layout(
     feature("exposure", (2, 2), "By two models: belief in your true labels, and its certainty."),
 )
 DETAILS = features.FEATURES.with_details(_MORE, _MORE)
-_SUMMARY_SIZE, _CANDIDATE_SIZE, _RECORD = (
-    features.SUMMARY.size,
-    features.CANDIDATE.size,
-    _MORE.dtype,
-)
+_SUMMARY_SIZE = features.SUMMARY.size
+_CANDIDATE_SIZE = features.CANDIDATE.size
+_RECORD = _MORE.dtype
 
 Beliefs = tuple[Belief, Belief, Belief]
 
@@ -99,10 +97,8 @@ def _write_board(state: State, seat: int, first_letter: int, first_line: int, ou
     for turn in range(state.placed):
         square = state.placed_squares[state.this_round, turn]
         card, own_letter = state.board[square], letter_for(state, seat, square)
-        letter, line = (
-            (own_letter - first_letter) % 3,
-            (_line_of(state, seat, square) - first_line) % 3,
-        )
+        letter = (own_letter - first_letter) % 3
+        line = (_line_of(state, seat, square) - first_line) % 3
         is_own = has(state.squares[seat], square)
         sign = 1 if is_own else -1
         out.squares[0, letter, line] = sign

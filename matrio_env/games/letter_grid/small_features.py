@@ -135,10 +135,8 @@ def list_placements(state: State, actions: Array, rows: Array) -> int:
     for card in members(only(state.picked) if is_picked else cards_in_hand(state, seat)):
         for square in members(empty_squares(state)):
             out, place = laid_out(rows[size], _CANDIDATE), _PLACE_IN_DECK[card]
-            letter, (line, is_new) = (
-                letter_for(state, seat, square),
-                _their_line(state, seat, square),
-            )
+            letter = letter_for(state, seat, square)
+            line, is_new = _their_line(state, seat, square)
             out.move[place, letter, line] = 1
             out.parts[0, place] = out.parts[1, letter] = out.parts[2, line] = 1
             out.is_new_line[0], out.is_last[0] = is_new, state.placed + 2 >= placements(state)

@@ -46,11 +46,9 @@ _MORE = Layout(
     ),
 )
 DETAILS = features.FEATURES.with_details(_MORE, _MORE)
-_SUMMARY_SIZE, _CANDIDATE_SIZE, _RECORD = (
-    features.SUMMARY.size,
-    features.CANDIDATE.size,
-    _MORE.dtype,
-)
+_SUMMARY_SIZE = features.SUMMARY.size
+_CANDIDATE_SIZE = features.CANDIDATE.size
+_RECORD = _MORE.dtype
 
 Cards = tuple[int, int, int, int, int]
 
