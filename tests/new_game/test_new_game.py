@@ -1,4 +1,4 @@
-"""A game that the package has never heard of gets every interface, with no change to any of them."""
+"""A game that the package has never heard of gets every interface, with no change to any."""
 
 import pytest
 from pettingzoo.test import api_test
