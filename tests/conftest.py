@@ -1,6 +1,7 @@
 """Command-line flags and Hypothesis settings for the whole suite."""
 
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -28,6 +29,12 @@ def pytest_addoption(parser):
         metavar="LIB,...",
         help="Fail, rather than skip, when the reason names one of these modules.",
     )
+    parser.addoption(
+        "--passed",
+        type=Path,
+        metavar="FILE",
+        help="Leave out the tests that this file lists, and add those that pass to it.",
+    )
 
 
 def pytest_configure(config):
@@ -38,9 +45,21 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[item for item in items if _is_slow(item)])
-        items[:] = [item for item in items if not _is_slow(item)]
+    file = config.getoption("--passed")
+    passed = set(file.read_text("utf-8").splitlines() if file and file.exists() else ())
+
+    def is_due(item):
+        is_slow = item.get_closest_marker("slow") is not None
+        return item.nodeid not in passed and (config.getoption("--slow") or not is_slow)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_due(item)])
+    items[:] = filter(is_due, items)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if (file := config.getoption("--passed")) and not hasattr(config, "workerinput"):
+        with file.open("a", encoding="utf-8") as lines:
+            lines.writelines(f"{each.nodeid}\n" for each in terminalreporter.getreports("passed"))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -59,7 +78,3 @@ def _refuse_skip(report, config):
         if set(re.findall(r"\w+", reason)) & set(config.getoption("--require").split(",")):
             report.outcome, report.longrepr = "failed", f"--require forbids this skip. {reason}"
     return report
-
-
-def _is_slow(item):
-    return item.get_closest_marker("slow") is not None
