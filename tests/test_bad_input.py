@@ -299,6 +299,13 @@ def test_the_command_exits_non_zero_without_a_traceback():
     assert result.stderr.startswith("Error: Unknown game") and result.stderr.count("\n") == 1
 
 
+def test_an_error_is_one_write_so_that_workers_cannot_interleave_theirs(monkeypatch):
+    writes = []
+    monkeypatch.setattr("sys.stderr.write", writes.append)
+    main(["evaluate", "matrio"])
+    assert writes == ["Error: Missing argument 'POLICY'.\n"]
+
+
 def test_an_encoder_whose_space_is_no_space_is_named():
     class Shapeless(BlockSums):
         def space(self, layout):

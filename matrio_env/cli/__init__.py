@@ -85,5 +85,6 @@ def _stopping_on_sigterm() -> Iterator[None]:
 
 def _fail(message: str, status: int = 2) -> int:
     if message:
-        print("Error:", printable(" ".join(message.split())), file=sys.stderr)
+        # In one write, since torchrun's workers share an unbuffered stream.
+        sys.stderr.write(f"Error: {printable(' '.join(message.split()))}\n")
     return status
