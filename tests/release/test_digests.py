@@ -25,7 +25,8 @@ OPTIONS = {
     "letter_grid_tiny": {},
     "letter_grid_small": {},
 }
-POLICIES = ("random", "first", "last", "heuristic", "search,simulations=24", "pretrained")
+POLICIES = ("random", "first", "last", "heuristic", "search,simulations=24")
+AGENTS = ("pretrained", "expert")
 
 
 def some_legal(masks, step):
@@ -118,15 +119,15 @@ def shaped_game(game):
 def _cases():
     pool = {"heuristic": 2, "random": 1, "pretrained": 1}
     for game in OPTIONS:
-        policies = [each for each in POLICIES if each != "pretrained" or game in GAMES_WITH_AGENTS]
+        agents = AGENTS if game in GAMES_WITH_AGENTS else ()
         yield f"{game} aec", partial(aec_game, game)
         for encoder in ("flat", "compact", "dict", "planes", *["history"] * (game != "conquest")):
             yield f"{game} batch {encoder}", partial(batch_games, game, encoder)
         for encoder in ("features", "actions", "candidates", "detailed"):
             yield f"{game} batch {encoder}", partial(feature_sums, game, encoder)
-        for name in policies:
+        for name in POLICIES + agents:
             yield f"{game} policy {name}", partial(policy_play, game, name)
-        if "pretrained" in policies:
+        if agents:
             yield f"{game} one seat", partial(one_seat, game, opponents=pool, skip_forced=True)
         if game != "conquest":
             yield f"{game} whole moves", partial(one_seat, game, whole_moves=True)
