@@ -13,6 +13,7 @@ import pytest
 
 import matrio_env
 from matrio_env.baselines import evaluate, load_policy
+from matrio_env.baselines.policies.network import SHIPPED
 from matrio_env.wrappers import ShapedRewards, SingleSeatVectorEnv
 from matrio_env.wrappers.all_seats import AllSeats
 from tests.support import GAMES_WITH_AGENTS
@@ -26,7 +27,6 @@ OPTIONS = {
     "letter_grid_small": {},
 }
 POLICIES = ("random", "first", "last", "heuristic", "search,simulations=24")
-AGENTS = ("pretrained", "expert")
 
 
 def some_legal(masks, step):
@@ -119,7 +119,7 @@ def shaped_game(game):
 def _cases():
     pool = {"heuristic": 2, "random": 1, "pretrained": 1}
     for game in OPTIONS:
-        agents = AGENTS if game in GAMES_WITH_AGENTS else ()
+        agents = SHIPPED if game in GAMES_WITH_AGENTS else ()
         yield f"{game} aec", partial(aec_game, game)
         for encoder in ("flat", "compact", "dict", "planes", *["history"] * (game != "conquest")):
             yield f"{game} batch {encoder}", partial(batch_games, game, encoder)
