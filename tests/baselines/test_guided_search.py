@@ -4,7 +4,7 @@ import pytest
 import matrio_env
 from matrio_env import InputError
 from matrio_env.baselines import Opinion, Policy, Search, WeighingPolicy, evaluate, load_policy
-from tests.support import dealt, every_game, is_done, positions
+from tests.support import dealt, every_game, is_done, playing, positions
 
 DUEL = [{"a1": 4}, {"h8": 9}, {}, {}]
 STRAIGHT = {"agents": DUEL, "hands": [["2S", "3S", "4S", "5S", "6S"], [], [], []], "active": 0}
@@ -55,6 +55,27 @@ def test_it_finds_a_win_that_its_guide_thinks_unlikely():
     search = Search("conquest", 0, guide=Tilted, horizon=1, caution=0)
     assert env.action_name(load_policy(Tilted, "conquest", mode="argmax").act(env)) == "draw"
     assert env.action_name(search.act(env)) == "revolution 2S-6S"
+
+
+def test_in_matrio_it_tries_even_the_trays_that_its_guide_rules_out():
+    def first_legal(observations, masks):
+        return masks * (masks.cumsum(axis=1) == 1)
+
+    def reward_for(env, action):
+        after = env.clone()
+        after.step(action)
+        return after.rewards[env.agent_selection]
+
+    search = Search("matrio", 0, guide=load_policy(first_legal, "matrio", batched=True))
+    gains = []
+    for seed in range(16):
+        env = dealt("matrio", seed)
+        last = [env.clone() for action in playing(env, "heuristic") if action is not None][-1]
+        legal = last.observe(last.agent_selection)["action_mask"].nonzero()[0]
+        rewards = [reward_for(last, action) for action in legal]
+        assert reward_for(last, search.act(last)) == max(rewards)
+        gains.append(max(rewards) - rewards[0])
+    assert max(gains) > 0
 
 
 def test_search_improves_a_guide_that_is_only_a_function():
