@@ -10,9 +10,9 @@ from matrio_env.baselines.policies.base import Policy, checked_opinion
 from matrio_env.baselines.policies.halving import Contest, Wanted
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.baselines.policies.rollouts import Plan, judge
-from matrio_env.baselines.policies.scripted import described
+from matrio_env.baselines.policies.scripted import Scripted, described
 from matrio_env.baselines.policies.turns import Turns
-from matrio_env.baselines.runner import Runner
+from matrio_env.baselines.runner import CALLER, Runner
 from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array
@@ -33,13 +33,15 @@ class Guide:
     temperature: float
     rarest: float
     hindsight: int
+    doubt: float
     mode: str
     blind_horizon: int  # for a policy without values
+    stand_ins: list[Scripted]  # the heuristic, if there is any doubt
 
     @property
     def settings(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("temperature", "rarest", "hindsight", "mode")}
-        return own | {"guide": described(self.policy)}
+        own = "temperature", "rarest", "hindsight", "doubt", "mode"
+        return {name: getattr(self, name) for name in own} | {"guide": described(self.policy)}
 
 
 def load_guide(guide: PolicyLike, game: str) -> Policy:
@@ -109,21 +111,32 @@ class GuidedRollouts:
         actions = np.concatenate([np.tile(contest.actions, len(s)) for contest, s in pieces])
         # A world that is chosen twice is played differently each time.
         salts = np.concatenate([np.arange(size) for size in sizes]).repeat(arms)
-        rewards, start = self._play(worlds.take(chosen.repeat(arms)), actions, salts), 0
+        seating = np.concatenate([self._seating(*piece) for piece in pieces]).repeat(arms, axis=0)
+        rewards, start = self._play(worlds.take(chosen.repeat(arms)), actions, salts, seating), 0
         for contest, seeds in pieces:
             stop = start + len(seeds) * len(contest.actions)
             contest.add(rewards[start:stop].reshape(len(seeds), -1, contest.players))
             start = stop
 
-    def _play(self, leaves: GameBatch, actions: Array, salts: Array) -> Array:
+    def _seating(self, contest: Contest, seeds: Array) -> Array:
+        """For each world and seat: `CALLER` for the guide, or 0 for the stand-in."""
+        seating = np.full((len(seeds), contest.players), CALLER)
+        if self._guide.doubt:
+            seating[np.random.default_rng(seeds[0]).random(seating.shape) < self._guide.doubt] = 0
+            seating[:, contest.seat] = CALLER
+        return seating
+
+    def _play(self, leaves: GameBatch, actions: Array, salts: Array, seating: Array) -> Array:
         """Each seat's reward. A guide values only its own decisions, so a rollout ends at one."""
         guide, seats, rows = self._guide, leaves.player, np.arange(len(leaves))
         has_values = self._opinion.values is not None
         horizon = self._plan.horizon if has_values else guide.blind_horizon
-        runner = Runner(leaves, [], skip_forced=not guide.policy.memory_size)
+        runner = Runner(leaves, guide.stand_ins, skip_forced=not guide.policy.memory_size)
+        runner.seating[:] = seating
         runner.take_up(rows, salts, plays_on=False)
         while len(rows):
             runner.act(rows, actions)
+            runner.play_policies()
             rows = rows[: leaves.apply(_keep_going, seats, runner.decisions, horizon, rows)]
             actions = runner.ask(guide.policy, rows) if len(rows) else actions
         rewards = np.empty((len(leaves), leaves.num_players))

@@ -11,7 +11,7 @@ SEARCH_SETTINGS: dict[str, dict[str, float]] = {
 }
 # What suits a guide in each game. With `expert`, that is `master`.
 GUIDED_SETTINGS: dict[str, dict[str, float | str]] = {
-    "matrio_v0": {"simulations": 192, "horizon": 12, "temperature": 0.002, "rarest": 0},
+    "matrio_v0": {"horizon": 12, "temperature": 0.006, "rarest": 0, "doubt": 0.5},
     "letter_grid_v0": {"horizon": 12, "temperature": 0.05, "hindsight": 18, "mode": "sample"},
     "conquest_v0": {"simulations": 128, "horizon": 32, "temperature": 0.004, "rarest": 0.03},
 }

@@ -14,6 +14,7 @@ from matrio_env.baselines.heuristics import GUIDED_SETTINGS, SEARCH_SETTINGS
 from matrio_env.baselines.policies.base import MODES, Policy
 from matrio_env.baselines.policies.halving import Contest
 from matrio_env.baselines.policies.rollouts import Plan, ScriptedRollouts
+from matrio_env.baselines.policies.scripted import Scripted
 from matrio_env.baselines.policies.turns import Opinion, Turns
 from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, one_of, real_number, whole_number
@@ -34,6 +35,7 @@ _WITH_A_GUIDE = {
     "temperature": 0.02,
     "rarest": 0.01,
     "hindsight": 0,
+    "doubt": 0.0,
     "mode": "argmax",
 }
 
@@ -58,6 +60,7 @@ class Search(Policy):
         temperature: float | None = None,
         rarest: float | None = None,
         hindsight: int | None = None,
+        doubt: float | None = None,
         mode: str | None = None,
     ) -> None:
         """The budget for each pick is `simulations`, which is repeatable, or `seconds`.
@@ -70,7 +73,9 @@ class Search(Policy):
         if simulations is not None and seconds is not None:
             raise InputError("Give search a budget in simulations or in seconds, not both.")
         given = _given(simulations=simulations, horizon=horizon, caution=caution)
-        for_guide = _given(temperature=temperature, rarest=rarest, hindsight=hindsight, mode=mode)
+        for_guide = _given(
+            temperature=temperature, rarest=rarest, hindsight=hindsight, doubt=doubt, mode=mode
+        )
         if for_guide and guide is None:
             raise InputError(f"The search's setting {next(iter(for_guide))!r} needs a 'guide'.")
         plain = _DEFAULTS | SEARCH_SETTINGS.get(find_game(game).id, {}) | given
@@ -95,13 +100,16 @@ class Search(Policy):
 
         if self._plan.threads > 1:
             raise InputError("A search with a 'guide' runs on one thread. Use 'jobs' in a match.")
+        doubt = real_number("doubt", tuned["doubt"], 0, 1)
         self._guide = guiding.Guide(
             guiding.load_guide(guide, game),
             real_number("temperature", tuned["temperature"], 0, 100),
             real_number("rarest", tuned["rarest"], 0, 1),
             whole_number("hindsight", tuned["hindsight"], 0, 10**9),
+            doubt,
             one_of("mode", tuned["mode"], MODES),
             blind_horizon=whole_number("horizon", plain["horizon"], 0, 10**9),
+            stand_ins=[Scripted("heuristic", game)] if doubt else [],
         )
         self._rollouts_for = partial(guiding.GuidedRollouts, self._plan, self._guide)
         # The guide is shown this policy's own turns.

@@ -121,6 +121,28 @@ def test_a_guides_memory_follows_the_game_and_goes_into_its_rollouts():
         assert seen[0] == before and set(seen[1:]) == {before + 1, before + 2}
 
 
+@pytest.mark.parametrize("doubt", [0, 0.3, 1])
+def test_doubt_is_the_chance_that_the_heuristic_takes_another_seat(doubt):
+    movers = []
+
+    class Watched(Tilted):
+        def worth(self, turns):
+            return np.zeros(len(turns))
+
+        def choose(self, turns):
+            movers.extend(turns.player.tolist())
+            return super().choose(turns)
+
+    def picks_by_guide(doubt):
+        movers.clear()
+        Search("matrio", 0, guide=Watched, simulations=2000, horizon=4, doubt=doubt).act(env)
+        own = movers.count(env.possible_agents.index(env.agent_selection))
+        return np.array([own, len(movers) - own])
+
+    env = dealt("matrio")
+    assert picks_by_guide(doubt) / picks_by_guide(0) == pytest.approx([1, 1 - doubt], abs=0.08)
+
+
 def test_a_guide_that_plays_illegally_is_named():
     class Careless(Tilted):
         def choose(self, turns):
@@ -139,6 +161,7 @@ def test_a_guide_that_plays_illegally_is_named():
         ("guide=random,rollouts=random", "leave 'rollouts' out"),
         ("guide=random,threads=2", "one thread"),
         ("guide=random,rarest=2", "rarest must be"),
+        ("guide=random,doubt=2", "doubt must be"),
         ("guide=random,temperature=-1", "temperature must be"),
         ("guide=random,mode=best", "Unknown mode"),
     ],
