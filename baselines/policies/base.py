@@ -15,7 +15,7 @@ from matrio_env.aec import GameEnv, game_env_in
 from matrio_env.baselines.policies.turns import Opinion, Turns
 from matrio_env.batch import GameBatch
 from matrio_env.compiler.record import Array
-from matrio_env.core.chance import checked_seed, new_generators, seeds_for
+from matrio_env.core.chance import checked_seed, new_generators, seed_range
 from matrio_env.core.errors import InputError, brief, one_of, whole_number
 from matrio_env.core.state import RUNNING
 from matrio_env.encoders import Encoder, Encoding
@@ -125,7 +125,7 @@ class Policy(ABC):
         """(envs, players), from the policy's own seed."""
         check_game(self, variant.name)
         if self._generators is None or len(self._generators) < envs:
-            seeds = seeds_for(self._seed, envs * variant.game.players)
+            seeds = seed_range(checked_seed(self._seed), envs * variant.game.players)
             grown = new_generators(seeds).reshape(envs, -1)
             if self._generators is not None:
                 grown[: len(self._generators)] = self._generators
