@@ -1,9 +1,7 @@
 """`matrio replay` and `matrio play`."""
 
 import itertools
-import threading
 import time
-import webbrowser
 from pathlib import Path
 from typing import Annotated
 
@@ -23,7 +21,8 @@ def replay(
         str | None, typer.Option(help="Show this policy's opinion of each pick.")
     ] = None,
     seat: Annotated[
-        int | None, typer.Option(help="Whose view.", show_default="a spectator's")
+        int | None,
+        typer.Option(help="Hold only what this seat saw.", show_default="a spectator's view"),
     ] = None,
 ) -> None:
     """Turn a game record into a page to step through, or a GIF."""
@@ -85,14 +84,12 @@ def play(
 
     def announce(address: str) -> None:
         print(f"Play at {address} and press Ctrl-C here to stop.", flush=True)
-        if browser:
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     try:
         if web:
             from matrio_env.viewing.server import serve, web_app
 
-            serve(web_app(human_game, save), port, announce)
+            serve(web_app(human_game, save), port, announce, browser=browser)
         else:
             play_in_terminal(human_game)
     finally:

@@ -6,6 +6,7 @@ import numpy as np
 
 from matrio_env.aec import GameEnv
 from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.policies.weights import Weights
 
 _ACTIONS_SHOWN = 5
 _SMALLEST_SHOWN = 0.0005
@@ -14,7 +15,7 @@ _SMALLEST_SHOWN = 0.0005
 def advice(policy: Policy, env: GameEnv, played: int | None = None) -> dict[str, Any]:
     """The likeliest `actions`, as [name, chance], then any that was `played`, and their `ranks`.
 
-    If the policy has a `value`, `winning` is that as the mover's share of the win.
+    If the policy has a `value` of the win reward, `winning` is that as the mover's share of it.
     """
     opinion, legal = policy.opinion(env), env.legal_actions()
     chances = opinion.probabilities[0]
@@ -32,5 +33,12 @@ def advice(policy: Policy, env: GameEnv, played: int | None = None) -> dict[str,
         "exact": opinion.exact,
         "value": value,
         # A network never learns the value of a pick that is forced.
-        "winning": winning if len(legal) > 1 else None,
+        "winning": winning if len(legal) > 1 and not _may_be_a_score(policy, env) else None,
     }
+
+
+def _may_be_a_score(policy: Policy, env: GameEnv) -> bool:
+    """An expected score margin says nothing certain of the probability of winning."""
+    weights = getattr(policy, "weights", None)
+    learned = weights.config.get("options") if isinstance(weights, Weights) else None
+    return "score" in (env.options["reward"], isinstance(learned, dict) and learned.get("reward"))

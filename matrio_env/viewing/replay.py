@@ -40,9 +40,9 @@ def save_replay(
     seat: int | None = None,
     progress: Progress = lambda done, total: None,
 ) -> None:
-    """Write a .html page or a .gif, seen from `seat` or by a spectator.
+    """Write a .html page or a .gif. With a `seat`, it holds only what that player saw.
 
-    The page holds every player's view. With a `policy`, it shows that policy's opinions too.
+    A spectator's page holds every view. With a `policy`, a page shows that policy's opinions too.
     """
     kind = one_of("replay format", Path(path).suffix.lower(), (".html", ".htm", ".gif"))
     game = find_game(record.game)
@@ -83,9 +83,13 @@ def page_of(
     policy: PolicyLike | None = None,
     seat: int | None = None,
     progress: Progress = lambda done, total: None,
+    *,
+    opens_on: int | None = None,
 ) -> str:
+    """`opens_on` is the seat whose view a spectator's page shows first."""
     adviser = None if policy is None else load_policy(policy, record.game, 0)
-    film = film_of(record, adviser, progress) | {"track": 0 if seat is None else seat + 1}
+    film = film_of(record, adviser, seat, progress)
+    film["track"] = 0 if opens_on is None else opens_on + 1
     # In base64, no name can end the script that holds it.
     packed = base64.b64encode(
         gzip.compress(json.dumps(film, separators=(",", ":")).encode(), mtime=0)

@@ -1,10 +1,15 @@
-"""Serving the play page on loopback, and to nobody else."""
+"""Serving the play page on loopback, to whoever has the token in its address."""
 
 import asyncio
 import os
+import secrets
 import socket
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+import threading
+import webbrowser
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import uvicorn
 from starlette.applications import Starlette
@@ -26,6 +31,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
 }
 _FILES = {
     "/": ("play.html", "text/html"),
@@ -33,6 +39,7 @@ _FILES = {
     "/common.js": ("common.js", "text/javascript"),
     "/play.js": ("play.js", "text/javascript"),
 }
+_NEED_NO_TOKEN = _FILES.keys() - {"/"}
 
 
 def _refusal(reason: str, status: int) -> Response:
@@ -40,7 +47,7 @@ def _refusal(reason: str, status: int) -> Response:
 
 
 class _Guard(BaseHTTPMiddleware):
-    """Other sites' pages can reach loopback too, but not with this Host and Origin."""
+    """Other sites and other users reach loopback too, but lack this Host, Origin or token."""
 
     async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
         port, host = request.scope["server"][1], request.headers.get("host")
@@ -48,6 +55,10 @@ class _Guard(BaseHTTPMiddleware):
             return _refusal("This server answers only to its own address.", 403)
         if request.headers.get("origin", f"http://{host}") != f"http://{host}":
             return _refusal("This server answers only to its own page.", 403)
+        given, token = request.query_params.get("token", ""), request.app.state.token
+        has_token = secrets.compare_digest(given.encode(), token.encode())
+        if not has_token and request.scope["path"] not in _NEED_NO_TOKEN:
+            return _refusal("Open the whole address that matrio play printed, with its token.", 403)
         length = request.headers.get("content-length", "0")
         if "transfer-encoding" in request.headers or int(length) > MAX_REQUEST_BYTES:
             return _refusal(f"A request states its length, at most {MAX_REQUEST_BYTES} bytes.", 413)
@@ -87,7 +98,9 @@ def web_app(human_game: HumanGame, on_finish: Callable[[], str]) -> Starlette:
         Route("/move", in_turn(table.move), methods=["POST"]),
         Route("/hint", in_turn(table.hint), methods=["POST"]),
     ]
-    return Starlette(routes=routes, middleware=[Middleware(_Guard)])
+    app = Starlette(routes=routes, middleware=[Middleware(_Guard)])
+    app.state.token = secrets.token_hex(24)
+    return app
 
 
 def listen(port: int) -> socket.socket:
@@ -103,8 +116,26 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-def serve(app: Starlette, port: int, on_ready: Callable[[str], None]) -> None:
+def address_of(app: Starlette, listener: socket.socket) -> str:
+    return f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={app.state.token}"
+
+
+@contextmanager
+def redirect_to(address: str) -> Iterator[str]:
+    """A private file that leads to `address`. Every user can read a browser's command line."""
+    with TemporaryDirectory(prefix="matrio-", ignore_cleanup_errors=True) as folder:
+        page = Path(folder, "play.html")
+        page.touch(0o600)
+        page.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', encoding="utf-8")
+        yield page.as_uri()
+
+
+def serve(app: Starlette, port: int, on_ready: Callable[[str], None], *, browser: bool) -> None:
     """Serve until Ctrl-C, which is the way to stop and no failure."""
     with listen(port) as listener, suppress(KeyboardInterrupt):
-        on_ready(f"http://{LOOPBACK}:{listener.getsockname()[1]}/")
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])
+        address = address_of(app, listener)
+        on_ready(address)
+        with redirect_to(address) if browser else nullcontext() as file:
+            if file:
+                threading.Thread(target=webbrowser.open, args=[file], daemon=True).start()
+            uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])

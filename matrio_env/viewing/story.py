@@ -19,6 +19,8 @@ def tell(game: Game, before: View, action: str, after: View, aftermath: str = ""
     mover = before["to_move"]
     if after["forfeited"]:
         return f"{status_line(after)}."
+    if before == after and before["seat"] not in (None, mover):
+        return aftermath
     if game.narrate:
         deed = game.narrate(before, action, after)
     else:

@@ -125,5 +125,5 @@ class Table:
         self._require_end()
         record = self._human_game.record()
         policy = "expert" if has_pretrained(record.game, "expert") else None
-        page = page_of(record, policy, self._human_game.seat)
+        page = page_of(record, policy, opens_on=self._human_game.seat)
         return Response(page, headers=_REPLAY_HEADERS, media_type="text/html")

@@ -1,5 +1,6 @@
 """Driving the pages in headless Chromium."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -49,9 +50,8 @@ def opened(browser, address, refusals=0, **device):
     page.goto(address)
     yield page
     page.close()
-    assert requests and all(
-        url.startswith((address.partition("#")[0], "data:")) for url in requests
-    )
+    own = re.split("[?#]", address)[0]
+    assert requests and all(url.startswith((own, "data:")) for url in requests)
     assert len(errors) == refusals and all("status of 4" in error for error in errors), errors
 
 

@@ -1,5 +1,9 @@
 """Records, and servers on loopback ports of their own."""
 
+import base64
+import gzip
+import json
+import os
 import re
 import signal
 import subprocess
@@ -20,6 +24,11 @@ def recorded(game, seed=1, style="heuristic", players=None, **options):
     return GameRecord.of(env, players)
 
 
+def film_in(page):
+    packed = re.search(r'id="film"[^>]*>([^<]*)<', page)[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
+
+
 def cards_in(svg):
     """The face-up playing cards of a picture."""
     faces = re.findall(r'"bold">(\w+)</text><use href="#matrio-([SDCH]|star)"', svg)
@@ -31,27 +40,32 @@ def serving(human_game, on_finish=lambda: "Saved."):
     """Yields the address of a server in this process, whose game the test can see into."""
     pytest.importorskip("starlette")
     uvicorn = pytest.importorskip("uvicorn")
-    from matrio_env.viewing.server import listen, web_app
+    from matrio_env.viewing.server import address_of, listen, web_app
 
-    server = uvicorn.Server(uvicorn.Config(web_app(human_game, on_finish), log_level="error"))
+    app = web_app(human_game, on_finish)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
     with listen(0) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+            yield address_of(app, listener)
         finally:
             server.should_exit = True
             thread.join()
 
 
 @contextmanager
-def web_command(folder, *arguments):
-    """Yields the address of `matrio play --web`, and then stops it as Ctrl-C would."""
+def web_command(folder, *arguments, browser=None):
+    """Yields the address of `matrio play --web`, and then stops it as Ctrl-C would.
+
+    `browser` is a program for it to open the page with.
+    """
     pytest.importorskip("starlette")
     pytest.importorskip("uvicorn")
-    command = [sys.executable, "-m", "matrio_env", "play", *arguments, "--web", "--no-browser"]
+    command = [sys.executable, "-m", "matrio_env", "play", *arguments, "--web"]
     with subprocess.Popen(
-        command,
+        command if browser else [*command, "--no-browser"],
+        env={**os.environ, "BROWSER": str(browser)},
         cwd=folder,
         stdout=subprocess.PIPE,
         text=True,
@@ -59,7 +73,7 @@ def web_command(folder, *arguments):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
-            yield re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
+            yield re.search(r"http://127\.0\.0\.1:\d+/\S+", process.stdout.readline())[0]
             process.send_signal(signal.SIGINT)
             assert process.wait() == 0
         finally:

@@ -11,6 +11,7 @@ from tests.loopback import isolated
 from tests.viewing.support import serving
 
 marionette_driver = pytest.importorskip("marionette_driver")
+redirect_to = pytest.importorskip("matrio_env.viewing.server").redirect_to
 FIREFOX = shutil.which("firefox-esr")
 
 
@@ -26,8 +27,12 @@ def play_by_keyboard_and_watch_the_replay(browser, address, human_game):
     def wait_for(expression):
         marionette_driver.Wait(browser, timeout=120).until(lambda _: value(expression))
 
-    browser.navigate(address)
-    wait_for("document.body.dataset.busy === 'false'")
+    browser.navigate(address.partition("?")[0])
+    assert not value("document.querySelector('#board')")
+    with redirect_to(address) as file:
+        browser.navigate(file)
+        wait_for("document.body?.dataset.busy === 'false'")
+    assert value("[location.href, document.cookie]") == [address, ""]
     while not human_game.is_over:
         picks = len(human_game.record().actions)
         if len(human_game.legal_names()) > 1:
@@ -40,7 +45,7 @@ def play_by_keyboard_and_watch_the_replay(browser, address, human_game):
     assert lines == human_game.log
     assert value("document.querySelector('#prompt').textContent") == human_game.prompt
 
-    browser.navigate(f"{address}replay#step=3&view=spectator")
+    browser.navigate(value("document.querySelector('#replay').href") + "#step=3&view=spectator")
     wait_for("document.querySelectorAll('#log li').length")
     press(keys.ARROW_RIGHT)
     assert value("document.querySelector('#step').textContent") == "4 / 32"

@@ -1,5 +1,8 @@
 """The play page, in headless Chromium."""
 
+import time
+from pathlib import Path
+
 import pytest
 
 from matrio_env import load_record
@@ -60,6 +63,7 @@ def test_a_whole_game_of_matrio_through_the_command(browser, tmp_path):
             page.click("#replay")
         popup.value.wait_for_selector("#log li")
         assert popup.value.input_value("#viewer") == "player_0"
+        assert popup.value.locator("#viewer option").count() == 5
 
         choose(page, "#again")
         assert len(lines(page)) <= 4 and not page.locator("#again").is_visible()
@@ -67,6 +71,34 @@ def test_a_whole_game_of_matrio_through_the_command(browser, tmp_path):
     assert record == load_record(tmp_path / "game.json")
     (second,) = tmp_path.glob("game-*.json")
     assert load_record(second).seed != record.seed and load_record(second).replay()
+
+
+def test_the_token_reaches_the_browser_in_a_private_file_and_goes_no_further(browser, tmp_path):
+    program, arguments = tmp_path / "browser", tmp_path / "arguments"
+    program.write_text('#!/bin/sh\nprintf %s "$*" > draft && mv draft arguments\n')
+    program.chmod(0o700)
+    with (
+        web_command(tmp_path, "letter_grid_tiny", browser=program) as address,
+        serving(HumanGame("letter_grid_tiny")) as neighbour,
+        browser.new_page() as page,
+    ):
+        deadline = time.monotonic() + 60
+        while not arguments.exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        given, token = arguments.read_text(), address.partition("token=")[2]
+        file = Path(given.removeprefix("file://"))
+        assert token not in given and not (file.stat().st_mode | file.parent.stat().st_mode) & 0o077
+        page.goto(given)
+        settle(page)
+        assert page.url == address
+        choose(page)
+        assert len(lines(page)) > 1
+        with page.expect_request(neighbour) as sent:
+            page.evaluate("to => { location.href = to }", neighbour)
+        assert not {"referer", "cookie"} & sent.value.all_headers().keys()
+        settle(page)
+        assert page.goto(address.partition("?")[0]).status == 403
+    assert not file.parent.exists()
 
 
 def test_a_whole_game_of_letter_grid_by_keyboard(browser):

@@ -1,10 +1,5 @@
 """`matrio replay`: the page's contents and size, and the GIF."""
 
-import base64
-import gzip
-import json
-import re
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -13,13 +8,9 @@ from matrio_env.cli import main
 from matrio_env.drawing.svg import svg_of
 from matrio_env.formats.records import GameRecord
 from matrio_env.viewing import replay, save_replay
-from tests.support import dealt, every_game, take
-from tests.viewing.support import MARKUP, recorded
-
-
-def film_in(path):
-    packed = re.search(r'id="film"[^>]*>([^<]*)<', path.read_text(encoding="utf-8"))[1]
-    return json.loads(gzip.decompress(base64.b64decode(packed)))
+from matrio_env.viewing.advice import advice
+from tests.support import dealt, every_game, take, untrained
+from tests.viewing.support import MARKUP, film_in, recorded
 
 
 @every_game
@@ -27,7 +18,7 @@ def test_the_page_holds_every_viewers_picture_at_every_step(game, tmp_path):
     record = recorded(game)
     record.save(tmp_path / "game.json")
     assert main(["replay", str(tmp_path / "game.json"), "--policy", "heuristic"]) == 0
-    film = film_in(tmp_path / "game.html")
+    film = film_in((tmp_path / "game.html").read_text("utf-8"))
     layers = [{} for _ in film["tracks"]]
     for step, env in enumerate(record.steps()):
         viewers = zip((None, *env.possible_agents), film["tracks"], layers, strict=True)
@@ -42,6 +33,18 @@ def test_the_page_holds_every_viewers_picture_at_every_step(game, tmp_path):
     assert [opinion["played"] for opinion in film["opinions"]] == record.actions
 
 
+@pytest.mark.parametrize("paid", ["win", "score"])
+@pytest.mark.parametrize("learned", ["win", "score"])
+def test_only_a_value_of_the_win_reward_is_a_probability_of_winning(paid, learned):
+    policy = untrained("letter_grid_tiny")
+    policy.weights.about["config"] = {"options": {"reward": learned}}
+    is_shown = paid == learned == "win"
+    hint = advice(policy, dealt("letter_grid_tiny", reward=paid))
+    assert (hint["winning"] is not None) == is_shown
+    film = film_in(replay.page_of(recorded("letter_grid_tiny", reward=paid), policy))
+    assert (film["chances"] is not None) == is_shown
+
+
 @pytest.mark.slow
 def test_a_long_conquest_game_stays_small(tmp_path):
     record = recorded("conquest", style="random", max_cycles=100)
@@ -54,7 +57,7 @@ def test_a_forfeit_is_the_last_step_and_names_are_not_markup(tmp_path):
     env = dealt("letter_grid", on_illegal="forfeit")
     take(env, "r1c1")
     save_replay(GameRecord.of(env, [MARKUP, "b"]), tmp_path / "game.html", "heuristic")
-    film = film_in(tmp_path / "game.html")
+    film = film_in((tmp_path / "game.html").read_text("utf-8"))
     words = [film["pieces"][each] for each in film["tracks"][0]["words"]]
     assert words == ["The deal.", "player_0 forfeits; player_1 wins."]
     assert "onerror" not in (tmp_path / "game.html").read_text(encoding="utf-8")

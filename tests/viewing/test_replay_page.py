@@ -96,6 +96,25 @@ def test_a_players_view_shows_nothing_of_the_future(browser, tmp_path):
         assert "999" in page.text_content("#chart") and page.locator("#log .later").count()
 
 
+def test_a_seats_page_has_one_view_and_opinions_of_its_own_moves(browser, tmp_path):
+    record = recorded("letter_grid")
+    save_replay(record, tmp_path / "game.html", "pretrained", seat=1)
+    with opened(browser, f"{(tmp_path / 'game.html').as_uri()}#view=spectator") as page:
+        page.wait_for_selector("#log li")
+        page.keyboard.press("v")
+        assert page.locator("#viewer option").all_inner_texts() == ["player_1"]
+        judged = []
+        while "Game over" not in page.inner_text("#prompt"):
+            page.keyboard.press("ArrowRight")
+            picks, told = page.locator("#opinion .pick").all_inner_texts(), lines(page)[-1]
+            if told.startswith("player_1 puts"):
+                judged.append([pick.partition(":")[0] for pick in picks])
+                assert told.startswith("player_1 puts {} on {}.".format(*judged[-1]))
+            elif picks:
+                assert page.inner_text("#adviser").endswith("player_1's move")
+        assert len(judged) >= 4 and page.locator("#chances [data-seat]").count() == 1
+
+
 def test_the_chart_ends_with_the_winner_on_top_and_drops_those_who_are_out(browser, tmp_path):
     records = (recorded("matrio", seed) for seed in range(50))
     record = next(each for each in records if each.replay().view()["out"])

@@ -6,6 +6,7 @@ import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import product
 
 import pytest
 
@@ -13,7 +14,7 @@ from matrio_env.cli import main
 from matrio_env.games.matrio.notation import spoken
 from matrio_env.viewing.human_game import HumanGame
 from tests.support import every_game, short
-from tests.viewing.support import cards_in, serving
+from tests.viewing.support import cards_in, film_in, serving
 
 httpx = pytest.importorskip("httpx")
 
@@ -22,8 +23,9 @@ httpx = pytest.importorskip("httpx")
 def connected(human_game, **settings):
     with (
         serving(human_game, **settings) as address,
-        httpx.Client(base_url=address, trust_env=False, timeout=None) as client,
+        httpx.Client(base_url=address.partition("?")[0], trust_env=False, timeout=None) as client,
     ):
+        client.params = httpx.URL(address).params
         yield client
 
 
@@ -61,6 +63,29 @@ def test_a_foreign_host_or_origin_is_refused(client, header):
         for path in ("/", "state"):
             assert client.get(path, headers=headers).status_code == 403
         assert client.post("move", json=next_move(state), headers=headers).status_code == 403
+
+
+def test_no_route_shows_or_changes_the_game_without_the_token():
+    human_game = HumanGame("letter_grid_tiny", seed=1, adviser="random")
+    with connected(human_game) as client, connected(human_game) as other:
+        token = client.params["token"]
+        wrong = ["", token[:-1], f"{token}0", token.upper(), "é", other.params["token"]]
+        state = client.get("state").json()
+        while not state["over"]:
+            state = client.post("move", json=next_move(state)).json()
+        with changing_nothing(client), httpx.Client(trust_env=False) as stranger:
+            for path, method, query in product(
+                ("", "state", "record", "replay", "undo", "again", "move", "hint", "state/"),
+                ("GET", "POST"),
+                ({}, *({"token": each} for each in wrong)),
+            ):
+                url, body = client.base_url.join(path), {"turn": state["turn"]}
+                answer = stranger.request(method, url, params=query, json=body)
+                assert answer.status_code == 403 and token not in answer.text
+        page = client.get("/")
+        assert page.headers["referrer-policy"] == "no-referrer" and not client.cookies
+        film = film_in(client.get("replay").text)
+        assert [track["seat"] for track in film["tracks"]] == [None, 0, 1] and film["track"] == 1
 
 
 def test_its_own_names_are_served_under_a_strict_policy(client):

@@ -1,5 +1,7 @@
 const FRAME_MILLISECONDS = 550;
 let state, skipping, resume;
+// The token stays in the address. A cookie would be sent to every other port of this machine too.
+const withToken = (path) => path + location.search;
 
 function say(text, isError = false) {
   Object.assign(byId("message"), { textContent: text, className: isError ? "error" : "" });
@@ -7,7 +9,7 @@ function say(text, isError = false) {
 
 async function ask(path, body) {
   const options = body && { method: "POST", body: JSON.stringify(body) };
-  const response = await fetch(path, options).catch(() => {
+  const response = await fetch(withToken(path), options).catch(() => {
     throw new Error("The server has stopped.");
   });
   const answer = await response.json();
@@ -160,6 +162,7 @@ async function hint() {
   say(`Hint: ${chances.join(", ")}.${winning === null ? "" : ` Your chance of winning: ${percent(winning)}.`}`);
 }
 
+for (const id of ["replay", "record"]) byId(id).href = withToken(id);
 byId("hint").onclick = () => hint().catch((error) => document.body.dataset.busy === "true" || recover(error));
 byId("undo").onclick = () => send("undo");
 byId("again").onclick = () => send("again");

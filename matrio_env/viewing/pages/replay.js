@@ -9,9 +9,11 @@ async function unpack(text) {
 }
 
 const everySeat = () => film.players.map((_, seat) => seat);
+const isSpectator = () => film.tracks[film.track].seat === null;
 // A player's view ends at the present, and has no other player's opinions, which betray their cards.
-const horizon = () => (film.track ? step : last);
-const knownSeats = () => (film.track ? [film.track - 1] : everySeat());
+const horizon = () => (isSpectator() ? last : step);
+const knownSeats = () => (isSpectator() ? everySeat() : [film.tracks[film.track].seat]);
+const wordingOf = (opinion, index) => opinion.wordings.at(isSpectator() ? 0 : -1)[index];
 
 function showBoard(track) {
   const wanted = [];
@@ -47,7 +49,7 @@ function showWords(track) {
 function pickRow(opinion, index) {
   const [name, chance] = opinion.actions[index];
   const item = element("li", "", name === opinion.played ? "played" : "");
-  const wording = opinion.wordings[film.track ? 1 : 0][index];
+  const wording = wordingOf(opinion, index);
   const bar = Object.assign(element("progress"), { value: chance });
   item.append(element("span", `${opinion.ranks[index]}. ${wording}`), bar, element("span", percent(chance)));
   return item;
@@ -56,7 +58,7 @@ function pickRow(opinion, index) {
 // The pick that has just been made is shown in full, and the move's earlier picks in a line each.
 function pickReport(opinion, isLatest) {
   const played = opinion.actions.findIndex(([name]) => name === opinion.played);
-  const wording = opinion.wordings[film.track ? 1 : 0][played];
+  const wording = wordingOf(opinion, played);
   const standing = `ranks ${opinion.ranks[played]} of ${opinion.choices}, with ${percent(opinion.actions[played][1])}`;
   const line = element("p", `${wording}: ${opinion.choices > 1 ? standing : "the only choice"}.`, "pick");
   if (!isLatest || opinion.choices === 1) return [line];
@@ -67,12 +69,12 @@ function pickReport(opinion, isLatest) {
 
 function showOpinion() {
   let first = step - 1;
-  while (first > 0 && film.opinions[first]?.mid_move) first--;
-  const picks = step ? film.opinions.slice(first, step) : [];
-  const isShown = picks.length > 0 && knownSeats().includes(picks[0].seat);
+  while (film.opinions[first]?.mid_move && film.opinions[first - 1]) first--;
+  const picks = step ? film.opinions.slice(first, step).filter(Boolean) : [];
+  const isShown = knownSeats().includes(picks[0]?.seat);
   byId("adviser").textContent = isShown ? `${film.policy}'s opinion of player_${picks[0].seat}'s move` : film.policy;
   if (!isShown) {
-    const reason = picks.length ? "Its opinion of another player's move would show their cards." : "No move to judge.";
+    const reason = step && !isSpectator() ? "It judges only this player's picks, since others' would show their cards." : "No move to judge.";
     byId("opinion").replaceChildren(element("p", reason, "note"));
     return;
   }
@@ -80,7 +82,7 @@ function showOpinion() {
   const notes = [
     winning === undefined ? "" : `Chance of winning before the move: ${percent(winning)}.`,
     picks.every((each) => each.exact) ? "" : "The shares are of several tries.",
-    film.chances ? "" : "This policy gives no chance of winning.",
+    film.chances ? "" : "This policy gives no chance of winning here.",
   ];
   byId("opinion").replaceChildren(
     ...picks.flatMap((each) => pickReport(each, each === picks.at(-1))),
@@ -176,8 +178,9 @@ unpack(byId("film").textContent).then((unpacked) => {
   film = unpacked;
   last = byId("scrub").max = film.scores.length - 1;
   document.title = `${film.title} replay`;
-  viewers = ["spectator", ...everySeat().map((seat) => `player_${seat}`)];
+  viewers = film.tracks.map(({ seat }) => (seat === null ? "spectator" : `player_${seat}`));
   byId("viewer").append(...viewers.map((name) => element("option", name)));
+  byId("view-key").hidden = viewers.length === 1;
   byId("advice").hidden = film.policy === null;
   byId("outlook").hidden = film.chances === null;
   byId("score-name").textContent = film.score_name;
