@@ -24,7 +24,7 @@ class Variant:
     """It never changes, since compiled code trusts the sizes that come from it."""
 
     def __init__(self, game: str, options: Options, others: Iterable[str] = ()) -> None:
-        """`others` are the caller's own keywords, which a misspelt option may have meant."""
+        """`others` are the caller's own keywords. An error lists them, so each must be accepted."""
         self._name, self._game = registered_name(game), find_game(game)
         declared = {option.name: option for option in (*self._game.options, REWARD)}
         for name in options:

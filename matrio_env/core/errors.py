@@ -2,9 +2,10 @@
 
 import difflib
 import importlib
+import inspect
 import operator
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Real
 from types import ModuleType
@@ -43,11 +44,14 @@ def brief(value: object) -> str:
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among the `known` ones."""
-    choices = list(known)
+    """The error for a name that is refused. If it is `known`, it belongs somewhere else."""
+    names = list(known)
+    choices = [each for each in names if not isinstance(name, str) or each != name]
     close = difflib.get_close_matches(name[:80], choices, n=1) if isinstance(name, str) else []
     hint = f" Did you mean {close[0]!r}?" if close else ""
     listing = f" Choose from: {', '.join(choices)}." if 0 < len(choices) <= 32 else ""
+    if choices != names:
+        return InputError(f"{brief(name)} is not accepted here.{listing}")
     return InputError(f"Unknown {kind} {brief(name)}.{hint}{listing}")
 
 
@@ -56,6 +60,12 @@ def one_of(kind: str, name: object, known: Iterable[str]) -> str:
     if not isinstance(name, str) or name not in choices:
         raise unknown(kind, name, choices)
     return name
+
+
+def keywords_of(function: Callable[..., Any]) -> list[str]:
+    """The names of its optional arguments."""
+    parameters = inspect.signature(function).parameters.values()
+    return [each.name for each in parameters if each.default is not each.empty]
 
 
 def as_integer(value: Any) -> int | None:

@@ -1,5 +1,7 @@
 """Gathering typed rows into deals, within the bounds that headings and blank lines set."""
 
+import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -8,7 +10,7 @@ from typing import Any
 from matrio_env.aec import GameEnv
 from matrio_env.core.actions import Names
 from matrio_env.core.errors import InputError, brief, located
-from matrio_env.formats.labels import NO_LABEL, Label
+from matrio_env.formats.labels import FACTIONS, NO_LABEL, check_clockwise
 from matrio_env.formats.rows import Row, RowReader, unknown_word
 from matrio_env.formats.spelling import Picks, Vocabulary
 
@@ -48,6 +50,7 @@ class DealReader:
             sections = list(_sections(rows))
             if len(sections) == 1 and (sections[0][0].heading or "").startswith("game"):
                 sections[0][0].heading = None  # a lone "Game 7" is the title of the whole file
+            self._refuse_stray_deal_cell(sections)
             deals = [deal for section in sections for deal in self._deals_in(section)]
         has_names = len({row.label.name for row in rows}) > 1
         return [self._position(deal, has_names=has_names) for deal in deals]
@@ -69,11 +72,8 @@ class DealReader:
             )
         if row.label.slip and not self._is_whole_pack([row]):
             raise unknown_word(self.cards, row.label.slip, f"{self._place([row])}: ")
-        has_seats = len(row.seats) == self._players
-        return [
-            Row(row.line, [cell], Label(seat=row.seats[index]) if has_seats else NO_LABEL)
-            for index, cell in enumerate(row.cells)
-        ]
+        owners = row.owners if row.is_deal else [NO_LABEL] * self._players
+        return [Row(row.line, [cell], owner) for cell, owner in zip(row.cells, owners, strict=True)]
 
     def _refuse_ambiguous(self, rows: list[Row]) -> None:
         if self._smallest_hand == 1 and all(
@@ -82,6 +82,17 @@ class DealReader:
             raise InputError(
                 f"{self._place(rows[:1])}: this may be one hand or a whole deal. For deals, head "
                 "the columns player_0, player_1 and so on. For hands, put // before the title."
+            )
+
+    def _refuse_stray_deal_cell(self, sections: list[list[Row]]) -> None:
+        """A wrong cell splits its deal in two, and is rarer in the file than the right one."""
+        counts = Counter(row.label.deal_cell for rows in sections for row in rows)
+        split = [(rows[0].label.deal_cell, rows) for rows in sections if len(rows) % self._players]
+        cell, rows = min(split[:2] or [("", [])], key=lambda at: (counts[at[0]], at[0].isdecimal()))
+        if cell:
+            raise InputError(
+                f"{self._place(rows)}: check the Deal cell {brief(cell)}. It must be on "
+                f"{self._players} adjacent rows, one for each hand, not {len(rows)}."
             )
 
     def _deals_in(self, section: list[Row]) -> list[list[Row]]:
@@ -153,6 +164,13 @@ class DealReader:
                 f"{self._place(hands)}: The hands must come in the order of their seats, "
                 f"not {seats}."
             )
+        names = [label.name for label in labels]
+        with located(self._place(hands)):
+            check_clockwise(names)
+            if {*names} == {*FACTIONS} and names != self._env.options.get("factions", names):
+                raise InputError(
+                    f"Hands go by seat, so these need the option factions={json.dumps(names)}."
+                )
         if self._is_whole_pack(hands):
             return
         for hand in hands:
@@ -164,7 +182,6 @@ class DealReader:
             number = hand.label.number
             if number is not None and number < (earlier.label.number or 0):
                 raise self._starts_again(hand, number)
-        names = [label.name for label in labels]
         for index, name in enumerate(names):
             if has_names and name and name in names[:index] and len(seats) < len(hands):
                 raise self._starts_again(hands[index], name)
@@ -198,6 +215,7 @@ def _sections(rows: list[Row]) -> Iterator[list[Row]]:
         deal = row.label.deal
         if not deal and numbers_deals and row.label.number is not None:
             deal = f"deal {row.label.number}"
+            row.label = replace(row.label, deal_cell=str(row.label.number))
         if deal and deal != current:
             row, current = replace(row, heading=deal), deal
         if row.heading is not None and section:

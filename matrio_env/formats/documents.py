@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from matrio_env._version import VERSION
@@ -12,6 +14,9 @@ from matrio_env.formats.files import PathLike, read_text, write_whole
 
 MAX_BYTES = 2**24
 MAX_NESTING = 16
+# JavaScript and jq hold numbers as doubles, and so round whole numbers from here up.
+_FIRST_UNSAFE = 2**53
+_DIGITS = re.compile(r"-?[0-9]{1,40}")
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class Format:
 
     def stamped(self, content: Mapping[str, Any]) -> dict[str, Any]:
         stamp = {"format": f"matrio-env {self.name}", "format_version": self.version}
-        return {**stamp, "package_version": VERSION, **content}
+        return {**stamp, "package_version": VERSION, **portable(content)}
 
     def save(self, path: PathLike, content: Mapping[str, Any]) -> None:
         text = as_json(self.stamped(content))
@@ -49,6 +54,29 @@ class Format:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def portable(value: Any) -> Any:
+    """`value` with each whole number that a double could round as text, which `entry` reads."""
+    if isinstance(value, Mapping):
+        return {key: portable(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [portable(inner) for inner in value]
+    return str(value) if isinstance(value, int) and abs(value) >= _FIRST_UNSAFE else value
+
+
+def looks_rounded(number: object) -> bool:
+    """Whether this is what a double makes of a large whole number. A few true ones look so too."""
+    if not isinstance(number, int | float) or not _FIRST_UNSAFE <= abs(number) < 1e40:
+        return False
+    return number in (float(number), Decimal(repr(float(number))))
+
+
+def rounded(key: str, number: object) -> InputError:
+    return InputError(
+        f"Its {key}, {number}, seems to have been rounded by a tool that holds numbers as floats, "
+        f"such as jq or JavaScript. Copy the {key} from the original file, and put it in quotes."
+    )
 
 
 def as_json(value: object) -> str:
@@ -98,10 +126,14 @@ def _refuse(constant: str) -> None:
 
 
 def entry(document: object, key: str, kind: type[Any]) -> Any:
-    """`document[key]`, which must be exactly of that type. A whole number will do for a float."""
+    """`document[key]`, of exactly that type. An int will do for a float, and digits for an int."""
     if not isinstance(document, dict) or key not in document:
         raise InputError(f"'{key}' is missing.")
     value = document[key]
+    if kind is int and isinstance(value, str) and _DIGITS.fullmatch(value):
+        return int(value)
+    if kind is int and isinstance(value, float) and looks_rounded(value):
+        raise rounded(key, value)
     if type(value) is not kind and not (
         kind is float and type(value) is int and abs(value) < 1e300
     ):

@@ -9,7 +9,8 @@ from matrio_env.core.errors import InputError
 from matrio_env.formats.spelling import PART_OF_A_CARD, words_of
 
 _ROLES = ("challenger", "challenged")
-_SEAT_NAMES = (*_ROLES, "architect", "smith", "merovingian", "zion")
+FACTIONS = ("architect", "smith", "merovingian", "zion")
+_SEAT_NAMES = (*_ROLES, *FACTIONS)
 _COMPASS = ("north", "east", "south", "west", "n", "e", "s", "w")
 _NUMBERED = r"\s*(?:no|number)?\s*#?\s*(\d{1,9})\b"
 _DEAL = re.compile(rf"\b(deal|board|game){_NUMBERED}", re.IGNORECASE)
@@ -29,6 +30,8 @@ _LONGEST_SLIP = 2
 class Label:
     deal: str = ""
     """Such as "deal 3"."""
+    deal_cell: str = ""
+    """What stands under the header Deal, as it was typed."""
     seat: int | None = None
     number: int | None = None
     """The one that it starts with, which may count lines, seats or deals."""
@@ -136,7 +139,7 @@ def header_of(cells: list[str], players: int) -> list[Column] | None:
         return None
     if len({each.title for each in columns if each.holds is Holds.ONE_SEATS_CARDS}) == 1:
         return None
-    _check_clockwise(columns)
+    check_clockwise([column.title for column in columns])
     for index, column in enumerate(columns[1:], 1):
         # A title that is merged over several cells is saved in the first of them.
         if not column.title and columns[index - 1].holds is Holds.ONE_SEATS_CARDS:
@@ -144,12 +147,11 @@ def header_of(cells: list[str], players: int) -> list[Column] | None:
     return columns
 
 
-def _check_clockwise(columns: list[Column]) -> None:
-    points = "".join(dict.fromkeys(each.title[0] for each in columns if each.title in _COMPASS))
+def check_clockwise(names: list[str]) -> None:
+    points = "".join(dict.fromkeys(name[0] for name in names if name in _COMPASS))
     if len(points) == len("nesw") and points not in "nesw" * 2:
         raise InputError(
-            "Columns are seats from the left, so they must go clockwise, as in North, East, "
-            "South, West."
+            "Hands are in seat order, so they must go clockwise, as in North, East, South, West."
         )
 
 

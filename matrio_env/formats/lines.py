@@ -19,6 +19,7 @@ _HASH_NUMBER = re.compile(r"#\d+(?![^\s.:,;)\"|\-\u2010-\u2015])")
 _SPACED_HASH_NUMBER = re.compile(r"#\s+(\d+)\s+(?=\w)")
 _MARKDOWN_HEADING = re.compile(r"#+\s*((?:deal|board)\s*#?\d+)[\s:#]*", re.IGNORECASE)
 _HASH_COLUMN = re.compile(r'"?#"?(?=[,;\t]"?\w[^,;\t]*[,;\t])')
+_BROKEN_CELL = re.compile(r"#(?:N/A|[A-Z/0]+[!?]|##+)(?=\"?[,;\t])")
 _QUOTED = re.compile(r'"[^"]*"')
 _WIDE_GAP = re.compile(" {2,}")
 SPACES = "  "
@@ -62,6 +63,10 @@ def _without_comment(line: str, vocabulary: Vocabulary) -> str:
             break
         before, rest = line[: mark.start()], line[mark.start() :]
         is_first = not vocabulary.is_among(words_of(before))
+        if (broken := _BROKEN_CELL.match(rest)) and vocabulary.is_among(
+            words_of(rest[:_LONGEST_LINE])
+        ):
+            raise InputError(f"the cell {broken[0]!r} is a spreadsheet's error. Correct it.")
         if _HASH_NUMBER.match(rest) and (
             (is_first and (before.strip() or _HASH_NUMBER.fullmatch(rest.strip())))
             or ((is_first or is_numbered) and _leads_to_names(rest, vocabulary))

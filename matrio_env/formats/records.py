@@ -2,24 +2,26 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from matrio_env.aec import GameEnv
 from matrio_env.compiler.bits import members
 from matrio_env.core.chance import MAX_SEED
-from matrio_env.core.errors import InputError, brief, located, whole_number
+from matrio_env.core.errors import InputError, brief, keywords_of, located, one_of, whole_number
 from matrio_env.core.state import STATUS_NAMES
 from matrio_env.core.verbs import score
-from matrio_env.formats.documents import MAX_BYTES, Format, as_json, entry
+from matrio_env.formats.documents import MAX_BYTES, Format, as_json, entry, looks_rounded, rounded
 from matrio_env.formats.files import PathLike, read_text
 from matrio_env.formats.transcripts import read_typed_game
 from matrio_env.variant import Variant
 
 __all__ = ["GameRecord", "load_record", "save_record"]
 
-RECORD = Format("game record", 1)
+RECORD = Format("game record", 2)
 _FIELDS = {"game": str, "options": dict, "seed": int, "position": dict, "actions": list}
+_OTHER_SEEDS_TRIED = 256
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ class GameRecord:
         RECORD.save(path, self.to_dict())
 
     def steps(self, **settings: Any) -> Iterator[GameEnv]:
-        """One env, yielded at the start and after each action. `settings` are `make`'s."""
+        """One env, yielded at the start and after each action. `settings` are `make`'s own."""
+        for name in settings:
+            one_of("replay setting", name, keywords_of(GameEnv))
         options = Variant(self.game, self.options).options
         env = GameEnv(self.game, **settings, **options)
         env.reset(self.seed, self.position)
@@ -131,9 +135,26 @@ def load_record(path: PathLike) -> GameRecord:
             **{name: entry(document, name, kind) for name, kind in _FIELDS.items()},
             result=entry(document, "result", dict),
         )
-        whole_number("seed", record.seed, 0, MAX_SEED)
         current = Variant(record.game, {}).game.id
         if entry(document, "env", str) != current:
             raise InputError(f"It is a game of {brief(document['env'])}, and this is {current}.")
+        # A file that is still just as it was saved has passed through no other tool.
+        if looks_rounded(document["seed"]) and text != as_json(document):
+            _require_moves_to_confirm_the_seed(record)
+        whole_number("seed", record.seed, 0, MAX_SEED)
         # Taken afresh, so that its names are spelled as the game spells them.
         return GameRecord.of(record.replay(), entry(document, "players", list))
+
+
+def _require_moves_to_confirm_the_seed(record: GameRecord) -> None:
+    """A few moves may be legal in many deals, so it is not enough that they replay."""
+    try:
+        end = record.replay().view()
+    except InputError as error:
+        raise InputError(f"{rounded('seed', record.seed)} With this seed: {error}") from None
+    for seed in range(_OTHER_SEEDS_TRIED):
+        other = end
+        with suppress(InputError):
+            other = replace(record, seed=seed).replay().view()
+        if other != end:
+            raise rounded("seed", record.seed)

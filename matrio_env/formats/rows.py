@@ -41,8 +41,8 @@ class Row:
     line: int
     cells: list[Picks]
     label: Label = NO_LABEL
-    seats: tuple[int, ...] = ()
-    """The seats that its cells are said to be for."""
+    owners: tuple[Label, ...] = ()
+    """The seat and the name that each cell is said to be for."""
     is_deal: bool = False
     """Whether a header, or a label on every cell, says that each cell is a hand."""
     gap: int = 0
@@ -215,7 +215,7 @@ class RowReader:
             elif picks:
                 row.cells.append(picks)
                 owners.append(column)
-        row.seats = tuple(column.seat for column in owners if column.seat is not None)
+        row.owners = tuple(Label(seat=column.seat, name=column.title) for column in owners)
         if later_labels:
             self._check_label_on_every_cell(row, later_labels)
         return row
@@ -228,7 +228,7 @@ class RowReader:
             if label.slip or not is_uniform or not row.label.form.endswith(label.form):
                 raise self._unknown([label.bare_word or label.name or str(label.number)])
         row.is_deal = True
-        row.seats = tuple(label.seat for label in labels if label.seat is not None)
+        row.owners = tuple(Label(seat=label.seat, name=label.name) for label in labels)
 
     def _with_column(self, label: Label, column: Column, cell: str) -> Label:
         words = _words_of_cell(cell)
@@ -244,7 +244,7 @@ class RowReader:
         if column.holds is Holds.NOTE or not words:
             return label
         if column.holds is Holds.DEAL:
-            return replace(label, deal=f"deal {' '.join(words).lower()}")
+            return replace(label, deal=f"deal {' '.join(words).lower()}", deal_cell=cell.strip())
         is_seat = column.holds is Holds.SEAT and cell.strip().isdecimal()
         return extended(label, f"seat {cell}" if is_seat else cell, is_marked=True) or label
 

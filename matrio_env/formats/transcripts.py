@@ -11,6 +11,7 @@ from matrio_env.formats.files import PathLike, read_text
 from matrio_env.formats.lines import Line, lines_of
 from matrio_env.formats.rows import Row, RowReader, unknown_word
 from matrio_env.formats.spelling import Vocabulary
+from matrio_env.variant import Variant
 
 __all__ = ["load_deals"]
 
@@ -20,7 +21,7 @@ MAX_GAME_CHARACTERS = 2**18
 
 def load_deals(path: PathLike, game: str = "matrio", options: Options | None = None) -> list[Any]:
     """Fixed deals, typed or from a spreadsheet, as positions for `reset` or `evaluate`."""
-    deals = DealReader(GameEnv(game, **(options or {})), str(path))
+    deals = DealReader(GameEnv(game, **Variant(game, options or {}).options), str(path))
     lines = lines_of(read_text(path, MAX_BYTES), str(path), deals.cards)
     return deals.positions(list(deals.row_reader(deals.cards).rows(lines)))
 

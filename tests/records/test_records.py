@@ -66,7 +66,7 @@ def test_a_game_with_no_seed_of_its_own_replays(game, reopened):
 
 @pytest.mark.parametrize("game", STAGED)
 def test_a_staged_position_replays(game, reopened):
-    env = play_to_the_end(dealt(game, 1, STAGED[game] | {"unknown": object()}, **short(game)))
+    env = play_to_the_end(dealt(game, 1, STAGED[game], **short(game)))
     record = reopened(env)
     assert record.position.keys() == STAGED[game].keys()
     assert snapshot(record.replay()) == snapshot(env)
@@ -153,6 +153,12 @@ def test_players_are_named_by_seat():
     for players in (["Ann"], "AB", [1, 2]):
         with pytest.raises(InputError, match="must be 2 names"):
             GameRecord.of(env, players)
+
+
+@pytest.mark.parametrize("name", ["reward", "rewrd"])
+def test_a_replay_takes_settings_of_the_env_and_no_option_of_the_game(name):
+    with pytest.raises(InputError, match=f"replay setting '{name}'. Choose from: render_mode, "):
+        GameRecord.of(dealt("matrio")).replay(**{name: "score"})
 
 
 def test_what_has_no_record_says_why():

@@ -144,6 +144,15 @@ def test_a_whole_pack_is_a_deal_wherever_blank_lines_fall(typed):
         ("letter_grid", f"Ann: 6A\nBob: 1A\n{A}\n{B}", "lines 1 to 2: .*has 1 cards"),
         ("letter_grid", f"Ann 6A\nBob 1A\n{A}\n{B}", "line 4: .* not 3"),
         ("conquest", "West,South,East,North\nAS,2S,3S,4S", "line 1: .*must go clockwise"),
+        ("conquest", "North: AS\nSouth: 2S\nEast: 3S\nWest: 4S", "lines 1 to 4: .*clockwise"),
+        (
+            "conquest",
+            "Zion AS\nSmith 2S\nMerovingian 3S\nArchitect 4S",
+            "lines 1 to 4: .*factions=",
+        ),
+        ("conquest", "Smith,Zion,Architect,Merovingian\nAS,2S,3S,4S", "line 2: .*factions="),
+        ("letter_grid", f"Deal,Ann,Bob\n1,{A},{B}\n#REF!,{B},{A}", "line 3: the cell '#REF!'"),
+        ("letter_grid", f"1;{A};{B}\n#N/A;{B};{A}", "line 2: the cell '#N/A'"),
         ("conquest", "AS\n2S\n\n3S\n4S", "line 2: .* not 2"),
         ("conquest", "AS\n2S\n3S\n4S\n\nAS\n2S\n3S\nAS", "lines 6 to 9: .*repeat: AS"),
         ("conquest", "AS\nKZ 2S\n3S\n4S", "line 2: Unknown card 'KZ'"),
@@ -164,6 +173,30 @@ def test_a_whole_pack_is_a_deal_wherever_blank_lines_fall(typed):
 def test_a_doubtful_deal_is_refused_by_its_line(game, text, cause, typed):
     with pytest.raises(InputError, match=f"typed.txt, {cause}"):
         load_deals(typed(text), game)
+
+
+@pytest.mark.parametrize("cell", ["1O", "n/a", "7", "1.5"])
+@pytest.mark.parametrize(
+    ("game", "row"), [*(("matrio", row) for row in range(8)), ("letter_grid", 1)]
+)
+def test_a_bad_deal_cell_is_named_with_its_line(game, row, cell, typed):
+    rows = [[str(number), hand] for number, deal in enumerate(TWO_DEALS[game], 1) for hand in deal]
+    rows[row][0] = cell
+    # Of two hands under two numbers, either may be the wrong one.
+    line, cell = (2, "1") if (game, cell) == ("letter_grid", "7") else (row + 2, cell)
+    with pytest.raises(InputError, match=f"line {line}: check the Deal cell '{cell}'"):
+        load_deals(typed("\n".join(["Deal,Hand", *map(",".join, rows)])), game)
+
+
+def test_hands_may_be_labelled_with_the_factions_that_the_options_give_the_seats(typed):
+    file = typed("Zion: AS\nSmith: 2S\nMerovingian: 3S\nArchitect: 4S")
+    options = {"factions": ["zion", "smith", "merovingian", "architect"]}
+    assert load_deals(file, "conquest", options) == [{"hands": [["AS"], ["2S"], ["3S"], ["4S"]]}]
+
+
+def test_deals_take_only_the_games_options():
+    with pytest.raises(InputError, match=r"'encoder'. Choose from: lead_two_of_clubs, reward\.$"):
+        load_deals(FIXTURES / "deals.txt", options={"encoder": "flat"})
 
 
 def test_deals_of_one_shape_are_staged_once(typed, monkeypatch):
