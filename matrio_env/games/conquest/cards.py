@@ -1,10 +1,10 @@
 """Cards moving between deck, hands and discard pile, and who sees them go."""
 
-from matrio_env.compiler.bits import BitSet, has, members, only
+from matrio_env.compiler.bits import BitSet, count, has, members, only
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import Ints
 from matrio_env.core.chance import below
-from matrio_env.games.conquest.pieces import PLAYERS, ZION
+from matrio_env.games.conquest.pieces import CARD_COUNT, PLAYERS, ZION
 from matrio_env.games.conquest.state import OFFERED, State
 
 DEALT_FACE_UP = 5
@@ -86,10 +86,33 @@ def deal_face_up(state: State) -> None:
 
 
 @jit
+def _rank_held_over(state: State) -> None:
+    """Put the cards that outlast another reshuffle above those held since. Ranks have no gaps."""
+    ranks = 0
+    for card in members(state.held_over):
+        ranks |= only(state.seniority[card])
+    for card in range(CARD_COUNT):
+        lower = count(ranks & (only(state.seniority[card]) - 1))
+        state.seniority[card] = 1 + lower if has(state.held_over, card) else 0
+
+
+@jit
+def longest_held(state: State, cards: BitSet) -> BitSet:
+    """Those of `cards` that have been in a hand, unshown, through the most reshuffles."""
+    highest, longest = -1, cards
+    for card in members(cards & state.held_over):
+        if state.seniority[card] > highest:
+            highest, longest = state.seniority[card], 0
+        longest |= only(card) if state.seniority[card] == highest else 0
+    return longest
+
+
+@jit
 def _reshuffle(state: State) -> None:
     for place in range(state.pile_size):
         shuffle_into_deck(state, state.pile[place])
     state.pile_size = 0
+    _rank_held_over(state)
     state.held_over = 0
     for holder in range(PLAYERS + 1):
         state.held_over |= state.hands[holder]

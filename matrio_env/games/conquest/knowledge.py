@@ -4,7 +4,7 @@ from matrio_env.compiler.bits import BitSet, count, has, only
 from matrio_env.compiler.jit import jit
 from matrio_env.core import verbs
 from matrio_env.core.chance import any_member, some_members
-from matrio_env.games.conquest.cards import known_to
+from matrio_env.games.conquest.cards import known_to, longest_held
 from matrio_env.games.conquest.mission import forget_set, learn_peeked
 from matrio_env.games.conquest.pieces import ALL_CARDS, CARD_COUNT, PLAYERS, ZION
 from matrio_env.games.conquest.state import State
@@ -13,8 +13,12 @@ from matrio_env.games.conquest.state import State
 @verbs.resample.define(State)
 def resample(state: State, seat: int) -> None:
     unknown = ALL_CARDS & ~known_to(state, seat)
-    # Everyone can count how many cards each hand has held since before the last reshuffle.
-    _redraw_hands(state, unknown & state.held_over)
+    # Everyone can tell which cards have been held since each reshuffle, and how many by each hand.
+    held = unknown & state.held_over
+    while held:
+        oldest = longest_held(state, held)
+        _redraw_hands(state, oldest)
+        held &= ~oldest
     rest = _redraw_hands(state, unknown & ~state.held_over)
     for place in range(state.deck_size):
         if has(unknown, state.deck[place]):
@@ -50,7 +54,17 @@ def _redraw_spying(state: State, watcher: int, seat: int) -> None:
     state.spied[watcher] &= state.hands[seat] & ~state.public
     for holder in range(PLAYERS):
         if holder != seat and holder != watcher:
-            secret = state.hands[holder] & ~state.public
-            state.spied[watcher] |= some_members(state, secret, state.glimpsed[watcher, holder])
+            _spy_on(state, watcher, holder)
     if state.factions[watcher] == ZION:
         learn_peeked(state, watcher)
+
+
+@jit
+def _spy_on(state: State, watcher: int, holder: int) -> None:
+    secret, due = state.hands[holder] & ~state.public, int(state.glimpsed[watcher, holder])
+    while due and secret:
+        # Insight shows a whole hand, so whoever has seen a card has seen those held for longer.
+        cards = secret if state.factions[watcher] == ZION else longest_held(state, secret)
+        seen = some_members(state, cards, min(due, count(cards)))
+        state.spied[watcher] |= seen
+        secret, due = secret & ~cards, due - count(seen)

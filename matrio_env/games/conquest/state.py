@@ -102,3 +102,5 @@ class State(GameState):
     peeked: int = field(np.int8)
     glimpsed: Ints = field(np.int8, PLAYERS, PLAYERS)
     looked_at: int = field(np.int8)
+    # A card held over since an earlier reshuffle has a higher rank than one since a later.
+    seniority: Ints = field(np.int8, CARD_COUNT)

@@ -17,7 +17,7 @@ from tests.games.conquest.table import (
     seen_by,
     staged,
 )
-from tests.support import audit, frozen, legal_names, take
+from tests.support import audit, dealt, frozen, legal_names, playing, take
 
 
 def observed(env, seat):
@@ -235,3 +235,49 @@ def test_a_resampled_game_keeps_no_trace_of_the_hidden_cards():
         take(env, "draw", "target +3")
         states.append(env.resample_hidden("player_3", 5)._states)
     assert np.array_equal(*states)
+
+
+def with_cards_held(seed):
+    """Positions of a random game, each with the cards held since each reshuffle."""
+    env = dealt("conquest", seed, max_cycles=60)
+    before, since = env.view(), []
+    for pick, _ in enumerate(playing(env, "random", seed)):
+        now = env.view()
+        since = [cards & set(now["held_over"]) & _kept(before, now) for cards in since]
+        if set(now["held_over"]) - set(before["held_over"]):
+            since.append(set(now["held_over"]))
+        before = now
+        if pick % 40 == 0 and now["status"] == "running":
+            yield env, since
+
+
+def _kept(before, now):
+    pairs = zip(before["hands"], now["hands"], strict=True)
+    return {card for earlier, later in pairs for card in set(earlier) & set(later)}
+
+
+def test_each_hand_keeps_its_count_of_the_cards_held_since_every_reshuffle():
+    def counts(env, since):
+        return [[len(cards & set(each)) for each in env.view()["hands"]] for cards in since]
+
+    telling = moved = 0
+    for env, since in with_cards_held(0):
+        telling += len({frozenset(cards) for cards in since if cards}) > 1
+        for seat in SEATS:
+            world = env.resample_hidden(f"player_{seat}", telling)
+            audit(world)
+            assert counts(world, since) == counts(env, since)
+            moved += world.view()["hands"] != env.view()["hands"]
+    assert telling > 20 and moved > 20
+
+
+def test_a_resampled_merovingian_knows_the_cards_held_longest():
+    held = {SMITH: "2S 3S", ZION: "5S 6S"}
+    pile = " ".join(card for card in CARDS if card not in ("2S", "3S", "5S", "6S"))
+    env = staged(MEROVINGIAN, "mission", hands=held, discards=pile)
+    take(env, "draw", "target +1")
+    play_until(env, ZION, "mission")
+    take(env, "draw")
+    take(env, min(legal_names(env)))
+    for world in worlds(env, ARCHITECT):
+        assert set(seen_by(world, MEROVINGIAN)["known"][ZION]) <= {"2S", "3S", "5S", "6S"}
