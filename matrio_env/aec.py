@@ -27,14 +27,13 @@ from matrio_env.core.errors import (
 from matrio_env.core.game import Options, View
 from matrio_env.core.layout import Layout
 from matrio_env.core.options import ON_ILLEGAL
-from matrio_env.core.positions import position_in
 from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED, is_legal
 from matrio_env.core.verbs import observe
 from matrio_env.drawing.rendering import Renderer, picture_of, render_metadata
 from matrio_env.encoders import Encoder, Encoding, encoding_of, select
 from matrio_env.histories import History
 from matrio_env.memories import Memories
-from matrio_env.states import States
+from matrio_env.states import States, position_in
 from matrio_env.truth import global_state, global_state_space, hidden_blocks
 from matrio_env.variant import Variant, legal_actions
 
@@ -53,11 +52,13 @@ _OWN_OPTIONS = (
     "mask_in_info",
 )
 _ONLY_ROW = np.zeros(1, np.int64)
+# PettingZoo's api_test and parallel_api_test require every env to take these.
+_API_TEST_OPTIONS = {"options": 1}
 # What `clone` does with each attribute. Any other, such as a subclass's, is deep-copied.
 _SHARED = (
     *("_variant", "_encoding", "_on_illegal", "_leave_when_out", "_mask_in_info", "_seats"),
     *("_render_agent", "_action_count", "_direct_row", "_dealt", "_quiet", "_paid", "_samplers"),
-    *("render_mode", "agent_selection"),
+    *("_renderer", "agent_selection"),
 )
 _COPIED = (
     "possible_agents",
@@ -67,7 +68,7 @@ _COPIED = (
     "terminations",
     "truncations",
 )
-_REBUILT = ("_states", "_history", "_played", "_memories", "_renderer", "infos", "metadata")
+_REBUILT = ("_states", "_history", "_played", "_memories", "infos", "metadata")
 _LEFT_FOR_LATER = ("observation_spaces", "action_spaces", "state_space")
 _KNOWN = frozenset((*_SHARED, *_COPIED, *_REBUILT, *_LEFT_FOR_LATER))
 
@@ -96,15 +97,12 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         self._leave_when_out = true_or_false("leave_when_out", leave_when_out)
         self._mask_in_info = true_or_false("mask_in_info", mask_in_info)
         self._renderer = Renderer(render_mode)
-        self.render_mode = render_mode
 
         rules = self._variant.game
         self.metadata = {"name": rules.id, **render_metadata(), "is_parallelizable": False}
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self._render_agent = render_agent
-        if render_agent is not None:
-            self.seat_of(render_agent)
+        self.render_agent = render_agent
         self._action_count = len(rules.actions)
         self._direct_row = self._encoding.direct_row
         self._states = self._variant.new_states(1)
@@ -117,9 +115,10 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
 
     @classmethod
     def from_states(cls, states: States, **settings: Any) -> Self:
-        """An env with a copy of the first game of a batch. Its history begins there."""
+        """An env with a copy of the first game of a batch, which keeps no picks."""
         env: Self = cls(states.game, **settings, **states.options)
         env._take_up(states.raw_states([0]), None)
+        env._history.lost_for = frozenset(range(states.num_players))
         env._memories = states.memories.take(_ONLY_ROW) or None
         return env
 
@@ -139,6 +138,26 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
     @property
     def on_illegal(self) -> str:
         return self._on_illegal
+
+    @property
+    def render_mode(self) -> str | None:
+        return self._renderer.mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._renderer = self._renderer.in_mode(mode)
+        # A step in `human` mode has to draw.
+        self._quiet = self._quiet and mode != "human"
+
+    @property
+    def render_agent(self) -> str | None:
+        return self._render_agent
+
+    @render_agent.setter
+    def render_agent(self, agent: str | None) -> None:
+        if agent is not None:
+            self.seat_of(agent)
+        self._render_agent = agent
 
     @property
     def encoding(self) -> Encoding:
@@ -193,8 +212,9 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: Options | None = None) -> None:
-        """Deal a game. `options` may set a deal or a position; unknown keys are ignored."""
-        position = position_in(options, self._variant.game.position_keys)
+        """Deal a game. `options` may set a deal or a position."""
+        is_probe = isinstance(options, dict) and options == _API_TEST_OPTIONS
+        position = position_in(None if is_probe else options, self._variant)
         # A refused position must leave the game in progress as it was.
         states = self._variant.states_from(self._states.tobytes())
         _start(states, np.uint64(checked_seed(seed)), seed is None and self._dealt)

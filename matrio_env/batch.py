@@ -69,7 +69,7 @@ class BatchStep:
 class GameBatch(States):
     """Many games in step. Build it with `matrio_env.make_batch`.
 
-    Env `i` plays the games of a single env that was reset with `seed + i`, or with `seed[i]`.
+    Given a list of seeds, env `i` plays the games of a single env that was reset with `seed[i]`.
     """
 
     def __init__(

@@ -10,6 +10,7 @@ import numpy as np
 from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array
 from matrio_env.core import engine
+from matrio_env.core.errors import InputError
 from matrio_env.core.game import Options
 from matrio_env.core.state import RUNNING
 from matrio_env.encoders import shared_encoding
@@ -30,7 +31,7 @@ class _Trail(NamedTuple):
 
 
 class History:
-    __slots__ = ("_inherited", "_start", "_trails", "_variant", "actions", "position")
+    __slots__ = ("_inherited", "_start", "_trails", "_variant", "actions", "lost_for", "position")
 
     def __init__(self, variant: Variant, states: Array, position: Options | None) -> None:
         """`position` is None for a game that no deal leads to."""
@@ -39,12 +40,14 @@ class History:
         # For a redrawn world's seat: the histories that led here, until its trail is first needed.
         self._inherited: dict[int, tuple[History, ...]] = {}
         self.position, self.actions = position, array("i")
+        self.lost_for: frozenset[int] = frozenset()
+        """The seats that may have seen picks before the start, which nobody kept."""
 
     def copy(self) -> "History":
         other: History = object.__new__(History)
         other._variant, other._start, other._trails = self._variant, self._start, self._trails
         other._inherited, other.position = self._inherited, self.position
-        other.actions = self.actions[:]
+        other.actions, other.lost_for = self.actions[:], self.lost_for
         return other
 
     def __getstate__(self) -> tuple[None, dict[str, object]]:
@@ -56,6 +59,7 @@ class History:
     def known_to(self, seat: int, states: Array) -> "History":
         """The history of a world redrawn for `seat`. The deal and the picks would give it away."""
         other: History = History(self._variant, states, None)
+        other.lost_for = self.lost_for & {seat}
         if not self._variant.game.history:
             latest: History = self.copy()
             latest._inherited = {}
@@ -70,6 +74,11 @@ class History:
             past = self._encoded("history", states, seat, game.observation.size)
             if states[0]["forfeited"]:
                 past += self._seen(self._before_any_forfeit(states.tobytes()), seat)
+        elif seat in self.lost_for:
+            raise InputError(
+                f"This game of {game.title} comes from a batch, which keeps none of its earlier "
+                "picks, so it has no information state. Play it in an env from matrio_env.make."
+            )
         else:
             past = self._trail(seat).digest
         return hashlib.sha256(past + self._seen(states, seat)).digest()

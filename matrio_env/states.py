@@ -1,5 +1,6 @@
 """One array of game states, behind checks and a lock, so that Python cannot make it unsound."""
 
+import functools
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar
@@ -10,17 +11,17 @@ from numpy.typing import ArrayLike
 from matrio_env.compiler.jit import is_kernel, kernel
 from matrio_env.compiler.record import Array, empty_records
 from matrio_env.core import engine
-from matrio_env.core.chance import CHOOSING, Generator, Seeds, derived, seeds_for
+from matrio_env.core.chance import CHOOSING, SEED_STRIDE, Generator, Seeds, derived, seeds_for
 from matrio_env.core.errors import (
     IllegalActionError,
     InputError,
     ResetNeededError,
     brief,
     located,
+    unknown,
     whole_number,
 )
 from matrio_env.core.game import Options, View
-from matrio_env.core.positions import position_in
 from matrio_env.core.state import RUNNING, is_legal, random_action
 from matrio_env.core.threads import share_out
 from matrio_env.indices import Rows, action_array, checked_rows, checked_seats
@@ -32,8 +33,7 @@ __all__ = ["States"]
 Positions = Options | Sequence[Options | None] | None
 R = TypeVar("R")
 
-WORLD_STRIDE = 0xD1B54A32D192ED03
-"""Between the seeds of resampled rows, so that neighbouring seeds share no worlds."""
+WORLD_STRIDE = SEED_STRIDE
 _NO_SEEDS = np.empty(0, np.uint64)
 
 
@@ -160,19 +160,10 @@ class States:
         self._states[rows], self._generators[rows] = states, generators
 
     def _checked_positions(self, positions: Positions, size: int) -> Sequence[Options]:
-        keys = self._variant.game.position_keys
         given = [positions] if isinstance(positions, Mapping) else positions
         if not isinstance(given, list | tuple) or len(given) not in (1, size):
             raise InputError(f"Expected one position, or a list of {size}, not {brief(positions)}.")
-        for position in given:
-            # Unknown keys are ignored, so a misspelt one would be a random deal.
-            if position is not None and not (
-                isinstance(position, Mapping) and (not position or position.keys() & keys)
-            ):
-                raise InputError(
-                    f"A position is a dict with some of: {', '.join(keys)}. Not {brief(position)}."
-                )
-        return [position_in(position, keys) for position in given] * (size // len(given))
+        return [position_in(each, self._variant) for each in given] * (size // len(given))
 
     def take(self, rows: Rows) -> Self:
         """A new, independent batch of these games, with the same futures. Rows may repeat."""
@@ -208,7 +199,7 @@ class States:
         """
         other: Self = self.take(rows)
         seats = other._seats(seats)
-        seeds = seeds_for(seed, len(other), WORLD_STRIDE)
+        seeds = seeds_for(seed, len(other))
         other._share_out(_redraw_all, len(other), other._generators, seats, seeds)
         other.memories.keep_only(seats)
         return other
@@ -264,6 +255,31 @@ class States:
     def _require_games(self) -> None:
         if not self._is_dealt:
             raise ResetNeededError("No games have been dealt. Call reset() first.")
+
+
+def position_in(options: object, variant: Variant) -> dict[str, Any]:
+    """`reset`'s options, as a deal or a position. A misspelt key must not give a random deal."""
+    if options is None:
+        return {}
+    if not isinstance(options, Mapping):
+        raise InputError(f"A position, or reset's options, must be a dict, not {brief(options)}.")
+    keys = variant.game.position_keys
+    # A whole view is a position too, and holds more than is needed to set it up.
+    spare = _view_keys(variant) if keys and options.get("game") == variant.game.name else ()
+    for key in options:
+        if key in keys or key in spare:
+            continue
+        if key in variant.options:
+            raise InputError(f"{key!r} is an option of the game. Give it when you make the env.")
+        raise unknown(f"{variant.game.title} position key", key, keys)
+    return {key: options[key] for key in keys if key in options}
+
+
+@functools.lru_cache(64)
+def _view_keys(variant: Variant) -> frozenset[str]:
+    games = States(variant, 1)
+    games.deal(seed=0)
+    return frozenset(games.view(0))
 
 
 def require_alike(one: Variant, other: Variant) -> None:

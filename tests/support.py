@@ -16,6 +16,7 @@ from matrio_env.baselines.policies.network import SHIPPED, NetworkPolicy, has_pr
 from matrio_env.baselines.policies.weights import Weights, input_sizes, layer_shapes
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import verbs
+from matrio_env.core.chance import seeds_for
 from matrio_env.encoders import Encoding
 from matrio_env.games import find_game
 from matrio_env.variant import Variant
@@ -131,6 +132,11 @@ def dealt(game, seed=0, position=None, **options):
     env = matrio_env.make(game, render_mode="ansi", **options)
     env.reset(seed=seed, options=position)
     return env
+
+
+def seed_of(seed, env):
+    """The seed of one env of many that were given `seed`."""
+    return int(seeds_for(seed, env + 1)[env])
 
 
 def take(env, *names):

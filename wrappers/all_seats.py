@@ -16,10 +16,10 @@ from matrio_env.core.errors import InputError, ResetNeededError, brief
 from matrio_env.core.game import Options
 from matrio_env.core.layout import Layout
 from matrio_env.core.options import ON_ILLEGAL
-from matrio_env.core.positions import position_in
 from matrio_env.drawing.rendering import Renderer
 from matrio_env.encoders import Encoder, Observation
 from matrio_env.indices import action_array
+from matrio_env.states import position_in
 from matrio_env.variant import Variant
 
 __all__ = ["LEAVE", "AllSeats", "Visits"]
@@ -47,7 +47,7 @@ class AllSeats:
     """Visits the seat to move, and each seat once more when its episode ends.
 
     So a seat's transition runs from one of its visits to the next, whoever moved in between.
-    Env `i` plays the games of a single env that was reset with `seed + i`, or with `seed[i]`.
+    Given a list of seeds, env `i` plays the games of a single env that was reset with `seed[i]`.
     """
 
     def __init__(
@@ -72,7 +72,7 @@ class AllSeats:
         self.observation_space = self._batch.observation_space
         self.action_space = self._batch.action_space
         self.num_actions = int(self.action_space.n)
-        self._renderer, self.render_mode = Renderer(render_mode), render_mode
+        self._renderer = Renderer(render_mode)
         self._rows = np.arange(len(self._batch))
         self._dealt = False
         self.seed(seed)
@@ -81,6 +81,14 @@ class AllSeats:
     def over(self) -> Array:
         """The envs in which every seat has left. They wait for `deal`."""
         return np.asarray(self._dealt & ~self._stream.visits["is_visit"])
+
+    @property
+    def render_mode(self) -> str | None:
+        return self._renderer.mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._renderer = self._renderer.in_mode(mode)
 
     @property
     def state_space(self) -> spaces.Box:
@@ -118,7 +126,7 @@ class AllSeats:
         A `seed` starts those envs' streams afresh.
         """
         chosen = self._chosen(True if where is None or not self._dealt else where)
-        position = position_in(options, self._batch.variant.game.position_keys) or None
+        position = position_in(options, self._batch.variant) or None
         fresh = chosen & self._unseeded if seed is None else chosen
         if fresh.any():
             seeds = seeds_for(self._seeds if seed is None else seed, len(self._rows))

@@ -17,6 +17,14 @@ class GameWrapper(BaseWrapper[str, dict[str, Any], Any]):
         self._game = game_env_in(env, type(self).__name__)
         super().__init__(env)
 
+    @property
+    def render_mode(self) -> str | None:
+        return self._game.render_mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._game.render_mode = mode
+
     def clone(self) -> Self:
         return copy.deepcopy(self)
 

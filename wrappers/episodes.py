@@ -27,10 +27,10 @@ from matrio_env.core.errors import (
 from matrio_env.core.game import Options, View
 from matrio_env.core.layout import Layout
 from matrio_env.core.options import ON_ILLEGAL
-from matrio_env.core.positions import position_in
 from matrio_env.drawing.rendering import Renderer
 from matrio_env.encoders import Encoder, Observation
 from matrio_env.formats.records import GameRecord
+from matrio_env.states import position_in
 from matrio_env.variant import Variant
 from matrio_env.wrappers.moves import NO_PICK, Moves
 
@@ -89,7 +89,6 @@ class Episodes:
         limit = _NO_LIMIT if max_episode_steps in (None, -1) else max_episode_steps
         self._step_limit = whole_number("max_episode_steps", limit, 1, _NO_LIMIT)
         self.renderer = Renderer(render_mode)
-        self.render_mode = render_mode
         self.names = self._moves.names if self._moves else rules.actions
         self.observation_space = self._batch.observation_space
         self.action_space = spaces.Discrete(len(self.names))
@@ -105,6 +104,14 @@ class Episodes:
         self._masks = np.zeros((self.size, len(self.names)), np.int8)
         self._generators = new_generators(np.zeros(self.size, np.uint64))
         self._seeded = self._ready = False
+
+    @property
+    def render_mode(self) -> str | None:
+        return self.renderer.mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self.renderer = self.renderer.in_mode(mode)
 
     @property
     def state_space(self) -> spaces.Box:
@@ -260,7 +267,7 @@ class Episodes:
             raise ResetNeededError("There is no game in progress. Call reset() to start one.")
 
     def _checked_position(self, options: Options | None) -> Options:
-        position = position_in(options, self._variant.game.position_keys)
+        position = position_in(options, self._variant)
         if position:
             # Tried first, since a refused position must leave the games as they were.
             trial = GameBatch(self._variant.name, 1, **self._variant.options)
@@ -325,6 +332,29 @@ class Episodes:
         limits = (self._steps, self._step_limit)
         results = (self._standing, self.terminated, self.truncated, self._masks)
         self._batch.apply(_settle, rows, self._stream.visits, *limits, not self._moves, *results)
+
+
+class HasEpisodes:
+    """What every env over `Episodes` shows of them."""
+
+    _episodes: Episodes
+
+    @property
+    def render_mode(self) -> str | None:
+        return self._episodes.render_mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._episodes.render_mode = mode
+
+    @property
+    def state_space(self) -> spaces.Box:
+        """That of one env's `state`."""
+        return self._episodes.state_space
+
+    @property
+    def layout(self) -> Layout:
+        return self._episodes.layout
 
 
 def _checked_seats(seat: object, players: int) -> range:

@@ -5,20 +5,18 @@ from typing import Any, NoReturn
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 
 from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError
 from matrio_env.core.game import View
-from matrio_env.core.layout import Layout
 from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
-from matrio_env.wrappers.episodes import Episodes
+from matrio_env.wrappers.episodes import Episodes, HasEpisodes
 
 __all__: list[str] = []
 
 
-class Seat(gymnasium.Env[Observation, Any]):
+class Seat(HasEpisodes, gymnasium.Env[Observation, Any]):
     """The learner's seat in one row of `episodes`."""
 
     metadata: dict[str, Any] = render_metadata()
@@ -28,19 +26,10 @@ class Seat(gymnasium.Env[Observation, Any]):
         self.metadata = render_metadata()
         self.observation_space = episodes.observation_space
         self.action_space = episodes.action_space
-        self.render_mode = episodes.render_mode
 
     def action_masks(self) -> Array:
         """The learner's legal actions, as booleans."""
         return self._episodes.mask(self._row)
-
-    @property
-    def state_space(self) -> spaces.Box:
-        return self._episodes.state_space
-
-    @property
-    def layout(self) -> Layout:
-        return self._episodes.layout
 
     def state(self) -> Array:
         """For a centralised critic: the global state, starting at the learner's seat."""

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
@@ -14,11 +13,10 @@ from matrio_env.baselines.lineup import Opponents
 from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Seeds
 from matrio_env.core.errors import InputError, ResetNeededError, as_integer, brief, one_of
-from matrio_env.core.layout import Layout
 from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
 from matrio_env.indices import action_array
-from matrio_env.wrappers.episodes import Episodes, seeds_from
+from matrio_env.wrappers.episodes import Episodes, HasEpisodes, seeds_from
 from matrio_env.wrappers.seat import SubEnv, SubEnvs
 
 __all__ = ["SingleSeatVectorEnv"]
@@ -26,8 +24,8 @@ __all__ = ["SingleSeatVectorEnv"]
 _MODES = tuple(mode.value for mode in AutoresetMode)
 
 
-class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
-    """Gives what `SyncVectorEnv` gives over `SingleSeatEnv`s with the same options."""
+class SingleSeatVectorEnv(HasEpisodes, VectorEnv[Observation, Any, Array]):
+    """Gives what `SyncVectorEnv` gives over `SingleSeatEnv`s with the same options and seeds."""
 
     def __init__(
         self,
@@ -44,7 +42,6 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
         self._sub_envs = SubEnvs(self._episodes)
         self.metadata = {"autoreset_mode": self.autoreset_mode, **render_metadata()}
         self.num_envs = self._episodes.size
-        self.render_mode = self._episodes.render_mode
         self.single_observation_space = self._episodes.observation_space
         self.single_action_space = self._episodes.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -56,9 +53,11 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
         seed: Seeds | Sequence[int | None] = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Observation, dict[str, Any]]:
-        """Env i gets `seed` + i, or `seed[i]`. `options` may hold a position, and `reset_mask`."""
+        """`seed` is one for all, or a list. `options` may hold a position, and `reset_mask`."""
         seeds, chosen = seeds_from(seed, self.num_envs), self._chosen_by(options)
         by_row = {row: seeds[row] for row in chosen.nonzero()[0].tolist()}
+        if isinstance(options, Mapping):
+            options = {key: value for key, value in options.items() if key != "reset_mask"}
         self._episodes.reset(by_row, options)
         self._sub_envs.seed(by_row)
         super().reset(seed=as_integer(seed))
@@ -81,15 +80,6 @@ class SingleSeatVectorEnv(VectorEnv[Observation, Any, Array]):
     def action_masks(self) -> Array:
         """(num_envs, actions): the legal actions, as booleans."""
         return self._episodes.masks()
-
-    @property
-    def state_space(self) -> spaces.Box:
-        """That of one env's `state`."""
-        return self._episodes.state_space
-
-    @property
-    def layout(self) -> Layout:
-        return self._episodes.layout
 
     def state(self) -> Array:
         """For a centralised critic: each env's global state, starting at the learner's seat."""

@@ -12,9 +12,11 @@ from matrio_env.compiler.record import Array, Record, field
 from matrio_env.core.errors import InputError, whole_number
 
 Seeds = int | Sequence[int] | Array | np.random.SeedSequence | None
-"""For many envs: the first of a run of seeds, one seed for each, or a source of unrelated ones."""
+"""For many envs: one seed for them all, or one for each."""
 
 MAX_SEED = 2**64 - 1
+SEED_STRIDE = 0xD1B54A32D192ED03
+"""Between the seeds that one seed gives, so that neighbouring seeds share none of them."""
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _MIX_A = np.uint64(0xBF58476D1CE4E5B9)
 _MIX_B = np.uint64(0x94D049BB133111EB)
@@ -104,12 +106,12 @@ def seed_range(first: int, size: int, stride: int = 1) -> Array:
     return np.arange(size, dtype=np.uint64) * np.uint64(stride) + np.uint64(first)
 
 
-def seeds_for(seed: Seeds, size: int, stride: int = 1) -> Array:
-    """A new array with a seed for each of `size` envs. For None, the first is a fresh one."""
+def seeds_for(seed: Seeds, size: int) -> Array:
+    """A new array with a seed for each of `size` envs. An integer is the first env's own."""
     if isinstance(seed, np.random.SeedSequence):
         return seed.generate_state(size, np.uint64)
     if not isinstance(seed, list | tuple | range) and getattr(seed, "ndim", 0) != 1:
-        return seed_range(checked_seed(seed), size, stride)
+        return seed_range(checked_seed(seed), size, SEED_STRIDE)
     given: Any = seed
     if len(given) != size:
         raise InputError(f"Expected {size} seeds, one per env, not {len(given)}.")

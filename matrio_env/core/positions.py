@@ -52,12 +52,3 @@ def refuse_repeats(names: Names, numbers: Iterable[int]) -> None:
         raise InputError(
             f"Each {names.kind} may appear only once, but these repeat: {', '.join(repeated)}."
         )
-
-
-def position_in(options: object, keys: Iterable[str]) -> dict[str, Any]:
-    """The entries of `reset`'s options that set a deal or a position."""
-    if options is None:
-        return {}
-    if not isinstance(options, Mapping):
-        raise InputError(f"options must be a dict, not {brief(options)}.")
-    return {key: options[key] for key in keys if key in options}

@@ -52,6 +52,12 @@ class Renderer:
     def __reduce__(self) -> tuple[Any, ...]:
         return Renderer, (self.mode,)
 
+    def in_mode(self, mode: str | None) -> "Renderer":
+        """The renderer to use in place of this one, which is closed."""
+        other = Renderer(mode)
+        self.close()
+        return other
+
     def render(self, game: Game, view: View) -> Any:
         if self.mode == "ansi":
             return game.as_text(view)

@@ -275,8 +275,8 @@ def test_unseeded_envs_differ(game):
 
 
 @every_game
-def test_unknown_reset_options_are_ignored(game):
-    assert snapshot(dealt(game, position={"colour": "red"})) == snapshot(dealt(game))
+def test_the_options_of_pettingzoos_api_test_give_a_plain_deal(game):
+    assert snapshot(dealt(game, position={"options": 1})) == snapshot(dealt(game))
 
 
 @every_game

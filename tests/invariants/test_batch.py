@@ -32,7 +32,9 @@ def run(batch, steps):
 
 
 def started(game, num_envs=4, seed=0, **options):
-    batch = matrio_env.make_batch(game, num_envs, seed, **options)
+    """Env `i` plays the games of `dealt(game, seed + i)`."""
+    seeds = None if seed is None else [(seed + row) % 2**64 for row in range(num_envs)]
+    batch = matrio_env.make_batch(game, num_envs, seeds, **options)
     batch.reset()
     return batch
 
@@ -65,7 +67,7 @@ def step_alongside(batch, envs, actions):
 )
 @every_short_variant
 def test_a_batch_equals_single_envs_through_restarts(game, options, style, reward, threads):
-    batch = matrio_env.make_batch(game, 4, seed=10, threads=threads, reward=reward, **options)
+    batch = matrio_env.make_batch(game, 4, range(10, 14), threads=threads, reward=reward, **options)
     envs = [dealt(game, 10 + row, reward=reward, **options) for row in range(4)]
     policy, restarted = load_policy(style, game, 0), np.zeros(4, bool)
     assert_same_decisions(batch.reset(), envs)
@@ -149,7 +151,7 @@ def test_reset_follows_the_seed_streams_of_single_envs(game):
     for env in envs:
         env.reset()
     assert_same_decisions(batch.reset(), envs)
-    batch.reset(seed=9)
+    batch.reset(seed=[9, 10])
     assert run(batch, 10) == run(started(game, 2, seed=9), 10)
 
 

@@ -163,8 +163,12 @@ def test_the_layout_names_the_parts_of_the_flat_observation(game):
 
 @every_game
 def test_the_learners_envs_give_the_state_from_the_learners_seat(game):
-    envs, single, seats = SingleSeatVectorEnv(game, 3), SingleSeatEnv(game), AllSeats(game, 3, 0)
-    seen, size = envs.reset(seed=0)[0], envs.layout.size
+    envs, single, seats = (
+        SingleSeatVectorEnv(game, 3),
+        SingleSeatEnv(game),
+        AllSeats(game, 3, range(3)),
+    )
+    seen, size = envs.reset(seed=[0, 1, 2])[0], envs.layout.size
     single.reset(seed=1)
     assert np.array_equal(envs.state()[:, :size], seen)
     assert np.array_equal(envs.state()[1], single.state())
@@ -182,7 +186,7 @@ def test_positions_are_staged_as_in_an_env(game):
     positions = [{key: dealt(game, seed).view()[key]} for seed in (7, 8)] + [None]
     if game in SMALL_GAMES:
         key, positions = "labels", [{"labels": ["ABC", "BCA"]}, {"labels": ["CAB", None]}, None]
-    batch = matrio_env.make_batch(game, 3, seed=0)
+    batch = matrio_env.make_batch(game, 3, range(3))
     envs = [dealt(game, row, position) for row, position in enumerate(positions)]
     assert_same_decisions(batch.reset(positions=positions), envs)
     batch.reset(positions=positions[0])
@@ -235,7 +239,7 @@ def test_each_env_takes_its_own_seed_and_sequences_share_no_deals():
         (lambda b: b.reset([1, 2, 3, -4]), "seed must be"),
         (lambda b: b.reset(np.zeros(4)), "seed must be"),
         (lambda b: b.reset(0, [{}, {}]), "a list of 4"),
-        (lambda b: b.reset(0, {"hnads": []}), "some of: hands"),
+        (lambda b: b.reset(0, {"hnads": []}), "Did you mean 'hands'"),
         (lambda b: b.reset(0, [{}, {}, {}, {"hands": []}]), r"positions\[3\]: hands must have 4"),
         (lambda b: b.resample_hidden(0, [0, 1, 2, 4]), "seats must be from 0 to 3"),
         (lambda b: b.resample_hidden("1"), "seed must be"),

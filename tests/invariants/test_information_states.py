@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from matrio_env import GameBatch, InputError
 from tests.games.conquest.table import ARCHITECT, SMITH, ZION, staged
 from tests.support import (
     SMALL_GAMES,
@@ -188,3 +189,19 @@ def test_a_forfeit_is_the_same_however_it_is_made(game):
     assert differ_for(one, other) == set(range(len(one.possible_agents)))
     other.step(-1)
     assert not differ_for(one, other)
+
+
+@every_game
+def test_a_game_from_a_batch_has_its_true_information_state_or_none(game):
+    env = dealt(game, 3)
+    for _ in range(8):
+        env.step(env.legal_actions()[-1])
+    agent, copied = env.agent_selection, GameBatch.from_envs([env]).env(0)
+    for each in (copied, copied.clone(), pickled(copied), copied.resample_hidden(agent, 0)):
+        if game == "conquest":
+            with pytest.raises(InputError, match="comes from a batch"):
+                each.information_state(agent)
+        else:
+            assert each.information_state(agent) == env.information_state(agent)
+    copied.reset(seed=3)
+    assert copied.information_state(agent) == dealt(game, 3).information_state(agent)

@@ -34,7 +34,7 @@ from tests.libraries.replay import (
     replay,
     replay_one_seat,
 )
-from tests.support import dealt, every_distinct_game, run_python
+from tests.support import dealt, every_distinct_game, run_python, seed_of
 from tests.wrappers.support import STAGED
 
 SEED = 7
@@ -97,7 +97,7 @@ def replay_all(game, env, kept, seed=SEED, **options):
     seen, players = Counter(), env.num_players
     for row in range(env.num_envs):
         seats = {seat: kept[row * players + seat] for seat in range(players)}
-        seen += replay(game, seed + row, seats, **options)
+        seen += replay(game, seed_of(seed, row), seats, **options)
     return seen
 
 
@@ -117,7 +117,7 @@ def test_one_seat_stores_its_payoffs(game):
     kept = train(ppo, Collector(ppo, envs, VectorReplayBuffer(200, 4)), steps=50, batches=2)
     for env in range(4):
         # Tianshou seeds an env by resetting it, which uses up a game.
-        assert replay_one_seat(game, SEED + env, kept[env], skipped=1, **options)
+        assert replay_one_seat(game, seed_of(SEED, env), kept[env], skipped=1, **options)
 
 
 def test_stock_dqn_warms_up_explores_and_trains_by_self_play():

@@ -38,7 +38,7 @@ from tests.libraries.replay import (
     replay,
     replay_one_seat,
 )
-from tests.support import dealt, every_distinct_game, run_python
+from tests.support import dealt, every_distinct_game, run_python, seed_of
 from tests.wrappers.support import STAGED
 
 SEED = 7
@@ -82,7 +82,7 @@ def replay_all(game, batches, **options):
         owners = zip(rows["env"].tolist(), rows["seat"].tolist(), strict=True)
         for (env, seat), pick in zip(owners, stored(rows), strict=True):
             envs[env][seat].append(pick)
-    return sum((replay(game, SEED + env, envs[env], **options) for env in envs), Counter())
+    return sum((replay(game, seed_of(SEED, env), envs[env], **options) for env in envs), Counter())
 
 
 @every_distinct_game
@@ -98,7 +98,7 @@ def test_one_seat_stores_its_payoffs(game):
     options = {"opponents": "heuristic", **OPTIONS.get(game, {})}
     _, batches = train(SingleSeatEnv(game, 4, SEED, **options), steps=50, batches=2)
     for env, rows in enumerate(torch.cat(batches, dim=1)):
-        assert replay_one_seat(game, SEED + env, stored(rows), **options)
+        assert replay_one_seat(game, seed_of(SEED, env), stored(rows), **options)
 
 
 def test_a_stock_estimator_never_carries_a_reward_to_another_seat():
@@ -166,7 +166,7 @@ def test_a_rollout_can_wait_for_every_env(kind):
 
     lengths = set()
     for env, rows in enumerate(rollout(3, SEED)):
-        alone = rollout(1, SEED + env)[0]
+        alone = rollout(1, seed_of(SEED, env))[0]
         assert alone["next", "done"][-1] and (rows[: len(alone)]["next"] == alone["next"]).all()
         lengths.add(len(alone))
     assert len(lengths) > 1
@@ -186,9 +186,12 @@ def test_torchrls_batched_envs_play_game_after_game(kind, batched):
     def rollout(env):
         return env.rollout(150, first_legal, trust_policy=True, break_when_any_done=False)
 
-    makers = [partial(kind, "conquest", 2, seed, max_cycles=1) for seed in (SEED, SEED + 2)]
+    makers = [partial(kind, "conquest", 2, seed, max_cycles=1) for seed in ([0, 1], [2, 3])]
     env = batched(2, makers)
-    rows, expected = rollout(env).flatten(0, 1), rollout(kind("conquest", 4, SEED, max_cycles=1))
+    rows, expected = (
+        rollout(env).flatten(0, 1),
+        rollout(kind("conquest", 4, range(4), max_cycles=1)),
+    )
     env.close()
     done = expected["next", "done"]
     assert done.any(dim=1).all() and (done.any(dim=0) != done.all(dim=0)).any()
@@ -205,7 +208,7 @@ def test_reset_uses_its_arguments_or_refuses_them(kind):
     for arguments, seed in (({}, SEED), ({"seed": 3}, 3)):
         rows = env.reset(options=STAGED, **arguments)
         for index, seen in enumerate(rows["observation"]):
-            table = dealt("conquest", seed + index, STAGED)
+            table = dealt("conquest", seed_of(seed, index), STAGED)
             assert np.array_equal(seen, table.observe("player_1")["observation"])
 
 
@@ -213,7 +216,9 @@ def test_reset_uses_its_arguments_or_refuses_them(kind):
 def test_render_shows_each_table(kind, agent):
     env = kind("letter_grid", 2, SEED, render_mode="ansi", **({"seat": 0} if agent else {}))
     env.reset()
-    assert env.render() == [dealt("letter_grid", SEED + index).render(agent) for index in (0, 1)]
+    assert env.render() == [
+        dealt("letter_grid", seed_of(SEED, index)).render(agent) for index in (0, 1)
+    ]
 
 
 def test_picks_of_abandoned_games_do_not_pile_up():

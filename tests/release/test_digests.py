@@ -48,7 +48,7 @@ def aec_game(game):
 
 
 def batch_games(game, encoder):
-    batch = matrio_env.make_batch(game, 6, seed=5, encoder=encoder, **OPTIONS[game])
+    batch = matrio_env.make_batch(game, 6, seed=range(5, 11), encoder=encoder, **OPTIONS[game])
     step = batch.reset()
     for _ in range(260):
         yield step.observation, step.action_mask, step.player, step.rewards, step.out
@@ -58,7 +58,7 @@ def batch_games(game, encoder):
 
 def feature_sums(game, encoder):
     """Rounded, since features use functions whose last bits differ between machines."""
-    batch = matrio_env.make_batch(game, 6, seed=5, encoder=encoder, **OPTIONS[game])
+    batch = matrio_env.make_batch(game, 6, seed=range(5, 11), encoder=encoder, **OPTIONS[game])
     batch.reset()
     totals = 0
     for _ in range(260):
@@ -71,7 +71,7 @@ def feature_sums(game, encoder):
 
 def policy_play(game, name):
     policy = load_policy(name, game, seed=3)
-    batch = matrio_env.make_batch(game, 3, seed=8)
+    batch = matrio_env.make_batch(game, 3, seed=range(8, 11))
     batch.reset()
     for _ in range(250):
         yield (actions := policy.act_batch(batch))
@@ -89,14 +89,14 @@ def policy_play(game, name):
 
 def one_seat(game, **settings):
     envs = SingleSeatVectorEnv(game, 5, shaping=0.5, gamma=0.9, **settings, **OPTIONS[game])
-    yield envs.reset(seed=6)
+    yield envs.reset(seed=range(6, 11))
     for step in range(200):
         observation, rewards, *rest = envs.step(some_legal(envs.action_masks(), step))
         yield observation, rewards.round(5) + 0, rest
 
 
 def all_seats(game):
-    seats = AllSeats(game, 4, 7, shaping=0.5, gamma=0.9, **OPTIONS[game])
+    seats = AllSeats(game, 4, range(7, 11), shaping=0.5, gamma=0.9, **OPTIONS[game])
     visits = seats.deal()
     for step in range(400):
         yield visits.seat, visits.observation, visits.action_mask, visits.reward.round(4) + 0
