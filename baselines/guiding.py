@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.hindsight import weigh_worlds
+from matrio_env.baselines.hindsight import require_retracing, weigh_worlds
 from matrio_env.baselines.policies.base import Policy, checked_opinion
 from matrio_env.baselines.policies.halving import Contest, Wanted
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
@@ -17,11 +17,10 @@ from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array
 from matrio_env.core import engine
-from matrio_env.core.chance import seed_range
+from matrio_env.core.chance import SEED_STRIDE, seed_range
 from matrio_env.core.errors import located
-from matrio_env.states import WORLD_STRIDE
 
-__all__: list[str] = []
+__all__ = ["require_retracing"]
 
 _LEAVES_AT_ONCE = 2048
 _LEAST_CHANCE = 1e-6
@@ -81,8 +80,8 @@ class GuidedRollouts:
         pieces: list[tuple[Contest, Array]] = []
         leaves = 0
         for contest, worlds in wanted:
-            first = int(contest.seed) + contest.worlds * WORLD_STRIDE
-            seeds = seed_range(first % 2**64, worlds, WORLD_STRIDE)
+            first = int(contest.seed) + contest.worlds * SEED_STRIDE
+            seeds = seed_range(first % 2**64, worlds, SEED_STRIDE)
             most = max(_LEAVES_AT_ONCE // len(contest.actions), 1)
             for start in range(0, worlds, most):
                 pieces.append((contest, seeds[start : start + most]))

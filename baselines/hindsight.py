@@ -9,7 +9,8 @@ from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array, empty_records
 from matrio_env.core import engine
 from matrio_env.core.errors import InputError, brief, whole_number
-from matrio_env.core.state import RUNNING, count_legal, is_legal
+from matrio_env.core.game import Game
+from matrio_env.core.state import count_legal, is_legal
 from matrio_env.core.verbs import MOST_RETRACED, SECRET, retrace
 
 __all__ = ["weigh_worlds"]
@@ -25,16 +26,22 @@ def weigh_worlds(
 
     Only the latest `picks` count, the mover's among them. The others' secret picks, such as a
     deck, are made afresh by the policy. A world in which their moves then cannot be made has a
-    weight of 0, and stays as it was. In a game that keeps no history, every weight is 1.
+    weight of 0, and stays as it was. Worlds whose earlier picks are not known are refused.
     """
     if not isinstance(worlds, GameBatch):
         raise InputError(f"weigh_worlds needs a batch from turns.imagine, not {brief(worlds)}.")
+    game = worlds.variant.game
+    require_retracing(game)
+    if worlds.done.any():
+        raise InputError("weigh_worlds weighs for the mover, and one of these games is over.")
+    if game.lacks_history and game.lacks_history(worlds.raw_states()).any():
+        raise InputError("A game that began at a set position has no earlier moves to weigh.")
     model, latest = load_policy(policy, worlds.game), whole_number("picks", picks, 0, 10**9)
     past, seats, size = worlds.take(None, autoreset=False), worlds.player, len(worlds)
     past.memories.clear()
     history, weights = np.empty((size, MOST_RETRACED), np.int64), np.ones(size)
     places, lengths = np.zeros((2, size), np.int64)
-    past.apply(_rewind, empty_records(1, worlds.variant.game.state.dtype), history, lengths)
+    past.apply(_rewind, empty_records(1, game.state.dtype), history, lengths)
     runner = Runner(past, [])
     runner.take_up(np.arange(size))
     while True:
@@ -57,13 +64,17 @@ def weigh_worlds(
     return replayed, weights
 
 
+def require_retracing(game: Game) -> None:
+    if not retrace.is_defined(game.state.dtype):
+        raise InputError(f"{game.title} keeps no earlier moves, so its worlds cannot be weighed.")
+
+
 @kernel
 def _rewind(states: Array, scratch: Array, history: Array, lengths: Array) -> None:
     for row in range(len(states)):
-        if states[row].status == RUNNING:
-            scratch[0] = states[row]
-            lengths[row] = retrace(scratch[0], states[row], history[row])
-            engine.refresh_legal(states[row])
+        scratch[0] = states[row]
+        lengths[row] = retrace(scratch[0], states[row], history[row])
+        engine.refresh_legal(states[row])
 
 
 @kernel

@@ -15,9 +15,12 @@ GUIDED_SETTINGS: dict[str, dict[str, float | str]] = {
     "letter_grid_v0": {"horizon": 12, "temperature": 0.05, "hindsight": 18, "mode": "sample"},
     "conquest_v0": {"simulations": 128, "horizon": 32, "temperature": 0.004, "rarest": 0.03},
 }
+# For a game of several `rounds`: what the value of one round means for the match.
+MATCH_VALUES = {"letter_grid_v0": letter_grid.match_values}
 
 __all__ = [
     "GUIDED_SETTINGS",
+    "MATCH_VALUES",
     "SEARCH_SETTINGS",
     "conquest",
     "heuristic_action",

@@ -4,7 +4,10 @@ Every square counts one time in three, so a placement is worth what it would sco
 Ties are broken at random.
 """
 
+import functools
 import math
+
+import numpy as np
 
 from matrio_env.compiler.bits import BitSet, members, only
 from matrio_env.compiler.jit import jit
@@ -12,6 +15,7 @@ from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Generator, any_member
 from matrio_env.core.verbs import heuristic_action, heuristic_weights, potential
 from matrio_env.games.letter_grid.pieces import (
+    DECK_SIZE,
     FIRST_CARD,
     FIRST_LABELS,
     FIRST_SQUARE,
@@ -72,3 +76,34 @@ def promise(state: State, seat: int) -> float:
             lead += (1 - 2 * offset) * POINTS[state.board[square], letter_for(state, seat, square)]
     rounds_ahead = state.wins[seat] - state.wins[1 - seat] + math.tanh(lead / 60)
     return rounds_ahead / state.rounds
+
+
+def match_values(states: Array, round_values: Array) -> Array:
+    """Each mover's win reward for the match, from that of a game of this round alone."""
+    rows, seats = np.arange(len(states)), states["player"]
+    wins, sizes = states["wins"].astype(np.int64), states["sizes"].astype(np.int64)
+    standings = zip(
+        (wins[rows, seats] - wins[rows, 1 - seats]).tolist(),
+        (states["rounds"] - states["this_round"]).tolist(),
+        sizes[rows, seats].tolist(),
+        sizes[rows, 1 - seats].tolist(),
+        strict=True,
+    )
+    won, lost = np.array([_after_round(*standing) for standing in standings]).T
+    return np.asarray(lost + (won - lost) * (round_values.clip(-1, 1) + 1) / 2)
+
+
+@functools.cache
+def _after_round(lead: int, rounds_left: int, cards: int, their_cards: int) -> tuple[float, float]:
+    """The match's value if this round is won, and if it is lost. Later rounds are taken as even."""
+
+    def value(result: int) -> float:
+        if rounds_left == 1:
+            return float(np.sign(lead + result))
+        # The loser pays a card, and loses the match without enough for another deck.
+        if min(cards + result, their_cards - result) < DECK_SIZE:
+            return result
+        later = _after_round(lead + result, rounds_left - 1, cards + result, their_cards - result)
+        return sum(later) / 2
+
+    return value(1), value(-1)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from matrio_env.baselines.heuristics import MATCH_VALUES
 from matrio_env.baselines.policies.base import WeighingPolicy
 from matrio_env.baselines.policies.inference import CompiledScorer
 from matrio_env.baselines.policies.turns import Opinion, Turns
@@ -83,7 +84,7 @@ class NetworkPolicy(WeighingPolicy):
         return Opinion(decisions.probabilities(found.scores, self._action_count), found.values)
 
     def weigh(self, turns: Turns) -> Opinion:
-        return with_potential(super().weigh(turns), turns, self.weights.shaping)
+        return with_true_values(super().weigh(turns), turns, self.weights)
 
 
 def with_potential(opinion: Opinion, turns: Turns, shaping: float) -> Opinion:
@@ -94,3 +95,22 @@ def with_potential(opinion: Opinion, turns: Turns, shaping: float) -> Opinion:
     world = turns.imagine(1, seed=0)
     potentials = potentials_of(world, np.arange(len(world)), world.player)
     return replace(opinion, values=opinion.values + shaping * potentials)
+
+
+def with_true_values(opinion: Opinion, turns: Turns, weights: Weights) -> Opinion:
+    """Values that are the win reward of the game at hand, or None if these cannot give that."""
+    trained, variant = weights.options, turns._games.variant  # noqa: SLF001
+    rounds = trained.get("rounds", 1)
+    is_same_length = rounds == variant.options.get("rounds", rounds)
+    convert = MATCH_VALUES.get(variant.game.id) if rounds == 1 and not weights.shaping else None
+    if opinion.values is None or not (is_same_length or convert):
+        return replace(opinion, values=None)
+    if is_same_length and not weights.shaping:
+        return opinion
+    # Both read only what the mover knows, so any one world will do.
+    world = turns.imagine(1, seed=0)
+    if convert and not is_same_length:
+        return replace(opinion, values=convert(world.raw_states(), opinion.values))
+    # Values that were learned under shaping leave the potential out.
+    potentials = potentials_of(world, np.arange(len(world)), world.player)
+    return replace(opinion, values=opinion.values + weights.shaping * potentials)

@@ -111,6 +111,8 @@ class Search(Policy):
             blind_horizon=whole_number("horizon", plain["horizon"], 0, 10**9),
             stand_ins=[Scripted("heuristic", game)] if doubt else [],
         )
+        if self._guide.hindsight:
+            guiding.require_retracing(find_game(game))
         self._rollouts_for = partial(guiding.GuidedRollouts, self._plan, self._guide)
         # The guide is shown this policy's own turns.
         self.encoder, self.memory_size = self._guide.policy.encoder, self._guide.policy.memory_size

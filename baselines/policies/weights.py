@@ -109,12 +109,16 @@ class Weights:
         config = self.about.get("config")
         return config if isinstance(config, dict) else {}
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """The game's options in training, without the defaults."""
+        options = self.config.get("options")
+        return options if isinstance(options, dict) else {}
+
     def encoding(self, game: Game) -> Encoding:
         """What the network was trained on."""
-        options = self.config.get("options") if self.encoder == "history" else None
-        return Encoding(
-            self.encoder, Variant(game.id, options if isinstance(options, dict) else {})
-        )
+        options = self.options if self.encoder == "history" else {}
+        return Encoding(self.encoder, Variant(game.id, options))
 
     def widened(self, game: Game) -> "Weights":
         """With zeros for the inputs that a network of version 1 does not read."""

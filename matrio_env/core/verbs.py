@@ -97,14 +97,14 @@ def list_in_detail(state: Any, scratch: Array, actions: Array, rows: Array) -> i
     return list_candidates(state, scratch, actions, rows)
 
 
-@Verb.optional
+@Verb
 def retrace(state: Any, start: Any, picks: Array) -> int:
     """Set `start`, a copy of `state`, back to an earlier decision, and list the picks since.
 
     Returns how many there are, up to MOST_RETRACED. Played again, they give `state`. A pick of
-    another's may be listed as SECRET if the mover never saw it. By default there are none.
+    another's may be listed as SECRET if the mover never saw it.
     """
-    return 0
+    raise NotImplementedError
 
 
 @Verb.optional

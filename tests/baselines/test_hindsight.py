@@ -4,7 +4,7 @@ import pytest
 import matrio_env
 from matrio_env import GameBatch, InputError
 from matrio_env.baselines import load_policy, weigh_worlds
-from tests.support import dealt, every_variant, frozen, is_done, positions, take
+from tests.support import VARIANTS, dealt, frozen, is_done, play_to_the_end, positions, take
 
 DECKS = [["6A", "4B", "4C", "2ABC", "1C", "9BC"], ["1A", "2B", "2C", "3AB", "4AC", "8B"]]
 
@@ -13,7 +13,7 @@ def imagined(env, worlds):
     return GameBatch.from_envs([env]).resample_hidden(0, rows=[0] * worlds)
 
 
-@every_variant
+@pytest.mark.parametrize(("game", "options"), [each for each in VARIANTS if each[0] != "conquest"])
 def test_the_mover_cannot_tell_a_weighed_world_from_the_real_one(game, options):
     for env in positions(dealt(game, 4, **options), 14, "heuristic"):
         if not is_done(env):
@@ -24,11 +24,8 @@ def test_the_mover_cannot_tell_a_weighed_world_from_the_real_one(game, options):
             assert worlds.view(int(weights.argmax()), worlds.player[0]) == env.view(
                 env.agent_selection
             )
-            if game != "conquest":
-                seen = (each.take(None, encoder="history").observe() for each in (worlds, before))
-                assert np.array_equal(*seen)
-            else:
-                assert (weights == 1).all()
+            seen = (each.take(None, encoder="history").observe() for each in (worlds, before))
+            assert np.array_equal(*seen)
 
 
 @pytest.mark.parametrize("picks", [0, 5, 128])
@@ -73,7 +70,28 @@ def test_a_staged_position_has_no_moves_to_weigh():
         env.step(load_policy("first", "matrio").act(env))
     staged = dealt("matrio", 0, env.view())
     assert (weigh_worlds(imagined(env, 4), "heuristic")[1] < 1).all()
-    assert (weigh_worlds(imagined(staged, 4), "heuristic")[1] == 1).all()
+    with pytest.raises(InputError, match="set position has no earlier moves"):
+        weigh_worlds(imagined(staged, 4), "heuristic")
+
+
+def test_a_set_deal_is_weighed_like_the_deal_itself():
+    plain = dealt("matrio", 0)
+    staged = dealt("matrio", 0, {"hands": plain.view()["hands"]})
+    for _ in range(10):
+        action = load_policy("first", "matrio").act(plain)
+        plain.step(action)
+        staged.step(action)
+    weights = [weigh_worlds(imagined(env, 4), "heuristic")[1] for env in (plain, staged)]
+    assert np.array_equal(*weights) and (weights[0] < 1).all()
+
+
+def test_worlds_that_cannot_be_weighed_are_refused():
+    with pytest.raises(InputError, match="Conquest keeps no earlier moves"):
+        weigh_worlds(imagined(dealt("conquest"), 4), "heuristic")
+    with pytest.raises(InputError, match="Conquest keeps no earlier moves"):
+        load_policy("master,hindsight=4", "conquest")
+    with pytest.raises(InputError, match="is over"):
+        weigh_worlds(imagined(play_to_the_end(dealt("matrio")), 4), "heuristic")
 
 
 def test_bad_input_is_named():

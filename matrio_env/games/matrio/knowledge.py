@@ -34,8 +34,7 @@ def resample(state: State, seat: int) -> None:
 
 @verbs.retrace.define(State)
 def retrace(state: State, start: State, picks: Array) -> int:
-    # A staged position has no earlier moves.
-    if not state.moves or state.moves != count(state.seen):
+    if not state.moves:
         return 0
     wipe(start)
     clear_board(start)
