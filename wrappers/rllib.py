@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.baselines import Policy
-from matrio_env.baselines.policies.models import ScoringPolicy
+from matrio_env.baselines import Policy, Turns
+from matrio_env.baselines.policies.outside import OutsidePolicy
 from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra
 from matrio_env.drawing.rendering import render_metadata
-from matrio_env.encoders import Observation, select
+from matrio_env.encoders import select
 from matrio_env.wrappers.all_seats import LEAVE, AllSeats, Visits
 from matrio_env.wrappers.masked import LegalActions, MaskInObservation
 from matrio_env.wrappers.single_seat import SingleSeatEnv
@@ -30,6 +30,7 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.rl_module import RLModule, RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
+from ray.rllib.env.env_context import EnvContext
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 
@@ -50,7 +51,7 @@ LEARNER = "learner"
 
 # Not minus infinity, which would make PPO's entropy and KL terms NaN.
 _ILLEGAL_LOGIT = -1e9
-_SEED_STRIDE = 2**32
+_RUNNER_STRIDE, _ENV_STRIDE = 2**32, 2**48
 
 ByAgent = dict[Any, Any]
 Outcome = tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]
@@ -67,9 +68,14 @@ def _checked(config: Mapping[str, Any]) -> Mapping[str, Any]:
     return config
 
 
-def _runners_seed(config: Mapping[str, Any], seed: int | None) -> int | None:
-    """RLlib adds a runner's number and its env's to the seed, so runners would share games."""
-    return None if seed is None else seed + (getattr(config, "worker_index", 0) or 0) * _SEED_STRIDE
+def _seed_offset(config: Mapping[str, Any]) -> int:
+    """RLlib adds a runner's number and its env's to the seed, so runs would share games."""
+    if not isinstance(config, EnvContext):
+        return 0
+    # A runner makes all its envs from one context, and does not number them.
+    place = config.vector_index
+    config.vector_index += 1
+    return int((config.worker_index or 0) * _RUNNER_STRIDE + place * _ENV_STRIDE)
 
 
 class SingleSeatGame(MaskInObservation):
@@ -78,12 +84,13 @@ class SingleSeatGame(MaskInObservation):
     def __init__(self, config: Mapping[str, Any]) -> None:
         env = SingleSeatEnv(**_checked(config))
         super().__init__(env, ("observations", "action_mask"), np.float32)
-        self._config = config
+        self._seed_offset = _seed_offset(config)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        return super().reset(seed=_runners_seed(self._config, seed), options=options)
+        seed = None if seed is None else seed + self._seed_offset
+        return super().reset(seed=seed, options=options)
 
 
 class MultiAgentGame(MultiAgentEnv):
@@ -91,7 +98,7 @@ class MultiAgentGame(MultiAgentEnv):
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
-        self._config = config
+        self._seed_offset = _seed_offset(config)
         self._seats = AllSeats(num_envs=1, **_checked(config))
         self.metadata, self.render_mode = render_metadata(), self._seats.render_mode
         self.possible_agents = [f"player_{seat}" for seat in range(self._seats.num_players)]
@@ -114,7 +121,7 @@ class MultiAgentGame(MultiAgentEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
-        seed = _runners_seed(self._config, seed)
+        seed = None if seed is None else seed + self._seed_offset
         self._asked = self._seats.deal(seed=seed, options=options)
         self._have_acted, self._leavers = set(), []
         super().reset(seed=seed)
@@ -253,6 +260,12 @@ def as_policy(trained: Algorithm | RLModule, game: str, **settings: Any) -> Poli
     """
     module: RLModule | None
     if isinstance(trained, Algorithm):
+        # RLlib has no public name for this setting.
+        if vars(trained.config)["_env_to_module_connector"] is not None:
+            raise InputError(
+                "The algorithm has an env-to-module connector, which as_policy cannot apply. "
+                "If it leaves observations as they are, pass the algorithm's get_module(...)."
+            )
         module = trained.get_module(LEARNER) or trained.get_module(DEFAULT_MODULE_ID)
     else:
         module = trained
@@ -264,11 +277,17 @@ def as_policy(trained: Algorithm | RLModule, game: str, **settings: Any) -> Poli
         raise InputError(
             "as_policy cannot keep an RLlib module's state. Write a Policy with memory."
         )
+    space = module.observation_space
+    seen = space.spaces.get("observations") if isinstance(space, spaces.Dict) else None
+    policy = _ModulePolicy(module, seen, game, "rllib", **settings)
+    policy.try_out()
+    return policy
 
-    def score(observations: Observation, masks: Array) -> Array:
-        observed = {"observations": observations, "action_mask": masks.astype(np.float32)}
-        device = next((each.device for each in module.parameters()), None)  # type: ignore[attr-defined]
+
+class _ModulePolicy(OutsidePolicy):
+    def scores(self, turns: Turns) -> tuple[Array, None]:
+        masks, module = turns.action_mask.astype(np.float32), self._network
+        observed = {"observations": turns.observation, "action_mask": masks}
+        device = next((each.device for each in module.parameters()), None)
         output = module.forward_inference({Columns.OBS: convert_to_torch_tensor(observed, device)})
-        return np.asarray(output[Columns.ACTION_DIST_INPUTS].cpu())
-
-    return ScoringPolicy(score, game, "rllib", network=module, **settings)
+        return np.asarray(output[Columns.ACTION_DIST_INPUTS].cpu()), None

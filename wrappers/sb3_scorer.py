@@ -1,59 +1,6 @@
-"""The shared scorer as a policy class for MaskablePPO."""
+"""Models that were saved with version 0.1 name their classes by this module."""
 
-# The library is imported late, once `import_extra` has named what is missing.
-# ruff: noqa: E402
-
-from typing import Any
-
-from matrio_env.core.errors import import_extra
-
-import_extra("stable_baselines3", "sb3")
-import_extra("sb3_contrib", "sb3")
-
-import torch
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
-
-from matrio_env.baselines.scorer import ActionScorer
+from matrio_env.baselines.policies.sb3_networks import ScorerPolicy as ScorerPolicy
+from matrio_env.baselines.policies.sb3_networks import _Outputs as _Outputs
 
 __all__: list[str] = []
-
-
-class _Outputs(BaseFeaturesExtractor):
-    """The logits, and then the value."""
-
-    def __init__(self, observation_space: Any, **widths: int) -> None:
-        scorer = ActionScorer(observation_space, **widths)
-        super().__init__(observation_space, observation_space["actions"].shape[0] + 1)
-        self.scorer = scorer
-
-    def forward(self, observations: Any) -> torch.Tensor:
-        return torch.column_stack(self.scorer(observations))
-
-
-class _Columns(torch.nn.Module):
-    def __init__(self, columns: slice) -> None:
-        super().__init__()
-        self._columns = columns
-
-    def forward(self, outputs: torch.Tensor) -> torch.Tensor:
-        return outputs[:, self._columns]
-
-
-class ScorerPolicy(MaskableActorCriticPolicy):
-    """For `encoder="actions"`. Its `features_extractor_kwargs` are `ActionScorer`'s widths."""
-
-    def __init__(self, *arguments: Any, **settings: Any) -> None:
-        own: dict[str, Any] = {
-            "features_extractor_class": _Outputs,
-            "net_arch": [],
-            "ortho_init": False,
-        }
-        super().__init__(*arguments, **own | settings)
-
-    def _build(self, lr_schedule: Any) -> None:
-        self._build_mlp_extractor()
-        self.action_net = _Columns(slice(-1))
-        self.value_net = _Columns(slice(-1, None))  # type: ignore[assignment]
-        optimizer: Any = self.optimizer_class
-        self.optimizer = optimizer(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)

@@ -7,15 +7,17 @@ import time
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from matrio_env.baselines import Policy, Turns
-from matrio_env.baselines.policies.models import RecurrentState, ScoringPolicy, evaluating
+from matrio_env.baselines.policies.models import RecurrentState, evaluating
+from matrio_env.baselines.policies.outside import OutsidePolicy
 from matrio_env.baselines.transitions import link
 from matrio_env.batch import GameBatch
 from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Seeds
 from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra, whole_number
-from matrio_env.encoders import Encoding, Observation, select
+from matrio_env.encoders import Observation, select
 from matrio_env.variant import MAX_ENVS
 from matrio_env.wrappers.all_seats import AllSeats, Visits
 from matrio_env.wrappers.episodes import seeds_from
@@ -242,31 +244,35 @@ def _shown(visits: Visits) -> Batch:
 def as_policy(trained: TianshouPolicy | Algorithm[Any, Any], game: str, **settings: Any) -> Policy:
     """An algorithm or its policy, as a policy for `evaluate`.
 
-    `settings` are `encoder`, `mode` and `seed`. Q-learning wants `mode="argmax"`. A recurrent
-    network's state is kept for each game and seat.
+    `settings` are `encoder`, `mode` and `seed`. A Q-network's default `mode` is `argmax`. A
+    recurrent network's state is kept for each game and seat.
     """
     policy = trained.policy if isinstance(trained, Algorithm) else trained
     if not isinstance(policy, torch.nn.Module):
         raise InputError(f"as_policy needs an Algorithm or its policy, not {brief(trained)}.")
-    return _NetworkPolicy(None, game, "tianshou", network=policy, **settings)
+    if hasattr(policy, "compute_q_value"):
+        settings.setdefault("mode", "argmax")
+    space = getattr(policy, "observation_space", None)
+    if isinstance(space, spaces.Dict) and "mask" in space.spaces:
+        space = space.spaces.get("obs")
+    played = _NetworkPolicy(policy, space, game, "tianshou", **settings)
+    played.try_out()
+    return played
 
 
-class _NetworkPolicy(ScoringPolicy):
-    _state: RecurrentState | None = None
+class _NetworkPolicy(OutsidePolicy):
+    _state = RecurrentState({})
 
-    def encoding_for(self, batch: GameBatch) -> Encoding:
-        encoding = super().encoding_for(batch)
-        if self._state is None:
-            # Tianshou declares no state, so one call finds out whether there is any, and its form.
-            step = batch.take([0], encoder=encoding).current()
-            with evaluating(self._network):
-                state = self._ask(step.observation, np.ones_like(step.action_mask), None)[1]
-            self._state = RecurrentState({name: part.shape[1:] for name, part in state.items()})
-            self.memory_size = self._state.size
-        return encoding
+    def _try_on(self, games: GameBatch) -> None:
+        # Tianshou declares no state, so one call finds out whether there is any, and its form.
+        with evaluating(self._network):
+            state = self._ask(games.observe(), games.action_masks(), None)[1]
+        self._state = RecurrentState({name: part.shape[1:] for name, part in state.items()})
+        self.memory_size = self._state.size
+        super()._try_on(games)
 
     def scores(self, turns: Turns) -> tuple[Array, None]:
-        if self._state is None or not self._state.size:
+        if not self._state.size:
             return self._ask(turns.observation, turns.action_mask, None)[0], None
         logits, is_fresh = np.empty(turns.action_mask.shape), self._state.is_fresh(turns.memory)
         # A first decision gets no state at all, since a network need not start from zeros.
@@ -287,6 +293,9 @@ class _NetworkPolicy(ScoringPolicy):
         logits, state = answer.logits, answer.get("state")
         if hasattr(policy, "compute_q_value"):
             logits = policy.compute_q_value(logits, None)
+        elif isinstance(answer.get("dist"), torch.distributions.Categorical):
+            # What Tianshou calls logits are probabilities, if the actor ends in a softmax.
+            logits = answer.dist.logits
         parts = {} if state is None else state if isinstance(state, Batch) else {None: state}
         return np.asarray(to_numpy(logits)), {
             key: np.asarray(to_numpy(part)) for key, part in parts.items()

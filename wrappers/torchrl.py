@@ -11,7 +11,8 @@ from gymnasium import spaces
 
 from matrio_env.baselines import Policy, Turns
 from matrio_env.baselines.lineup import Opponents
-from matrio_env.baselines.policies.models import RecurrentState, ScoringPolicy
+from matrio_env.baselines.policies.models import RecurrentState
+from matrio_env.baselines.policies.outside import OutsidePolicy
 from matrio_env.baselines.transitions import link
 from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Seeds
@@ -291,9 +292,18 @@ def make_collector(env: EnvBase, policy: Any = None, **settings: Any) -> Collect
             raise InputError(
                 "Self-play needs SeatTransitions as its postproc. Call yours after it."
             )
+        if isinstance(policy, torch.nn.Module) and _recurrent_layers(policy):
+            raise InputError(
+                "In self-play a recurrent policy's state would pass from seat to seat, and show "
+                "each what the others know. Train it in a SingleSeatEnv."
+            )
         settings["postproc"] = SeatTransitions()
     settings.setdefault("auto_register_policy_transforms", False)
     return Collector(env, policy, **settings)
+
+
+def _recurrent_layers(policy: torch.nn.Module) -> list[Any]:
+    return [each for each in policy.modules() if isinstance(each, GRUModule | LSTMModule)]
 
 
 def masked_actor(network: torch.nn.Module) -> ProbabilisticActor:
@@ -326,23 +336,25 @@ def as_policy(actor: torch.nn.Module, game: str, key: str = "logits", **settings
     """An actor as a policy for `evaluate`. It scores actions under `key`, such as `action_value`.
 
     `settings` are `encoder`, `mode` and `seed`. The state of an `LSTMModule` or a `GRUModule` in it
-    is kept for each game and seat.
+    is kept for each game and seat. With `action_value`, the default `mode` is `argmax`.
     """
     return _ActorPolicy(actor, game, key, **settings)
 
 
-class _ActorPolicy(ScoringPolicy):
+class _ActorPolicy(OutsidePolicy):
     def __init__(self, actor: torch.nn.Module, game: str, key: str, **settings: Any) -> None:
         if not isinstance(actor, torch.nn.Module):
             raise InputError(f"as_policy needs a TorchRL module, not {brief(actor)}.")
-        super().__init__(None, game, "torchrl", network=actor, **settings)
+        if key == "action_value":
+            settings.setdefault("mode", "argmax")
+        super().__init__(actor, None, game, "torchrl", **settings)
         self._key = key
-        recurrent = [each for each in actor.modules() if isinstance(each, GRUModule | LSTMModule)]
-        specs = [layer.make_tensordict_primer().primers for layer in recurrent]
+        specs = [layer.make_tensordict_primer().primers for layer in _recurrent_layers(actor)]
         self._state = RecurrentState(
             {name: part.shape for spec in specs for name, part in spec.items(True, True)}
         )
         self.memory_size = self._state.size
+        self.try_out()
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -365,4 +377,5 @@ class _ActorPolicy(ScoringPolicy):
         if self.memory_size:
             parts = [_array(answer["next", name]) for name in self._state.shapes]
             turns.memory = self._state.packed(parts)
-        return _array(answer[self._key]), None
+        scores = answer[self._key]
+        return _array(scores.log() if self._key == "probs" else scores), None

@@ -6,10 +6,12 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from matrio_env.baselines.policies import sb3
 from matrio_env.baselines.policies.base import Policy, check_game, refusing_exit
 from matrio_env.baselines.policies.functions import FunctionPolicy
 from matrio_env.baselines.policies.imports import imported, is_attribute
@@ -34,18 +36,29 @@ _LONGEST_SPEC = 4096
 def load_policy(policy: PolicyLike, game: str, seed: int | None = None, **settings: Any) -> Policy:
     """A built-in name, a weights file, `module:attr`, `sb3:FILE`, a function or a Policy.
 
-    Settings may also follow a text, after commas: `search,simulations=200,name=quick`.
+    Settings may also follow a text, after commas: `search,simulations=200,name=quick`. A path
+    object is always a file, whatever its name.
     """
     if isinstance(policy, os.PathLike):
-        policy = os.fspath(policy)
+        path = os.fsdecode(policy)
+        # Results must not give it a built-in policy's name.
+        path = os.path.join(os.curdir, path) if path in BUILT_IN else path  # noqa: PTH118
+        with _reading(path):
+            return _built(_maker_in(path, game), game, seed, settings, path)
     if not isinstance(policy, str):
         return _built(_maker_of(policy), game, seed, settings, None)
     if len(policy) > _LONGEST_SPEC:
         raise InputError(f"A policy's name may have {_LONGEST_SPEC} characters at most.")
     source, written = split_spec(policy)
     settings = written | settings
-    try:
+    with _reading(source):
         return _built(_maker_named(source, game), game, seed, settings, policy)
+
+
+@contextmanager
+def _reading(source: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"Cannot read the policy {brief(source)}: {error.strerror}.") from error
 
@@ -81,23 +94,27 @@ def _maker_named(source: str, game: str) -> Callable[..., Policy]:
     if source == "master":
         return partial(Search, guide=load_policy("expert", game, 0))
     if source.startswith("sb3:"):
-        from matrio_env.baselines.policies import sb3
-
-        return partial(sb3.load, source.removeprefix("sb3:"))
+        return partial(sb3.load, source.removeprefix("sb3:"), encoder=None)
     if source.endswith(".zip"):
-        raise InputError(f"Loading an SB3 model runs its code. If you trust it, use sb3:{source}")
+        return _maker_in(source, game)
     if is_attribute(source):
         found = imported(source)
         with located(source):
             return _maker_of(found)
     if source.endswith(".safetensors") or os.sep in source or os.path.isfile(source):  # noqa: PTH113
-        weights = Weights.load(source, find_game(game), or_table=True)
-        if weights.is_table:
-            check_table(weights, source)
-            return partial(TablePolicy, weights)
-        return partial(ModulePolicy if weights.network else NetworkPolicy, weights)
+        return _maker_in(source, game)
     hint = unknown("policy", source, BUILT_IN)
     raise InputError(f"{hint} Or give a weights file, module:attr or sb3:FILE.")
+
+
+def _maker_in(file: str, game: str) -> Callable[..., Policy]:
+    if file.endswith(".zip"):
+        return partial(sb3.load, file, encoder=None)
+    weights = Weights.load(file, find_game(game), or_table=True)
+    if weights.is_table:
+        check_table(weights, file)
+        return partial(TablePolicy, weights)
+    return partial(ModulePolicy if weights.network else NetworkPolicy, weights)
 
 
 def _maker_of(policy: object) -> Callable[..., Policy]:

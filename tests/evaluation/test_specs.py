@@ -1,11 +1,16 @@
 """Every way of naming a policy."""
 
+import os
+import shutil
+import sys
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
 
 from matrio_env import InputError
-from matrio_env.baselines import evaluate, load_policy
+from matrio_env.baselines import evaluate, league, load_policy
 from matrio_env.baselines.policies.network import pretrained_file
 from matrio_env.games import find_game
 from tests.evaluation import policies
@@ -91,13 +96,38 @@ def test_a_weights_file_takes_a_mode_and_is_known_by_its_contents(tmp_path):
         load_policy(path, "letter_grid")
 
 
-def test_an_sb3_model_loads_only_with_its_prefix(tmp_path):
+@pytest.mark.parametrize(
+    "name", ["expert", "search", "random,name=x", "os:getcwd", "sb3:model", "weights"]
+)
+def test_a_path_is_a_file_whatever_its_name(name, tmp_path, monkeypatch):
+    if ":" in name and sys.platform == "win32":
+        pytest.skip("Windows has no such names")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="no weights file"):
+        load_policy(Path(name), "matrio")
+    shutil.copy(save_weights(tmp_path / "own.safetensors"), name)
+    own = load_policy("own.safetensors", "matrio", mode="argmax")
+    assert load_policy(Path(name), "matrio", mode="argmax").settings == own.settings
+
+
+def test_a_path_is_a_file_wherever_a_policy_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    own, path = save_weights(tmp_path / "own.safetensors"), Path("first")
+    shutil.copy(own, path)
+    against = [outcome("last", 4, against={each: 1}) for each in (path, own, "first")]
+    assert against[0] == against[1] != against[2]
+    guided = load_policy("search", "matrio", guide=path).settings
+    assert load_policy(own, "matrio").settings["weights"] in str(guided)
+    pytest.importorskip("choix")
+    assert list(league("matrio", [path, "first"], games=4).policies) == [f".{os.sep}first", "first"]
+
+
+def test_an_sb3_model_loads_by_its_prefix_or_its_suffix(tmp_path):
     algorithm = pytest.importorskip("sb3_contrib").MaskablePPO
     model = algorithm("MlpPolicy", gymnasium.make("matrio_env/MatriO-v0"), seed=0)
     path = tmp_path / "model.zip"
     model.save(path)
-    with pytest.raises(InputError, match="runs its code"):
-        load_policy(path, "matrio")
+    assert load_policy(path, "matrio").settings == load_policy(f"sb3:{path}", "matrio").settings
 
     def predicted(observation, mask):
         return model.predict(observation, action_masks=mask.astype(bool), deterministic=True)[0]

@@ -1,10 +1,13 @@
 """`as_policy` plays a network without changing it, and results record what played."""
 
 import copy
+from importlib import import_module
 
+import numpy as np
 import pytest
+from gymnasium import spaces
 
-from matrio_env import InputError
+from matrio_env import InputError, make_batch
 from matrio_env.baselines import evaluate, league
 from tests.support import dealt, frozen
 
@@ -28,7 +31,6 @@ def torchrl_policy(layers, **settings):
 
 def tianshou_policy(layers, **settings):
     pytest.importorskip("tianshou")
-    from gymnasium import spaces
     from tianshou.algorithm.modelfree.reinforce import DiscreteActorPolicy
 
     from matrio_env.wrappers.tianshou import MaskedActor, as_policy
@@ -62,9 +64,113 @@ def test_a_network_in_training_plays_as_in_evaluation_and_is_left_as_it_was(as_p
 @every_library
 def test_a_network_that_raises_goes_back_to_training(as_policy):
     layers = nn.Sequential(nn.Linear(3, ACTIONS))
-    with pytest.raises(RuntimeError, match="shapes"):
-        as_policy(layers).act(dealt(GAME))
+    with pytest.raises(InputError, match=r"encoder 'flat'.*RuntimeError.*shapes"):
+        as_policy(layers)
     assert layers.training and layers[0].training
+
+
+@every_library
+def test_a_network_for_whole_moves_is_refused_when_it_is_handed_in(as_policy):
+    with pytest.raises(InputError, match="whole moves"):
+        as_policy(nn.Linear(INPUTS, 63 * 9 + 69))
+
+
+@every_library
+def test_a_history_is_checked_once_the_options_give_its_size(as_policy):
+    size = make_batch(GAME, 1, encoder="history", rounds=2).layout.size
+    policy = as_policy(nn.Linear(size, ACTIONS), encoder="history")
+    assert evaluate(GAME, policy, games=2, options={"rounds": 2}).games == 2
+    for _ in range(2):
+        with pytest.raises(InputError, match="cannot play"):
+            policy.act(dealt(GAME))
+
+
+class Scaled(nn.Linear):
+    def __init__(self):
+        super().__init__(INPUTS, ACTIONS)
+        scale = make_batch(GAME, 1, encoder="compact").layout.scale
+        self.register_buffer("scale", torch.tensor(scale))
+
+    def forward(self, seen):
+        return super().forward(seen * self.scale)
+
+
+@every_library
+def test_a_network_that_holds_compacts_scale_is_not_assumed_to_read_flat(as_policy):
+    with pytest.raises(InputError, match="scale of the encoder 'compact'"):
+        as_policy(Scaled())
+    assert as_policy(Scaled(), encoder="compact").encoder == "compact"
+
+
+def tianshou_actor(layers):
+    class Actor(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = layers
+
+        def forward(self, obs, state=None, info=None):
+            return self.layers(torch.as_tensor(getattr(obs, "obs", obs)).float()), state
+
+    return Actor()
+
+
+def test_a_tianshou_q_network_is_greedy_and_reads_the_encoder_of_its_space():
+    pytest.importorskip("tianshou")
+    from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
+
+    from matrio_env.wrappers.tianshou import as_policy, make_env
+
+    env = make_env(GAME, encoder="compact")
+    trained = DiscreteQLearningPolicy(
+        model=tianshou_actor(nn.Linear(INPUTS, ACTIONS)),
+        action_space=env.action_space,
+        observation_space=env.observation_space,
+    )
+    assert as_policy(trained, GAME).settings.items() > {("encoder", "compact"), ("mode", "argmax")}
+    with pytest.raises(InputError, match="trained on the encoder 'compact', not 'flat'"):
+        as_policy(trained, GAME, encoder="flat")
+
+
+def test_a_torchrl_q_network_is_greedy():
+    pytest.importorskip("torchrl")
+    from tensordict.nn import TensorDictModule
+
+    from matrio_env.wrappers.torchrl import as_policy
+
+    values = TensorDictModule(nn.Linear(INPUTS, ACTIONS), ["observation"], ["action_value"])
+    assert as_policy(values, GAME, "action_value").opinion(dealt(GAME)).probabilities.max() == 1
+
+
+@pytest.mark.parametrize("library", ["torchrl", "tianshou"])
+def test_an_actor_that_ends_in_a_softmax_plays_by_those_probabilities(library):
+    adapter = pytest.importorskip(library) and import_module(f"matrio_env.wrappers.{library}")
+    layers, env = nn.Sequential(nn.Linear(INPUTS, ACTIONS), nn.Softmax(-1)), dealt(GAME)
+    if library == "torchrl":
+        from tensordict.nn import TensorDictModule
+
+        actor = TensorDictModule(layers, ["observation"], ["probs"])
+        policy = adapter.as_policy(actor, GAME, "probs")
+    else:
+        from tianshou.algorithm.modelfree.reinforce import DiscreteActorPolicy
+
+        trained = DiscreteActorPolicy(
+            actor=tianshou_actor(layers),
+            dist_fn=lambda probs: torch.distributions.Categorical(probs=probs),
+            action_space=spaces.Discrete(ACTIONS),
+        )
+        policy = adapter.as_policy(trained, GAME)
+    seen, mask = env.last()[0].values()
+    weights = layers(torch.as_tensor(seen)).detach().numpy() * mask
+    assert np.allclose(policy.opinion(env).probabilities[0], weights / weights.sum(), atol=1e-6)
+
+
+def test_torchrl_self_play_refuses_a_recurrent_policy():
+    modules = pytest.importorskip("torchrl.modules")
+    from matrio_env.wrappers.torchrl import SelfPlayEnv, make_collector
+
+    core = modules.GRUModule(INPUTS, ACTIONS, in_key="observation", out_key="logits")
+    with pytest.raises(InputError, match="from seat to seat"):
+        make_collector(SelfPlayEnv(GAME, 1), core, frames_per_batch=4)
 
 
 @every_library
@@ -100,8 +206,21 @@ def test_torchrls_key_is_recorded_and_checked():
     from matrio_env.wrappers.torchrl import as_policy
 
     heads = [TensorDictModule(nn.Linear(INPUTS, ACTIONS), ["observation"], [key]) for key in "ab"]
-    one, other, neither = (as_policy(TensorDictSequential(*heads), GAME, key) for key in "abc")
+    one, other = (as_policy(TensorDictSequential(*heads), GAME, key) for key in "ab")
     assert frozen(one.opinion(dealt(GAME))) != frozen(other.opinion(dealt(GAME)))
     assert one.settings != other.settings
     with pytest.raises(InputError, match="wrote no 'c'"):
-        neither.act(dealt(GAME))
+        as_policy(TensorDictSequential(*heads), GAME, "c")
+
+
+def test_a_self_play_game_that_torchrl_cuts_short_truncates_each_seat_at_its_last_turn():
+    envs = pytest.importorskip("torchrl.envs")
+    from matrio_env.wrappers.torchrl import SelfPlayEnv, make_collector
+
+    env = SelfPlayEnv("matrio", 1, 0).append_transform(envs.StepCounter(10))
+    rows = next(iter(make_collector(env, frames_per_batch=20)))
+    rows = rows[rows["game"] == rows["game"].min()]
+    for seat in range(4):
+        own = rows[rows["seat"] == seat]["next"]
+        assert own["truncated"].ravel().tolist() == [False] * (len(own) - 1) + [True]
+        assert not own["terminated"].any()

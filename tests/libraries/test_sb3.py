@@ -86,7 +86,7 @@ def test_the_native_env_gives_what_the_dummy_env_gives(game):
     options = {"shaping": 1.0, "gamma": 0.9, "opponents": "heuristic", **short(game)}
     native = SingleSeatVecEnv(game, 3, **options)
     dummy = DummyVecEnv([lambda: single(game, **options)] * 3)
-    assert native.seed(4) == dummy.seed(4)
+    assert native.seed([4, 5, 6]) == dummy.seed(4)
     assert frozen(native.reset()) == frozen(dummy.reset())
     generator, endings = np.random.default_rng(0), 0
     for _ in range(60):
@@ -100,8 +100,8 @@ def test_the_native_env_gives_what_the_dummy_env_gives(game):
 
 
 def test_each_native_env_answers_as_a_dummy_env_does():
-    def answers(envs):
-        envs.seed(4)
+    def answers(envs, seed):
+        envs.seed(seed)
         envs.reset()
         calls = [("view",), ("action_name", 3), ("parse_action", "QS")]
         envs.set_attr("level", 3)
@@ -114,7 +114,7 @@ def test_each_native_env_answers_as_a_dummy_env_does():
         return frozen([masks, [envs.env_method(*call, indices=1) for call in calls]])
 
     native = SingleSeatVecEnv("matrio", 2)
-    assert answers(native) == answers(DummyVecEnv([lambda: single("matrio")] * 2))
+    assert answers(native, [4, 5]) == answers(DummyVecEnv([lambda: single("matrio")] * 2), 4)
     with pytest.raises(AttributeError, match="'reset'"):
         native.env_method("reset", indices=0)
 
@@ -177,7 +177,7 @@ def test_a_policy_plays_with_its_models_encoder():
     assert len(policy.settings["weights"]) == 16
     assert evaluate("letter_grid", policy, games=8).games == 8
     with pytest.raises(InputError, match="Pass the encoder"):
-        ModelPolicy(model, "letter_grid").act(dealt("letter_grid"))
+        ModelPolicy(model, "letter_grid")
 
 
 def test_bad_models_and_files_are_named(model, tmp_path):

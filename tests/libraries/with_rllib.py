@@ -13,6 +13,7 @@ from tests.ray_loopback import on_loopback
 if not on_loopback():
     pytest.skip("ray must be started through tests.ray_loopback", allow_module_level=True)
 
+from ray.rllib.connectors.env_to_module import MeanStdFilter
 from ray.rllib.core.rl_module.rl_module import RLModule
 from ray.rllib.env.env_context import EnvContext
 from ray.rllib.env.multi_agent_episode import MultiAgentEpisode
@@ -191,6 +192,42 @@ def test_a_policy_records_its_live_weights_and_leaves_the_mode_alone():
     algorithm.train()
     assert evaluate("matrio", policy, games=4).settings != before
     algorithm.stop()
+
+
+def test_a_module_plays_with_the_encoder_that_it_trained_on():
+    algorithm, env = build("matrio", 0, encoder="compact"), dealt("matrio")
+    named = as_policy(algorithm, "matrio", encoder="compact")
+    assert frozen(as_policy(algorithm, "matrio").opinion(env)) == frozen(named.opinion(env))
+    with pytest.raises(InputError, match="trained on the encoder 'compact', not 'flat'"):
+        as_policy(algorithm, "matrio", encoder="flat")
+    with pytest.raises(InputError, match="another game"):
+        as_policy(algorithm, "letter_grid")
+    algorithm.stop()
+
+
+def test_what_as_policy_would_misplay_is_refused():
+    config = ppo_config("matrio", opponents="random").env_runners(
+        num_env_runners=0, env_to_module_connector=lambda *_, **__: MeanStdFilter()
+    )
+    whole = build("matrio", 0, opponents="random", whole_moves=True)
+    for algorithm, cause in ((config.build_algo(), "connector"), (whole, "whole moves")):
+        with pytest.raises(InputError, match=cause):
+            as_policy(algorithm, "matrio")
+        algorithm.stop()
+
+
+@pytest.mark.parametrize("options", [{}, {"opponents": "random"}])
+def test_neighbouring_seeds_share_no_envs_games(options):
+    def seeds_under(seed):
+        config = ppo_config("matrio", **options).debugging(seed=seed)
+        algorithm = config.env_runners(num_env_runners=0, num_envs_per_env_runner=3).build_algo()
+        algorithm.env_runner.sample(num_timesteps=3)
+        envs = algorithm.env_runner.env.unwrapped.envs
+        algorithm.stop()
+        return [env.unwrapped.np_random_seed for env in envs]
+
+    first = seeds_under(0)
+    assert len({*first, *seeds_under(1)}) == 6 and first == seeds_under(0)
 
 
 def test_a_checkpoint_plays_as_the_algorithm_does(tmp_path):

@@ -1,0 +1,140 @@
+"""Another library's model as a policy: which encoder it reads, and whether it can play at all."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from matrio_env.baselines.policies.models import ScoringPolicy
+from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.batch import GameBatch
+from matrio_env.core.chance import new_generators, seed_range
+from matrio_env.core.errors import InputError, brief
+from matrio_env.encoders import Encoder, Encoding, shared_encoding
+from matrio_env.variant import Variant
+
+__all__: list[str] = []
+
+Space = spaces.Space[Any]
+# Unlike the size of any axis that a model is likely to confuse with it.
+_ROWS_TRIED = 7
+
+
+class OutsidePolicy(ScoringPolicy):
+    """Subclasses call `try_out` once they are made, so that a model that cannot play is refused."""
+
+    def __init__(
+        self,
+        network: Any,
+        space: Space | None,
+        game: str,
+        name: str,
+        encoder: str | Encoder | None = None,
+        mode: str = "sample",
+        seed: int | None = None,
+    ) -> None:
+        """`space` is that of the observations that the model trained on, if it keeps one."""
+        if space is not None:
+            encoder = encoder_for(form_of(space), lambda own: own == space, game, encoder)
+        elif encoder is None:
+            encoder = _assumed_encoder(network, game)
+        super().__init__(None, game, name, encoder=encoder, mode=mode, seed=seed, network=network)
+        self._space = space
+
+    def try_out(self) -> None:
+        variant = Variant(self.game, {})
+        if not _is_sized_by_options(self.encoder, variant):
+            self.encoding_for(GameBatch(self.game, 1, 0))
+
+    def encoding_for(self, batch: GameBatch) -> Encoding:
+        is_tried = batch.variant in self._encodings
+        encoding = super().encoding_for(batch)
+        if not is_tried:
+            games = GameBatch(self.game, _ROWS_TRIED, 0, encoder=encoding, **batch.variant.options)
+            games.reset()
+            try:
+                self._try_on(games)
+            except Exception as error:
+                del self._encodings[batch.variant]
+                cause = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+                raise InputError(
+                    f"The model {self.name!r} cannot play {self.game} with the encoder "
+                    f"{self._encoder_name!r}. It must have trained on that game and encoder, and "
+                    f"not on whole moves. {cause}{error}"
+                ) from error
+        return encoding
+
+    def distribution(self, turns: Turns) -> Opinion:
+        if self._space is not None:
+            self._require(self._space, turns)
+        return super().distribution(turns)
+
+    def _try_on(self, games: GameBatch) -> None:
+        generators = new_generators(seed_range(0, len(games), 1))
+        memory = np.zeros((len(games), self.memory_size), np.float32)
+        self.distribution(Turns(games, generators, memory))
+
+
+def form_of(space: Space) -> object:
+    """The shapes and types, in the order that a network reads them."""
+    if isinstance(space, spaces.Dict):
+        return [(key, form_of(part)) for key, part in space.items()]
+    return f"{space.dtype}{list(space.shape or ())}"
+
+
+def encoder_for(
+    form: object, has_bounds: Callable[[Space], bool], game: str, named: str | Encoder | None
+) -> str | Encoder:
+    """The encoder whose space has this form and these bounds. A `named` one must be such."""
+
+    def fits(space: Space) -> bool:
+        return form_of(space) == form and has_bounds(space)
+
+    variant = Variant(game, {})
+    may_fit_other_options = False
+    if named is not None:
+        usual = Encoding(named, variant).space
+        if fits(usual):
+            return named
+        may_fit_other_options = form_of(usual) != form and _is_sized_by_options(named, variant)
+    # Without the declaration that it needs, each of these is absent or the same as another.
+    needs = {"history": "history", "features": "features", "detailed": "details"}
+    names = [name for name in Encoding.NAMES if getattr(variant.game, needs.get(name, "name"))]
+    found = [name for name in names if fits(shared_encoding(name, variant).space)]
+    if named is None and len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(
+            f"The model trained on the encoder {' or '.join(map(repr, found))}"
+            + ("" if named is None else f", not {brief(named)}")
+            + ". Pass the encoder that it trained on."
+        )
+    if named is not None and may_fit_other_options:
+        return named
+    raise InputError(
+        f"The model's observations, {brief(form)}, differ in shape, type or bounds from those of "
+        f"{'every encoder' if named is None else brief(named)} in {game}. It trained on another "
+        "game, or under a wrapper that changes observations, such as a frame stack. Pass the "
+        "encoder if it is your own, or if the game's options change its size."
+    )
+
+
+def _is_sized_by_options(encoder: str | Encoder, variant: Variant) -> bool:
+    """If so, a model can be checked only once the options are known."""
+    has_history = encoder == "history" or getattr(encoder, "wants_history", False)
+    return bool(has_history and variant.game.history and variant.game.options)
+
+
+def _assumed_encoder(network: Any, game: str) -> str:
+    """`flat`, where other encoders fail by their shape. But `compact` has the same."""
+    scale = shared_encoding("compact", Variant(game, {})).layout.scale
+    held = [*network.buffers(), *(v for part in network.modules() for v in vars(part).values())]
+    for each in held:
+        is_alike = hasattr(each, "tolist") and getattr(each, "shape", None) == scale.shape
+        if is_alike and (scale != 1).any() and np.allclose(each.tolist(), scale):
+            raise InputError(
+                "The model holds the scale of the encoder 'compact'. "
+                "Pass the encoder that it trained on."
+            )
+    return "flat"
