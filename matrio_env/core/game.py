@@ -49,6 +49,12 @@ class Game:
     """What `reward="score"` charges a player who is knocked out or forfeits."""
     has_deals: bool = True
     """False if the players start every game with the same cards."""
+    has_chance: bool = True
+    """False if no game ever draws on its generator."""
+    always_has_winner: bool = False
+    """True if every game is finished with a winner, and none is truncated."""
+    max_picks: Callable[[Options], int] | None = None
+    """The most picks that a game can take. None if there is no limit, or none is known."""
     position_keys: tuple[str, ...] = ()
     stage: Callable[[Array, Options], None] = lambda states, position: None
     """Turns the freshly dealt game in `states[0]` into a position, or raises InputError."""

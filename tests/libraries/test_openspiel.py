@@ -3,6 +3,7 @@
 import copy
 import pickle
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,8 +16,12 @@ from open_spiel.python import policy as policies
 from open_spiel.python.algorithms import exploitability, ismcts, mcts
 
 import matrio_env
-from matrio_env import IllegalActionError, InputError, baselines
+from matrio_env import IllegalActionError, InputError, baselines, games
+from matrio_env.baselines.solving.survey import has_drawn
+from matrio_env.variant import Variant
 from matrio_env.wrappers.openspiel import as_openspiel_policy, as_policy, load_game
+from matrio_env.wrappers.openspiel.games import traits_of
+from tests.solving import pennies
 from tests.support import dealt, every_game, run_python, short
 
 TINY = "letter_grid_tiny"
@@ -61,7 +66,9 @@ def test_random_sim_test_passes(game):
         ("letter_grid_small", 14, -1, True),
         ("letter_grid", 32, -1, True),
         ("letter_grid(rounds=3)", 96, -1, True),
+        ("letter_grid(rounds=40,inventory_size=6)", 1280, -1, True),
         ("matrio", 104, -1 / 3, True),
+        ("matrio(lead_two_of_clubs=True)", 104, -1 / 3, True),
         ("conquest", 10**9, -1 / 3, False),
         ("conquest(max_cycles=1)", 10**9, -1 / 3, False),
         ("conquest(max_cycles=1,reward=score)", 10**9, -np.inf, True),
@@ -75,6 +82,40 @@ def test_each_game_declares_what_it_is(name, longest, lowest, zero_sum):
     assert ("seed" in kind.parameter_specification) == is_sampled
     assert (game.max_game_length(), game.min_utility()) == (longest, lowest)
     assert (kind.utility == Kind.Utility.ZERO_SUM) == zero_sum
+
+
+@pytest.mark.parametrize("game", [*WITHOUT_CHANCE, "letter_grid", "matrio"])
+def test_play_bears_out_what_a_game_declares(game):
+    spiel, batch = load_game(game), matrio_env.make_batch(game, 256, 0, autoreset=False)
+    batch.reset()
+    for _ in range(spiel.max_game_length()):
+        assert not batch.done.all()
+        step = batch.step(batch.random_actions())
+    assert step.terminated.all() and np.allclose(batch.returns().sum(axis=1), 0, atol=1e-6)
+    assert has_drawn(batch) == (game not in WITHOUT_CHANCE)
+
+
+UNDECLARED = replace(
+    games.find_game(TINY),
+    name="undeclared",
+    max_picks=None,
+    has_chance=True,
+    always_has_winner=False,
+)
+
+
+@pytest.mark.parametrize(
+    ("entry_point", "traits"),
+    [
+        (f"{pennies.__name__}:GAME", (False, True, 4)),
+        (f"{__name__}:UNDECLARED", (True, False, 10**9)),
+    ],
+    ids=["small enough to walk", "too large"],
+)
+def test_a_game_that_declares_nothing_gets_only_what_is_proven(entry_point, traits, monkeypatch):
+    monkeypatch.setattr(games, "_ENTRY_POINTS", dict(games._ENTRY_POINTS))
+    matrio_env.register_game("outside", entry_point)
+    assert traits_of(Variant("outside", {})) == traits
 
 
 def test_options_are_parameters():
@@ -124,15 +165,48 @@ def test_copies_have_the_same_past_and_future(game, picks):
     )
 
 
-@pytest.mark.parametrize(("game", "games"), [(TINY, 60), ("letter_grid", 4), ("matrio", 2)])
-def test_information_states_are_equal_exactly_when_the_envs_are(game, games):
+@pytest.mark.parametrize(("game", "deals"), [(TINY, 60), ("letter_grid", 4), ("matrio", 2)])
+def test_information_states_are_equal_exactly_when_the_envs_and_the_observations_are(game, deals):
     pairs = set()
-    for seed in range(games):
+    for seed in range(deals):
         for state in walk(load_game(game, 0).new_initial_state(), seed):
             for seat in {max(state.current_player(), 0), 1}:
                 exact = state.env().information_state(f"player_{seat}")
+                exact += np.add(state.observation_tensor(seat), 0).tobytes()
                 pairs.add((state.information_state_string(seat), exact))
     assert len(pairs) == len(dict(pairs)) == len({exact for _, exact in pairs})
+
+
+@every_game
+def test_a_string_has_one_tensor_whoever_is_to_move(game):
+    spiel, tensors = brief_game(game), {}
+    has_history = spiel.get_type().provides_information_state_tensor
+    for seed in range(2):
+        for state in walk(spiel.new_initial_state(), seed):
+            for seat in range(spiel.num_players()):
+                seen = state.observation_tensor(seat)
+                recalled = state.information_state_tensor(seat) if has_history else seen
+                assert tensors.setdefault((seat, state.observation_string(seat)), seen) == seen
+                assert (
+                    tensors.setdefault(state.information_state_string(seat), recalled) == recalled
+                )
+
+
+@every_game
+def test_every_seat_has_an_information_state_in_a_resampled_state(game):
+    sampler = np.random.default_rng(0).random
+    world = played(brief_game(game), 4).resample_from_infostate(0, sampler)
+    before = world.information_state_string(1)
+    while world.move_number() < 3 or world.information_state_string(1) == before:
+        world.apply_action(world.legal_actions()[0])
+    again = (
+        world.resample_from_infostate(1, sampler),
+        world.clone(),
+        pickle.loads(pickle.dumps(world)),
+    )
+    assert {each.information_state_string(1) for each in again} == {
+        world.information_state_string(1)
+    }
 
 
 @every_game
@@ -176,15 +250,23 @@ def test_bad_actions_and_players_are_refused():
         list(walk(state))[-1].apply_action(0)
 
 
-def test_is_mcts_plays_matrio():
-    game, generator = load_game("matrio", 0), np.random.RandomState(0)
+@every_game
+@pytest.mark.parametrize("kind", [ismcts.ISMCTSBot, mcts.MCTSBot])
+def test_the_python_bots_play(game, kind):
+    spiel, generator = brief_game(game), np.random.RandomState(0)
     evaluator = mcts.RandomRolloutEvaluator(1, generator)
-    bot = ismcts.ISMCTSBot(game, evaluator, 1.0, 8, random_state=generator)
-    state = game.new_initial_state()
+    if kind is mcts.MCTSBot:
+        bot = kind(spiel, 1.0, 8, evaluator, random_state=generator)
+    else:
+        bot = kind(spiel, evaluator, 1.0, 8, random_state=generator)
+    state, picks = spiel.new_initial_state(), 0
     while not state.is_terminal():
         is_bots = state.current_player() == 0
-        state.apply_action(bot.step(state) if is_bots else generator.choice(state.legal_actions()))
-    assert sum(state.returns()) == pytest.approx(0)
+        action = bot.step(state) if is_bots else generator.choice(state.legal_actions())
+        assert action in state.legal_actions()
+        state.apply_action(action)
+        picks += is_bots
+    assert picks and sum(state.returns()) == pytest.approx(0)
 
 
 class Counting(baselines.WeighingPolicy):
@@ -270,12 +352,12 @@ def test_outcome_sampling_mccfr_learns_the_tiny_game():
     assert found[1] < found[0] - 0.15
 
 
-def test_a_policy_that_only_draws_actions_warns_that_its_chances_are_estimates():
+def test_a_policy_that_only_draws_actions_is_refused():
     rng = np.random.default_rng(0)
 
     def drawing(observation, masks):
         return (masks * (1 + rng.random(masks.shape))).argmax()
 
     game = load_game(TINY)
-    with pytest.warns(UserWarning, match="estimated from a few draws"):
+    with pytest.raises(InputError, match="needs exact probabilities"):
         as_openspiel_policy(drawing, game).action_probabilities(game.new_initial_state())

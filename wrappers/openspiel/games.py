@@ -26,8 +26,8 @@ __all__: list[str] = []
 
 _PREFIX = "matrio_env_"
 # OpenSpiel's whole numbers have 32 bits.
-_UNSEEDED, _MAX_SEED, _NO_KNOWN_LIMIT = -1, 2**31 - 1, 10**9
-_GAMES_SURVEYED, _PICKS_SURVEYED = 64, 2000
+_UNSEEDED, _MAX_SEED, _NO_LIMIT = -1, 2**31 - 1, 10**9
+_MOST_POSITIONS_WALKED = 100_000
 
 
 class _Traits(NamedTuple):
@@ -38,20 +38,33 @@ class _Traits(NamedTuple):
 
 @functools.lru_cache(64)
 def traits_of(variant: Variant) -> _Traits:
-    """Games do not declare these, so they are read from random play."""
-    batch = GameBatch(variant.name, _GAMES_SURVEYED, 0, autoreset=False, **variant.options)
-    step, lengths = batch.reset(), np.zeros(len(batch), np.int64)
-    while not batch.done.all() and lengths.max() < _PICKS_SURVEYED:
-        lengths += ~batch.done
-        step = batch.step(batch.random_actions())
-    always_ends = bool(step.terminated.all())
-    # A length that many games reach and none passes is set by the rules. A rare one is luck.
-    has_limit = always_ends and np.mean(lengths == lengths.max()) >= 1 / 4
+    """What the game declares. Its defaults are true of any game, and a small one may show more."""
+    game, options = variant.game, variant.options
+    if game.max_picks is None and (proven := _walked(variant)):
+        return proven
     return _Traits(
-        has_drawn(batch),
-        always_ends or variant.options["reward"] == "score",
-        int(lengths.max()) if has_limit else _NO_KNOWN_LIMIT,
+        game.has_chance,
+        game.always_has_winner or options["reward"] == "score",
+        game.max_picks(options) if game.max_picks else _NO_LIMIT,
     )
+
+
+def _walked(variant: Variant) -> _Traits | None:
+    """The traits of a small game without chance, from every way that it can go."""
+    batch = GameBatch(variant.name, 1, 0, autoreset=False, **variant.options)
+    batch.reset()
+    positions, picks, is_zero_sum = 0, 0, True
+    while not has_drawn(batch):
+        is_zero_sum &= np.allclose(batch.returns()[batch.done].sum(axis=1), 0, atol=1e-5)
+        rows, actions = (batch.action_masks() * ~batch.done[:, None]).nonzero()
+        if not len(rows):
+            return _Traits(False, is_zero_sum, picks)
+        positions, picks = positions + len(rows), picks + 1
+        if positions > _MOST_POSITIONS_WALKED:
+            break
+        batch = batch.take(rows, autoreset=False)
+        batch.step(actions)
+    return None
 
 
 class _Observer:

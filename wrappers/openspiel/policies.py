@@ -1,7 +1,6 @@
 """Our policies as OpenSpiel's, and OpenSpiel's as ours."""
 
 import functools
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from open_spiel.python.policy import Policy as SpielPolicy
 from matrio_env.aec import GameEnv
 from matrio_env.baselines import Opinion, Policy, Turns, WeighingPolicy, load_policy
 from matrio_env.baselines.policies.loading import PolicyLike
+from matrio_env.compiler.record import Array
 from matrio_env.core.errors import (
     InputError,
     brief,
@@ -50,16 +50,19 @@ class _Exported(SpielPolicy):
 
     def _ask(self, state: SpielState, legal: list[int]) -> dict[int, float]:
         env = self._replayed(state) if self._policy.memory_size else state.env()
-        opinion = self._policy.opinion(env)
-        if not opinion.exact:
-            warnings.warn(
-                f"The probabilities of {self._policy.name!r} are estimated from a few draws, "
-                "so what OpenSpiel computes from them is not exact.",
-                stacklevel=2,
-            )
-        chances = opinion.probabilities[0, legal].astype(np.float64)
+        chances = self._exact_probabilities(env)[legal].astype(np.float64)
         # A network's float32 chances miss 1 by more than OpenSpiel's samplers allow.
         return dict(zip(legal, (chances / chances.sum()).tolist(), strict=True))
+
+    def _exact_probabilities(self, env: GameEnv) -> Array:
+        opinion = self._policy.opinion(env)
+        if not opinion.exact:
+            raise InputError(
+                f"OpenSpiel needs exact probabilities, and those of {self._policy.name!r} are "
+                "random or estimated from draws. To play its moves, use policy.act(state.env())."
+            )
+        probabilities: Array = opinion.probabilities[0]
+        return probabilities
 
     def _replayed(self, state: SpielState) -> GameEnv:
         """The state's env, with what the policy would remember of the mover's earlier turns."""
@@ -71,7 +74,7 @@ class _Exported(SpielPolicy):
             )
         for action in state.history():
             if env.agent_selection == mover:
-                self._policy.opinion(env)
+                self._exact_probabilities(env)
             env.step(action)
         return env
 

@@ -18,6 +18,7 @@ from matrio_env.core.errors import (
 )
 from matrio_env.core.state import RUNNING, count_legal, nth_legal
 from matrio_env.encoders import shared_encoding
+from matrio_env.histories import History
 from matrio_env.variant import Variant
 
 __all__: list[str] = []
@@ -29,7 +30,17 @@ _ONLY_ROW = np.zeros(1, np.int64)
 class Position:
     """One moment of a game. It stands still, so clones of a state share it."""
 
-    __slots__ = ("_base", "_env", "_key", "_record", "_since", "legal", "paid", "player", "variant")
+    __slots__ = (
+        "_base",
+        "_env",
+        "_keys",
+        "_record",
+        "_since",
+        "legal",
+        "paid",
+        "player",
+        "variant",
+    )
 
     def __init__(
         self,
@@ -41,7 +52,7 @@ class Position:
         """`base` makes an env from which the picks `since` lead here. Most uses need none."""
         self.variant, self._record, self._base, self._since = variant, states.tobytes(), base, since
         self._env: GameEnv | None = None
-        self._key = ""
+        self._keys: dict[int, str] = {}
         legal, paid = np.empty(len(variant.game.actions), np.int64), np.zeros(variant.game.players)
         self.player, count = _read(states, legal, paid)
         self.legal, self.paid = tuple(legal[:count].tolist()), tuple(paid.tolist())
@@ -79,16 +90,22 @@ class Position:
         row: Array = shared_encoding(encoder, self.variant).of(states, seats, _ONLY_ROW)[0]
         return row
 
+    def digest(self, encoder: str, seat: int, past: bytes = b"") -> str:
+        """A string that holds it has only one tensor, as OpenSpiel expects."""
+        # Adding 0 turns -0 into 0.
+        return hashlib.sha256(past + (self.tensor(encoder, seat) + 0).tobytes()).hexdigest()[:32]
+
     def information_state(self, seat: int) -> str:
-        # Away from its turn, a seat's observation may show that another has made a secret pick.
-        if not (self.legal and seat == self.player and self.variant.game.history):
-            digest = self.env().information_state(f"player_{self.checked(seat)}")
-            return f"{seat}:{digest[:16].hex()}"
-        if not self._key:
-            # Adding 0 turns -0 into 0.
-            digest = hashlib.sha256((self.tensor("history", seat) + 0).tobytes()).digest()
-            self._key = f"{seat}:{digest[:16].hex()}"
-        return self._key
+        if seat not in self._keys:
+            if self.variant.game.history:
+                self._keys[seat] = self.digest("history", seat)
+            else:
+                past = self.env().information_state(f"player_{seat}")
+                self._keys[seat] = self.digest("flat", seat, past)
+        return self._keys[seat]
+
+    def raw_states(self) -> Array:
+        return self.variant.states_from(self._record)
 
     def checked(self, seat: int) -> int:
         return whole_number("player", seat, 0, len(self.paid) - 1)
@@ -128,6 +145,8 @@ class SpielState(pyspiel.State):
         super().__init__(game)
         self._position: Position = position
         self._start: Position = position
+        # A resampled env has a past for one seat at most, but a search asks about all of them.
+        self._pasts: dict[int, History] = {}
 
     def env(self, *, at_start: bool = False) -> GameEnv:
         """An AEC env with a copy of this game: as it is, or where `history()` begins."""
@@ -164,10 +183,17 @@ class SpielState(pyspiel.State):
         return list(self._position.paid)
 
     def information_state_string(self, player: int | None = None) -> str:
-        return self._position.information_state(self._seat(player))
+        at = self._position
+        seat = at.checked(self._seat(player))
+        if seat not in self._pasts:
+            return f"{seat}:{at.information_state(seat)}"
+        past = self._past_of(seat).information_state(at.raw_states(), seat)
+        return f"{seat}:{at.digest('flat', seat, past)}"
 
     def observation_string(self, player: int | None = None) -> str:
-        return self._position.text(self._seat(player))
+        # The board leaves out some of what the tensor shows, such as covered cards.
+        at, seat = self._position, self._seat(player)
+        return f"{at.text(seat)}\nobservation {at.digest('flat', seat)}"
 
     def information_state_tensor(self, player: int | None = None) -> list[float]:
         return list(self._position.tensor("history", self._seat(player)).tolist())
@@ -177,9 +203,21 @@ class SpielState(pyspiel.State):
 
     def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> "SpielState":
         """A state that `player` cannot tell from this one. Its `history()` is empty."""
-        agent, seed = f"player_{self._position.checked(player)}", int(sampler() * 2**53)
-        world = self._position.env().resample_hidden(agent, seed)
-        return SpielState(self.get_game(), position_of(world))
+        at = self._position
+        seat, seed = at.checked(player), int(sampler() * 2**53)
+        world = at.env().resample_hidden(f"player_{seat}", seed)
+        other, states = SpielState(self.get_game(), position_of(world)), world.raw_states()
+        if not at.variant.game.history:
+            rivals = (each for each in range(len(at.paid)) if each != seat)
+            other._pasts = {each: History(at.variant, states, {}) for each in rivals}
+            if seat in self._pasts:
+                other._pasts[seat] = self._past_of(seat).known_to(seat, states)
+        return other
+
+    def _past_of(self, seat: int) -> History:
+        past = self._pasts[seat].copy()
+        past.actions.extend(self.history())
+        return past
 
     def _seat(self, player: int | None) -> int:
         return self._position.player if player is None else player

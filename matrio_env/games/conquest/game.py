@@ -69,6 +69,8 @@ GAME = Game(
     configure=_configure,
     # A survivor trails the mean by less than one unit, so being out never pays.
     score_unit=TOKENS,
+    # A tied fight is rolled again, and its players are asked again, any number of times.
+    max_picks=None,
     position_keys=staging.POSITION_KEYS,
     stage=staging.stage,
     hidden=encoding.HIDDEN,

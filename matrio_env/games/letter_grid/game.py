@@ -25,6 +25,7 @@ from matrio_env.games.letter_grid.pieces import (
     MAX_INVENTORY,
     MAX_ROUNDS,
     PLAYERS,
+    SQUARE_COUNT,
 )
 from matrio_env.games.letter_grid.rules import State
 
@@ -65,6 +66,9 @@ GAME = Game(
     configure=_configure,
     # As much as losing a 9 in every round, so that a forfeit never pays.
     knockout_cost=lambda options: 9.0 * options["rounds"],
+    always_has_winner=True,
+    # In each round: the decks, the labels, and a card and a square for each placement.
+    max_picks=lambda options: options["rounds"] * (PLAYERS * (DECK_SIZE + 1) + 2 * SQUARE_COUNT),
     position_keys=staging.POSITION_KEYS,
     stage=staging.stage,
     whole_move=("card", "square"),
@@ -92,6 +96,8 @@ def _small_game(size: str, cards: int) -> Game:
         # As much as losing by 26, the most that a deck can score, so a forfeit never pays.
         knockout_cost=lambda options: 13.0,
         has_deals=False,
+        has_chance=False,
+        max_picks=lambda options: PLAYERS * (1 + 2 * cards),
         position_keys=staging.ROUND_KEYS,
         stage=staging.stage_round,
     )

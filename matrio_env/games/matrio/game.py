@@ -13,7 +13,7 @@ from matrio_env.games.matrio import (
     notation,
     staging,
 )
-from matrio_env.games.matrio.pieces import ACTIONS, PLAYERS
+from matrio_env.games.matrio.pieces import ACTIONS, CARD_COUNT, PLAYERS
 from matrio_env.games.matrio.rules import State
 
 
@@ -46,6 +46,8 @@ GAME = Game(
     configure=_configure,
     score_unit=100,
     knockout_cost=lambda options: 3.0,
+    always_has_winner=True,
+    max_picks=lambda options: 2 * CARD_COUNT,
     position_keys=staging.POSITION_KEYS,
     stage=staging.stage,
     whole_move=("card", "tray"),
