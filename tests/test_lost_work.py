@@ -21,6 +21,7 @@ from matrio_env.baselines.policies.network import pretrained_file
 from matrio_env.cli import main
 from matrio_env.formats.files import locked, write_whole
 from matrio_env.wrappers import SingleSeatEnv
+from tests.core.test_files import hold_open
 from tests.evaluation import policies
 from tests.fixtures import FIXTURES
 from tests.support import ROOT, run_python
@@ -135,6 +136,13 @@ def test_a_second_league_in_one_folder_is_refused():
     refused = []
     league("letter_grid", ["first", "last"], games=4, out="out", progress=intrude)
     assert refused
+
+
+def test_a_league_ends_whole_though_its_file_is_open_elsewhere(monkeypatch):
+    pytest.importorskip("choix")
+    hold_open(monkeypatch, {"league.json"}, exclusively=False)
+    result = league("letter_grid", ["first", "last"], games=4, out="out")
+    assert result.load("out").table == result.table != [[None, None]] * 2
 
 
 def test_training_never_shares_a_folder_or_replaces_weights():
