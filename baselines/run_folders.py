@@ -9,6 +9,7 @@ import numpy as np
 from matrio_env.baselines.policies.weights import about_of
 from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError
+from matrio_env.formats.files import newest
 
 __all__: list[str] = []
 
@@ -16,6 +17,9 @@ CHECKPOINT, POLICY, BEST = "checkpoint.safetensors", "policy.safetensors", "best
 EXPLOITABILITY = "exploitability"
 AGAINST = "win_rate against "
 """With a rival's name, a column of the log."""
+BUDGET = ("minutes", "steps")
+INCIDENTAL = ("device", "threads", "checkpoint_seconds", "eval_every")
+"""Settings that say where a run works and how often it reports, and not what it learns."""
 _NOT_IN_RECIPE = (
     "seed",
     "device",
@@ -63,7 +67,7 @@ def saved_runs(folder: Path) -> list[SavedRun]:
 
 
 def _saved_run(path: Path) -> SavedRun:
-    about = about_of(path)
+    about = about_of(newest(path))
     try:
         config, history, env = about["config"], about["history"], str(about["env"])
         names = list({name: None for row in history for name in row})
@@ -78,12 +82,18 @@ def _saved_run(path: Path) -> SavedRun:
         rated = history[-1] if history else about
         steps, seconds = int(rated["steps"]), float(rated["seconds"])
         spent = steps / config["steps"] if config["steps"] else seconds / 60 / config["minutes"]
-        recipe = {key: value for key, value in config.items() if key not in _NOT_IN_RECIPE}
+        left_out = (*_NOT_IN_RECIPE, "minutes" if config["steps"] else "steps")
+        recipe = {key: value for key, value in config.items() if key not in left_out}
+        # A run whose settings changed on the way is not one that always had the last of them.
+        earlier = [
+            {key: value for key, value in each["config"].items() if key not in BUDGET + INCIDENTAL}
+            for each in about.get("earlier", [])
+        ]
         run = SavedRun(
             path.parent,
             env,
             config["seed"],
-            recipe | {"env": env},
+            recipe | {"env": env, "earlier": [each for each in earlier if each]},
             steps,
             seconds,
             spent >= 1,

@@ -1,7 +1,9 @@
 """The settings of a training run."""
 
+import json
+import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
@@ -106,6 +108,21 @@ def checked_config(settings: Mapping[str, Any]) -> TrainConfig:
             raise InputError(f"In the training settings, {fault['ctx']['error']}.") from None
         key, reason = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Input ")
         raise InputError(f"The setting {key!r} {reason}, not {brief(fault['input'])}.") from None
+
+
+def as_name(source: Any) -> Any:
+    """A path as a text that can only mean that file, and never a name such as `expert`."""
+    if not isinstance(source, os.PathLike):
+        return source
+    text = os.fsdecode(source)
+    is_plain = text.endswith(".safetensors") and ":" not in text
+    return text if is_plain else os.path.join(os.curdir, text)  # noqa: PTH118
+
+
+def as_flags(settings: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in settings.items():
+        yield "--" + name.replace("_", "-")
+        yield value if isinstance(value, str) else json.dumps(value)
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:

@@ -11,10 +11,8 @@ from matplotlib.ticker import PercentFormatter
 from torch.utils.tensorboard import SummaryWriter
 
 from matrio_env.baselines.arena.match import evaluate
-from matrio_env.baselines.heuristics import heuristic_action
 from matrio_env.baselines.policies.base import Policy
-from matrio_env.baselines.policies.loading import load_policy
-from matrio_env.baselines.run_folders import AGAINST, BEST, EXPLOITABILITY
+from matrio_env.baselines.run_folders import AGAINST, BEST, CHECKPOINT, EXPLOITABILITY
 from matrio_env.baselines.solving.response import exploitability_in
 from matrio_env.baselines.solving.survey import estimated_endings
 from matrio_env.baselines.solving.tree import Tree, build_tree, no_progress
@@ -28,12 +26,6 @@ _RATING_SEED = 2**31 - 1
 _SECONDS_PER_ENDING, _TRAINING_PER_MEASURING = 4e-7, 5
 
 
-def rivals_of(run: Run) -> list[Policy]:
-    has_heuristic = heuristic_action.is_defined(run.game.state.dtype)
-    names = run.config.eval_against or ["heuristic" if has_heuristic else "random"]
-    return [load_policy(name, run.game.id) for name in names]
-
-
 class Logs:
     """It writes nothing until it has a row."""
 
@@ -42,8 +34,14 @@ class Logs:
         self._rivals = {AGAINST + printable(rival.name): rival for rival in rivals}
         if len(self._rivals) < len(rivals):
             raise InputError("Each of 'eval_against' needs a name of its own.")
+        logged = [name for row in run.history[-1:] for name in row if name.startswith(AGAINST)]
+        if logged and logged != list(self._rivals):
+            raise InputError(
+                "The rivals, which are 'eval_against' and any policy to exploit, cannot change: "
+                f"the log has {', '.join(logged)}."
+            )
         self._events: SummaryWriter | None = None
-        self._first_step, self._variant = run.steps + bool(run.history), run.encoding.variant
+        self._variant = run.encoding.variant
         self._tree: Tree | None = None
         self._exact_at, self._exact_seconds = run.seconds, math.inf
         if run.config.log_exact:
@@ -56,6 +54,24 @@ class Logs:
     def __exit__(self, *error: object) -> None:
         if self._events:
             self._events.close()
+
+    @property
+    def is_rated(self) -> bool:
+        """Whether the last row is for the weights that the run has."""
+        history = self._run.history
+        return bool(history) and history[-1]["steps"] == self._run.steps
+
+    def catch_up(self) -> None:
+        """Finish the last save, in case a kill came between the checkpoint and the other files."""
+        # A log of version 1 does not name its rival, so its rows have no merit.
+        if (
+            self.is_rated
+            and self._is_best()
+            and self._rivals.keys() <= self._run.history[-1].keys()
+        ):
+            write_whole(self._folder / BEST, (self._folder / CHECKPOINT).read_bytes())
+        if self._run.history:
+            self._write_log()
 
     def add_row(self, losses: Mapping[str, float]) -> None:
         """Rate the network, and save the run. It is the `best` too, if no row was better."""
@@ -73,26 +89,29 @@ class Logs:
         }
         first = next(iter(results.values()))
         rates = {column: result.win_rate for column, result in results.items()}
-        measures = {"win_rate": first.win_rate, **losses, **self._exact(policy), **rates}
         row = {"steps": run.steps, "seconds": run.seconds, "win_rate": first.win_rate}
-        row |= dict(zip(("win_rate_low", "win_rate_high"), first.ci95, strict=True)) | measures
-        is_best = self._merit(row) >= max(map(self._merit, run.history), default=-math.inf)
-        run.history.append(row)
-        if is_best:
-            run.checkpoint().save(folder / BEST, run.game)
-        run.save(folder)
+        row |= dict(zip(("win_rate_low", "win_rate_high"), first.ci95, strict=True))
+        run.history.append({**row, **losses, **self._exact(policy), **rates})
+        run.save(folder, is_best=self._is_best())
+        self._write_log()
 
-        # Events written after the checkpoint that a run resumes from are dropped.
+    def _write_log(self) -> None:
+        run, folder, row = self._run, self._folder, self._run.history[-1]
+        # A resumed run starts by writing its last row again, in place of any events from there on.
         self._events = self._events or SummaryWriter(
-            folder / "tensorboard", purge_step=self._first_step
+            folder / "tensorboard", purge_step=row["steps"]
         )
-        for name, value in measures.items():
-            self._events.add_scalar(name, value, run.steps)
+        for name in row.keys() - {"steps", "seconds", "win_rate_low", "win_rate_high"}:
+            self._events.add_scalar(name, row[name], row["steps"])
         self._events.flush()
         write_whole(folder / "log.csv", as_csv(run.history))
         with replacing(folder / "curve.png") as file:
-            title = f"{run.game.title}, {next(iter(rates)).removeprefix('win_rate ')}"
+            title = f"{run.game.title}, {next(iter(self._rivals)).removeprefix('win_rate ')}"
             learning_curve(run.history, title, 1 / run.game.players).savefig(file, format="png")
+
+    def _is_best(self) -> bool:
+        merits = [self._merit(row) for row in self._run.history]
+        return merits[-1] == max(merits)
 
     def _merit(self, row: Mapping[str, float]) -> float:
         if self._exact_seconds < math.inf:

@@ -13,15 +13,19 @@ import torch
 
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import load_policy
+from matrio_env.baselines.policies.modules import seeded
 from matrio_env.baselines.run_folders import POLICY
-from matrio_env.baselines.training.logs import Logs, rivals_of
-from matrio_env.baselines.training.opening import opened
+from matrio_env.baselines.training.config import as_name
+from matrio_env.baselines.training.fingerprints import Fingerprint, fingerprint
+from matrio_env.baselines.training.logs import Logs
+from matrio_env.baselines.training.memory import fitting_in_memory
+from matrio_env.baselines.training.opening import default_rival, opened
 from matrio_env.baselines.training.ppo import update
 from matrio_env.baselines.training.rollouts import Collector, Pool
 from matrio_env.baselines.training.run import Run
 from matrio_env.baselines.training.workers import Workers, joined
 from matrio_env.core.errors import InputError
-from matrio_env.formats.files import PathLike
+from matrio_env.formats.files import PathLike, newest
 
 _LOG = logging.getLogger("matrio_env")
 
@@ -43,23 +47,41 @@ def train(
 
     With `distributed`, the processes that `torchrun` started train one network together.
     """
-    folder, given = Path(out), dict[str, Policy]()
+    with joined(wanted=distributed) as workers:
+        return train_one(game, Path(out), settings, command, progress, workers, resume=resume)
+
+
+def train_one(
+    game: str,
+    folder: Path,
+    settings: dict[str, Any],
+    command: str,
+    progress: Progress | None,
+    workers: Workers,
+    *,
+    resume: bool,
+    known: Mapping[str, Fingerprint] | None = None,
+) -> Path:
+    """`known` are the fingerprints of a run that this one is to be compared with."""
+    given = dict[str, Policy]()
     if "opponents" in settings:
-        settings["opponents"], given = _named(settings["opponents"], game)
-    with (
-        joined(wanted=distributed) as workers,
-        opened(game, folder, settings, command, workers, resume=resume) as run,
-    ):
-        learn(run, folder, _opponent_pool(run, given), rivals_of(run), progress, workers)
-    return folder / POLICY
+        pool, given = named(settings["opponents"], game)
+        settings = settings | {"opponents": pool}
+    with opened(game, folder, settings, command, workers, resume=resume) as run:
+        for key, found in (known or {}).items():
+            if key != "network" and run.fingerprints.setdefault(key, found) != found:
+                raise InputError(f"The {key} has changed since another seed began. Put it back.")
+        rivals = run.config.eval_against or [default_rival(run.game)]
+        learn(run, folder, given, rivals, progress, workers)
+    return newest(folder / POLICY)
 
 
-def _named(opponents: Any, game: str) -> tuple[dict[str, Any], dict[str, Policy]]:
+def named(opponents: Any, game: str) -> tuple[dict[str, Any], dict[str, Policy]]:
     """A pool whose keys a config can hold, and the policies that those keys cannot load."""
     pool, given = {}, dict[str, Policy]()
     for entry, weight in opponents.items() if isinstance(opponents, Mapping) else [(opponents, 1)]:
         if isinstance(entry, str | os.PathLike):
-            pool[os.fspath(entry)] = weight
+            pool[as_name(entry)] = weight
             continue
         policy = load_policy(entry, game)
         name = f"<{len(given) + 1}: {policy.name}>"
@@ -67,28 +89,58 @@ def _named(opponents: Any, game: str) -> tuple[dict[str, Any], dict[str, Policy]
     return pool, given
 
 
-def _opponent_pool(run: Run, given: Mapping[str, Policy]) -> Pool:
-    pool: Pool = []
-    for name, weight in run.config.opponents.items():
-        if name == "past":
-            pool += [(past, weight / len(run.past)) for past in run.past]
-        elif name.startswith("<") and name not in given:
+def _policies(run: Run, given: Mapping[str, Policy], rivals: Sequence[str]) -> dict[str, Policy]:
+    """The opponents and rivals, by their names in the settings."""
+    names = [*(name for name in run.config.opponents if name not in ("self", "past")), *rivals]
+    for name in names:
+        if name.startswith("<") and name not in given:
             raise InputError(f"The opponent {name} is a Python object. Pass `opponents` again.")
-        else:
-            policy = None if name == "self" else load_policy(given.get(name, name), run.game.id)
-            pool.append((policy, weight))
-    return pool
+    return {name: load_policy(given.get(name, name), run.game.id) for name in dict.fromkeys(names)}
+
+
+def _recognise(run: Run, policies: Mapping[str, Policy], rivals: Sequence[str]) -> None:
+    """Refuse a policy whose file or code has changed, and note any that is new to the run."""
+    for name, policy in policies.items():
+        found = fingerprint(policy, run.encoding.variant, None if name.startswith("<") else name)
+        if run.fingerprints.setdefault(f"policy {name}", found) == found:
+            continue
+        role = "to exploit" if name == run.target else "in 'eval_against'"
+        advice = "Put it back, or start another run."
+        if name not in rivals:
+            role, advice = "in 'opponents'", "Put it back, or rename it, as in POLICY,name=second."
+        raise InputError(f"The policy {name!r} {role} has changed since the run began. {advice}")
 
 
 def learn(
     run: Run,
     folder: Path,
-    pool: Pool,
-    rivals: Sequence[Policy],
+    given: Mapping[str, Policy],
+    rivals: Sequence[str],
     progress: Progress | None,
     workers: Workers,
 ) -> None:
-    """Collect and update until the budget is spent, rating the network against `rivals`."""
+    """Train, rating the network against `rivals`. `given` are policies that are already loaded."""
+    policies, pool = _policies(run, given, rivals), Pool()
+    for name, weight in run.config.opponents.items():
+        if name == "past":
+            pool += [(past, weight / len(run.past)) for past in run.past]
+        else:
+            pool.append((policies.get(name), weight))
+    with Logs(run, folder, [policies[name] for name in rivals]) as logs, fitting_in_memory(run):
+        workers.from_first(partial(_recognise, run, policies, rivals))
+        workers.from_first(logs.catch_up)
+        threads = torch.get_num_threads()
+        if run.config.network and run.config.threads > 1:
+            torch.set_num_threads(run.config.threads)
+        try:
+            _spend_budget(run, folder, pool, logs, progress, workers)
+        finally:
+            torch.set_num_threads(threads)
+
+
+def _spend_budget(
+    run: Run, folder: Path, pool: Pool, logs: Logs, progress: Progress | None, workers: Workers
+) -> None:
     config = run.config
     rng = np.random.default_rng([config.seed, run.iterations, workers.rank])
     collector = Collector(run.encoding, run.model, config, pool, rng)
@@ -103,12 +155,10 @@ def learn(
             logs.add_row(row)
         return time.monotonic() - began
 
-    with Logs(run, folder, rivals) as logs, torch.random.fork_rng(devices=[]):
-        # For a user's dropout.
-        torch.default_generator.manual_seed(int(rng.integers(2**63)))
-        is_rated = bool(run.history) and run.history[-1]["steps"] == run.steps
-        if not is_rated and (run.progress >= 1 or (config.eval_every and not run.steps)):
-            saved_at = workers.from_first(partial(save, {}))
+    # For a user's dropout.
+    with seeded(int(rng.integers(2**63)), next(run.model.parameters()).device):
+        if run.progress >= 1 or (config.eval_every and not run.steps):
+            saved_at = workers.from_first(partial(save, None if logs.is_rated else {}))
         if run.progress >= 1 and not workers.rank:
             _LOG.warning("Nothing was trained: the budget is spent. Raise 'minutes' or 'steps'.")
         while run.progress < 1:

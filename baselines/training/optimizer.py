@@ -24,10 +24,13 @@ def is_rotated(parameter: Tensor) -> bool:
     return parameter.ndim == 2 and len(parameter) > 1 and 1 < parameter.shape[1] <= _MOST_INPUTS
 
 
-def optimizer_for(name: str, parameters: Iterable[nn.Parameter]) -> torch.optim.Adam:
+def optimizer_for(
+    name: str, parameters: Iterable[nn.Parameter], *, fused: bool = False
+) -> torch.optim.Adam:
+    """Fused Adam is faster, but scrambles a parameter that is not row-major."""
     if name == "soap":
-        return Soap(parameters, betas=_SOAP_BETAS, eps=1e-6, fused=True)
-    return torch.optim.Adam(parameters, eps=1e-6, fused=True)
+        return Soap(parameters, betas=_SOAP_BETAS, eps=1e-6, fused=fused or None)
+    return torch.optim.Adam(parameters, eps=1e-6, fused=fused or None)
 
 
 class Soap(torch.optim.Adam):
@@ -51,13 +54,15 @@ class Soap(torch.optim.Adam):
     def _basis(state: dict[str, Tensor], gradient: Tensor) -> Tensor:
         is_new = "gram" not in state
         if is_new:
-            state["basis"] = torch.eye(gradient.shape[1], device=gradient.device)
+            state["basis"] = torch.eye(gradient.shape[1]).to(gradient)
             state["gram"] = torch.zeros_like(state["basis"])
         state["gram"].addmm_(gradient.T, gradient, beta=_SOAP_BETAS[1])
         step = int(state["step"])
         if is_new or step % _STEPS_PER_BASIS == 0 or step.bit_count() == 1:
             # In float32, the solver can fail on the many equal eigenvalues of unused inputs.
-            basis = torch.linalg.eigh(state["gram"].double()).eigenvectors.float().contiguous()
+            # Not every device has float64, or this solver.
+            axes = torch.linalg.eigh(state["gram"].cpu().double()).eigenvectors
+            basis = axes.to(gradient.dtype).to(gradient.device).contiguous()
             change, state["basis"] = state["basis"].T @ basis, basis
             state["exp_avg"].copy_(state["exp_avg"] @ change)
             state["exp_avg_sq"].copy_(state["exp_avg_sq"] @ change.square())

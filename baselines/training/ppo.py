@@ -12,6 +12,7 @@ from matrio_env.baselines.training.rollouts import Rollout
 from matrio_env.baselines.training.run import Run
 from matrio_env.baselines.training.workers import Workers
 from matrio_env.compiler.record import Array
+from matrio_env.core.errors import InputError
 from matrio_env.decisions import Decisions
 
 _MEASURES = ("policy_loss", "value_loss", "entropy", "clip_share", "approx_kl")
@@ -68,8 +69,12 @@ def update(
 
         run.optimizer.zero_grad()
         torch.autograd.backward(loss)
+        for parameter in parameters:
+            if parameter.grad is not None and parameter.grad.is_sparse:
+                parameter.grad = parameter.grad.to_dense()
         workers.average_gradients(parameters)
-        torch.nn.utils.clip_grad_norm_(parameters, 1.0, error_if_nonfinite=True, foreach=True)
+        if not torch.nn.utils.clip_grad_norm_(parameters, 1.0).isfinite():
+            raise InputError("The network's gradients are not finite. Try a lower 'learning_rate'.")
         run.optimizer.step()
         with torch.no_grad():
             clip_share, kl = (ratio != clipped).float().mean(), (ratio - 1 - log_ratio).mean()

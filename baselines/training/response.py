@@ -1,5 +1,6 @@
 """Training a best response to a frozen policy, to bound its exploitability from below."""
 
+import os
 import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from matrio_env.baselines.arena.intervals import Interval
 from matrio_env.baselines.arena.match import evaluate
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.baselines.policies.network import has_pretrained
-from matrio_env.baselines.training.loop import Progress, learn
+from matrio_env.baselines.training.loop import Progress, learn, named
 from matrio_env.baselines.training.opening import opened
 from matrio_env.baselines.training.workers import Workers
 from matrio_env.core.errors import InputError, whole_number
@@ -58,12 +59,14 @@ def exploit(
     is_ours = not settings.get("network") and settings.get("encoder", "candidates") == "candidates"
     if has_pretrained(game) and is_ours and not resume and settings.get("start_from") != "":
         settings = _FROM_PRETRAINED | settings
-    settings = {"log_exact": False} | settings
+    pool = named(policy if isinstance(policy, str | os.PathLike) else frozen, game)[0]
+    settings = ({} if resume else {"log_exact": False}) | settings | {"opponents": pool}
+    (target,) = pool
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch)
-        with opened(game, folder, settings, "", Workers(), resume=resume) as run:
-            rivals = [frozen, *(load_policy(name, game) for name in run.config.eval_against)]
-            learn(run, folder, [(frozen, 1.0)], rivals, progress, Workers())
+        with opened(game, folder, settings, "", Workers(), resume=resume, target=target) as run:
+            rivals = [target, *run.config.eval_against]
+            learn(run, folder, {target: frozen}, rivals, progress, Workers())
     responder = run.policy("argmax")
     seed, options = run.config.seed % 2**31, run.config.options
     match = evaluate(game, responder, frozen, games=games, seed=seed, options=options)

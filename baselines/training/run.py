@@ -1,6 +1,5 @@
 """Everything that a training run must remember, and its checkpoint file."""
 
-import copy
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,9 @@ from matrio_env.baselines.policies import modules
 from matrio_env.baselines.policies.modules import ModulePolicy, Network
 from matrio_env.baselines.policies.network import NetworkPolicy
 from matrio_env.baselines.policies.weights import MAX_BYTES, Tensors, Weights
-from matrio_env.baselines.run_folders import CHECKPOINT, POLICY
+from matrio_env.baselines.run_folders import BEST, CHECKPOINT, POLICY
 from matrio_env.baselines.training.config import TrainConfig, checked_config
+from matrio_env.baselines.training.fingerprints import Fingerprint, of_play
 from matrio_env.baselines.training.model import Model, OwnModel, UsersModel
 from matrio_env.baselines.training.optimizer import AXES, MOMENTS, is_rotated, optimizer_for
 from matrio_env.core.errors import InputError
@@ -30,16 +30,7 @@ class Run:
     ) -> None:
         self.game, self.config, self.command, self._network = game, config, command, network
         self.encoding = Encoding(config.encoder, Variant(game.id, config.options))
-        self.model: Model
-        if network:
-            module = modules.build(network, self.encoding, config.network_options, config.seed)
-            self.model = UsersModel(module, self.encoding)
-            if not any(each.requires_grad for each in module.parameters()):
-                raise InputError(f"{config.network} has no parameters to train.")
-        else:
-            self.model = OwnModel(
-                self.encoding, config.trunk, config.scorer, config.seed, config.threads
-            )
+        self.model = self._new_model()
         # A checkpoint holds the weights, their average, Adam's two moments and the past selves.
         size = (4 + config.past_selves) * sum(t.nbytes for t in self.model.state_dict().values())
         if config.optimizer == "soap":
@@ -49,12 +40,29 @@ class Run:
                 f"A checkpoint would take {size >> 20} MB, and at most {MAX_BYTES >> 20} MB can be "
                 "read back. Use a smaller network, or fewer 'past_selves'."
             )
-        self.average = copy.deepcopy(self.model) if config.averaging > 1 else self.model
-        self.optimizer = optimizer_for(config.optimizer, self.model.parameters())
+        self.average = self._new_model() if config.averaging > 1 else self.model
+        is_fused = not network and config.device == "cpu"
+        self.optimizer = optimizer_for(config.optimizer, self.model.parameters(), fused=is_fused)
         self.iterations = self.steps = 0
         self.seconds = 0.0
         self.history: list[dict[str, float]] = []
+        self.earlier: list[dict[str, Any]] = []
+        """For each resume that changed settings: its `steps`, and their `config` until then."""
+        self.target = ""
+        """The policy that `exploit` responds to."""
+        self.fingerprints: dict[str, Fingerprint] = {}
+        self.average.take_on(self.model.to_numpy())
         self.past = [self.policy() for _ in range(config.past_selves)]
+
+    def _new_model(self) -> Model:
+        config = self.config
+        if self._network:
+            return UsersModel(self._new_module(config.seed), self.encoding)
+        return OwnModel(self.encoding, config.trunk, config.scorer, config.seed, config.threads)
+
+    def _new_module(self, seed: int) -> torch.nn.Module:
+        assert self._network
+        return modules.build(self._network, self.encoding, self.config.network_options, seed)
 
     def start_from(self, weights: Weights) -> None:
         for model in (self.model, self.average):
@@ -63,6 +71,9 @@ class Run:
             past.weights = self.weights()
 
     def move_to(self, device: torch.device) -> None:
+        if isinstance(self.model, UsersModel):
+            twin = self._new_module(self.config.seed + 1)
+            modules.check_training(self.model.module, twin, self.encoding, device)
         self.model.to(device)
         self.average.to(device)
         # Loading a state puts it where its parameters are.
@@ -71,18 +82,20 @@ class Run:
     @property
     def progress(self) -> float:
         """The share of the budget that is spent."""
-        if self.config.steps:
-            return self.steps / self.config.steps
-        return self.seconds / (60 * self.config.minutes)
+        return self.progress_under(self.config)
+
+    def progress_under(self, config: TrainConfig) -> float:
+        return self.steps / config.steps if config.steps else self.seconds / (60 * config.minutes)
 
     def count_iteration(self, steps: int, seconds: float, *, imitated: bool) -> None:
         self.iterations, self.steps, self.seconds = self.iterations + 1, self.steps + steps, seconds
         if self.average is not self.model:
             # Early weights are soon out of date, so the average reaches back a quarter at most.
             share = 1 / max(1 if imitated else min(self.config.averaging, self.iterations / 4), 1)
-            live = self.model.state_dict()
-            for name, mean in self.average.state_dict().items():
-                mean.copy_(mean.lerp(live[name], share) if mean.is_floating_point() else live[name])
+            live, means = self.model.state_dict(), self.average.state_dict()
+            # All are found before any is stored, since tied weights appear under two names.
+            moved = {name: _towards(mean, live[name], share) for name, mean in means.items()}
+            self.average.load_state_dict(moved)
         rounds, rest = divmod(self.iterations, self.config.snapshot_every)
         if not rest:
             self.past[rounds % len(self.past)].weights = self.weights()
@@ -90,7 +103,7 @@ class Run:
     def weights(self) -> Weights:
         about = {"encoder": self.config.encoder, "config": self.config.model_dump()}
         spent = {"command": self.command, "steps": self.steps, "seconds": self.seconds}
-        return Weights(self.average.to_numpy(), about | spent)
+        return Weights(self.average.to_numpy(), about | spent | {"earlier": self.earlier})
 
     def policy(self, mode: str = "sample") -> NetworkPolicy | ModulePolicy:
         if self._network:
@@ -107,12 +120,18 @@ class Run:
         for name, parameter in self.model.named_parameters():
             for moment, value in self.optimizer.state.get(parameter, {}).items():
                 tensors[f"{moment}.{name}"] = value.numpy(force=True).copy()
-        return Weights(
-            tensors, weights.about | {"iterations": self.iterations, "history": self.history}
-        )
+        about = {"iterations": self.iterations, "history": self.history, "target": self.target}
+        return Weights(tensors, weights.about | about | {"fingerprints": self.fingerprints})
 
-    def save(self, folder: Path) -> None:
-        self.checkpoint().save(folder / CHECKPOINT, self.game)
+    def save(self, folder: Path, *, is_best: bool = False) -> None:
+        """The checkpoint comes first, since a resumed run can make every other file from it."""
+        if self._network:
+            played = of_play(self.policy(), self.encoding.variant, self.config.network)
+            self.fingerprints["network"] = played
+        checkpoint = self.checkpoint()
+        checkpoint.save(folder / CHECKPOINT, self.game)
+        if is_best:
+            checkpoint.save(folder / BEST, self.game)
         self.weights().save(folder / POLICY, self.game)
 
     @classmethod
@@ -124,6 +143,8 @@ class Run:
         run = cls(game, config, about["command"], network)
         run.iterations, run.steps = about["iterations"] + 0, about["steps"] + 0
         run.seconds, run.history = about["seconds"] + 0.0, [dict(row) for row in about["history"]]
+        run.earlier, run.target = list(about.get("earlier", [])), about.get("target", "")
+        run.fingerprints = dict(about.get("fingerprints", {}))
         run.average.take_on(tensors)
         run.model.take_on(_under(tensors, _LIVE) or tensors)
         for index, past in enumerate(run.past):
@@ -138,9 +159,18 @@ class Run:
                 if {each: part.shape for each, part in state.items()} != wanted:
                     raise RuntimeError(f"Adam's moments do not fit {name}.")
                 run.optimizer.state[parameter] = {
-                    each: part.float() for each, part in state.items()
+                    each: part.float() if each == "step" else part.to(parameter.dtype)
+                    for each, part in state.items()
                 }
         return run
+
+
+def _towards(mean: torch.Tensor, live: torch.Tensor, share: float) -> torch.Tensor:
+    """Counters and a mask's infinities have no average, so they are copied."""
+    if not mean.is_floating_point():
+        return live.clone()
+    moved = mean.lerp(live, share)
+    return moved.where(moved.isfinite(), live)
 
 
 def _prefixed(tensors: Tensors, prefix: str) -> Tensors:

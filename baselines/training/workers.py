@@ -21,6 +21,8 @@ class Workers:
 
     rank: int = 0
     count: int = 1
+    group: Any = None
+    """A Gloo group. It is only ever sent CPU tensors, so it serves every device."""
 
     def from_first(self, action: Callable[[], R]) -> R:
         """What `action` gives in the first worker. If that refuses its input, they all do."""
@@ -32,7 +34,7 @@ class Workers:
                 outcome[0] = action()
             except (InputError, OSError) as error:
                 outcome[1] = error
-        distributed.broadcast_object_list(outcome)
+        distributed.broadcast_object_list(outcome, group=self.group)
         if outcome[1]:
             raise outcome[1]
         result: R = outcome[0]
@@ -43,7 +45,7 @@ class Workers:
         table = torch.zeros(len(numbers), self.count, dtype=torch.float64)
         table[:, self.rank] = torch.tensor(numbers, dtype=torch.float64)
         if self.count > 1:
-            distributed.all_reduce(table)
+            distributed.all_reduce(table, group=self.group)
         return table.tolist()
 
     def average_gradients(self, parameters: Iterable[torch.Tensor]) -> None:
@@ -63,10 +65,10 @@ class Workers:
                 weight.copy_(mean)
 
     def _means(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
-        total = torch.cat([each.reshape(-1) for each in tensors])
-        distributed.all_reduce(total)
+        total = torch.cat([each.reshape(-1) for each in tensors]).cpu()
+        distributed.all_reduce(total, group=self.group)
         means = torch.split(total.div_(self.count), [each.numel() for each in tensors])
-        return [mean.view_as(each) for mean, each in zip(means, tensors, strict=True)]
+        return [mean.view_as(each).to(each) for mean, each in zip(means, tensors, strict=True)]
 
     def device(self, name: str) -> torch.device:
         """`cuda` means a GPU for each worker of a machine."""
@@ -92,15 +94,17 @@ def joined(*, wanted: bool) -> Iterator[Workers]:
     if not (wanted and (distributed.is_initialized() or _is_launched())):
         yield Workers()
         return
-    is_ours = not distributed.is_initialized()
-    if is_ours:
-        # The others wait while the first rates the network, which a slow rival can drag out.
-        distributed.init_process_group("gloo", timeout=timedelta(days=1))
+    # The others wait while the first rates the network, which a slow rival can drag out.
+    timeout, group = timedelta(days=1), None
+    if distributed.is_initialized():
+        # The caller's own group may take only GPU tensors, as NCCL's does.
+        group = distributed.new_group(backend="gloo", timeout=timeout)
+    else:
+        distributed.init_process_group("gloo", timeout=timeout)
     try:
-        yield Workers(distributed.get_rank(), distributed.get_world_size())
+        yield Workers(distributed.get_rank(), distributed.get_world_size(), group)
     finally:
-        if is_ours:
-            distributed.destroy_process_group()
+        distributed.destroy_process_group(group)
 
 
 def _is_launched() -> bool:

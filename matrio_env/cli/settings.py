@@ -1,9 +1,7 @@
 """Training settings as flags, and flags as settings."""
 
-import json
 import os
 import re
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -60,9 +58,3 @@ def settings_of(
     if settings.get("steps") or "minutes" in settings:
         filed = {name: value for name, value in filed.items() if name not in ("steps", "minutes")}
     return filed | settings
-
-
-def as_flags(settings: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in settings.items():
-        yield "--" + name.replace("_", "-")
-        yield value if isinstance(value, str) else json.dumps(value)

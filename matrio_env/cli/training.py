@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from matrio_env.cli import common
-from matrio_env.cli.settings import NAMED_SETTINGS, as_flags, read_policies, read_seeds, settings_of
+from matrio_env.cli.settings import NAMED_SETTINGS, read_policies, read_seeds, settings_of
 from matrio_env.cli.solving import exploit_exactly
 from matrio_env.core.errors import InputError
 
@@ -59,13 +59,14 @@ def train(
 ) -> None:
     """Train an agent by PPO. Under torchrun, all the workers train one network."""
     from matrio_env.baselines import training
+    from matrio_env.baselines.training.config import as_flags
     from matrio_env.baselines.training.workers import is_first_worker
 
     rivals = [name for text in eval_against or () for name in read_policies(text)] or None
     settings = settings_of(context, config, option, eval_every=eval_every, eval_against=rivals)
     folder = out or Path("runs", game)
     command = shlex.join(["matrio", "train", game, *as_flags(settings)])
-    with _training_display(settings) as progress:
+    with _training_display() as progress:
         settings |= {
             "resume": resume,
             "progress": progress,
@@ -118,7 +119,7 @@ def exploit(
     from matrio_env.baselines import training
 
     settings = settings_of(context, config, option)
-    with _training_display(settings) as progress:
+    with _training_display() as progress:
         result = training.exploit(
             game, policy, out, games=games, resume=resume, progress=progress, **settings
         )
@@ -149,17 +150,12 @@ def report(
 
 
 @contextmanager
-def _training_display(
-    settings: Mapping[str, Any],
-) -> Iterator[Callable[[float, Mapping[str, float]], None]]:
+def _training_display() -> Iterator[Callable[[float, Mapping[str, float]], None]]:
     """A bar on a terminal, and elsewhere a line for each checkpoint."""
     import torch
 
-    from matrio_env.baselines.training.config import checked_config
-
     # Our own network has threads of its own, from which torch's would only take time.
-    threads = checked_config({"threads": settings.get("threads", 1)}).threads
-    torch.set_num_threads(threads if settings.get("network") else 1)
+    torch.set_num_threads(1)
     with common.live_bar(transient=False) as bar:
         task, screen, shown = bar.add_task("Training", total=1), bar.console, ""
 

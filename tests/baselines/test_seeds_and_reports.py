@@ -12,6 +12,7 @@ pytest.importorskip("torch")
 
 from matrio_env import InputError
 from matrio_env.baselines import exploitability, report, training
+from matrio_env.baselines.arena.intervals import wilson
 from matrio_env.cli import main
 from tests.baselines.support import TINY, are_alike, flags, log_of, saved
 
@@ -57,7 +58,23 @@ def test_a_seed_that_had_not_begun_resumes_with_the_others_settings(study, tmp_p
         training.train_seeds(GAME, tmp_path, [2, 0])
     assert not (tmp_path / "seed-2").exists()
     training.train_seeds(GAME, tmp_path, [0, 2], resume=True)
-    assert are_alike(saved(tmp_path / "seed-2"), saved(study / "seed-2"))
+    late, early = (saved(folder / "seed-2") for folder in (tmp_path, study))
+    assert are_alike(late, early) and late.about["command"] == early.about["command"]
+
+
+def test_seeds_resume_with_a_larger_budget_but_with_nothing_that_would_set_them_apart(
+    study, tmp_path
+):
+    shutil.copytree(study / "seed-0", tmp_path / "seed-0")
+    for change in ({"learning_rate": 0.1}, {"eval_against": ["random"]}, {"steps": 100}):
+        with pytest.raises(InputError, match=f"'{next(iter(change))}' cannot"):
+            training.train_seeds(GAME, tmp_path, [1, 0], resume=True, **{"steps": 6000} | change)
+    assert not (tmp_path / "seed-1").exists()
+    training.train_seeds(GAME, tmp_path, [1, 0], resume=True, steps=6000)
+    assert report(tmp_path).rows[0]["seeds"] == 2
+    for seed in (0, 1):
+        command = saved(tmp_path / f"seed-{seed}").about["command"]
+        assert "--steps 6000" in command and f"--seed {seed}" in command and "5000" not in command
 
 
 @pytest.mark.parametrize(
@@ -98,7 +115,9 @@ def test_the_report_has_students_interval_over_the_seeds(study, tmp_path, capsys
     mean, half = np.mean(last), 4.303 * np.std(last, ddof=1) / np.sqrt(3)
     row = next(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))
     assert (row["run"], row["seeds"], row["measure"]) == ("study", "3", FIRST)
-    wanted = [mean, max(mean - half, 0), min(mean + half, 1)]
+    # It is never narrower than the luck of the games themselves.
+    low, high = wilson(mean, 3 * TINY["eval_games"])
+    wanted = [mean, max(min(mean - half, low), 0), min(max(mean + half, high), 1)]
     assert [float(row[key]) for key in ("mean", "low", "high")] == pytest.approx(wanted)
     cell = f"{100 * mean:.1f}% ({100 * wanted[1]:.1f} to {100 * wanted[2]:.1f})"
     assert cell in capsys.readouterr().out and cell in (tmp_path / "table.md").read_text()
@@ -161,8 +180,7 @@ def test_a_run_that_was_stopped_between_ratings_is_rated_when_its_budget_is_cut(
 
 def test_seeds_that_share_no_rival_are_refused(study, tmp_path):
     shutil.copytree(study / "seed-0", tmp_path / "seed-0")
-    training.train_seeds(GAME, tmp_path, [0, 5], resume=True, eval_against=["random"])
-    shutil.rmtree(tmp_path / "seed-0")
-    shutil.copytree(study / "seed-0", tmp_path / "seed-0")
+    settings = TINY | {"steps": 5000, "seed": 5, "eval_against": ["random"]}
+    training.train(GAME, tmp_path / "seed-5", **settings)
     with pytest.raises(InputError, match="not rated against the same rival"):
         report(tmp_path)

@@ -15,6 +15,7 @@ GAME = "letter_grid"
 EACH_WORKER = """
 import os, sys
 import numpy as np
+import torch
 from matrio_env.baselines.training import loop, train
 
 def update(run, rollout, *arguments, original=loop.update, **settings):
@@ -24,9 +25,12 @@ def update(run, rollout, *arguments, original=loop.update, **settings):
     return losses
 
 loop.update = update
+# Like NCCL's, this group of the caller's takes no CPU tensors.
+torch.distributed.init_process_group("cuda:gloo")
 network = "tests.baselines.networks:Gru"
 train("matrio", sys.argv[1], distributed=True, network=network, encoder="features", minutes=0.05,
       envs=16, batch_size=600, minibatch_size=64, eval_games=4)
+torch.distributed.destroy_process_group()
 """
 
 
