@@ -4,20 +4,17 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from gymnasium import spaces
 
 from matrio_env.baselines.lineup import Opponents
 from matrio_env.baselines.policies.sb3 import ModelPolicy, load
+from matrio_env.baselines.policies.sb3_networks import Rescale, ScorerPolicy
 from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Seeds, seeds_for
 from matrio_env.core.errors import InputError, import_extra
-from matrio_env.core.layout import Layout
 from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
 from matrio_env.indices import action_array
-from matrio_env.wrappers.episodes import Episodes
-from matrio_env.wrappers.sb3_compact import Rescale
-from matrio_env.wrappers.sb3_scorer import ScorerPolicy
+from matrio_env.wrappers.episodes import Episodes, HasEpisodes
 from matrio_env.wrappers.seat import SubEnvs
 
 if TYPE_CHECKING:
@@ -45,13 +42,12 @@ def make_vec_env(
     return vec_env.VecMonitor(envs)
 
 
-class SingleSeatVecEnv(vec_env.VecEnv):
+class SingleSeatVecEnv(HasEpisodes, vec_env.VecEnv):
     """Gives what `DummyVecEnv` gives over `SingleSeatEnv`s with the same options."""
 
     def __init__(self, game: str, num_envs: int = 128, **options: Any) -> None:
         self._episodes = episodes = Episodes(game, num_envs, **options)
         self._sub_envs = SubEnvs(episodes)
-        self.render_mode = episodes.render_mode
         super().__init__(episodes.size, episodes.observation_space, episodes.action_space)
         self.metadata = render_metadata()
 
@@ -92,15 +88,6 @@ class SingleSeatVecEnv(vec_env.VecEnv):
     def action_masks(self) -> Array:
         """(num_envs, actions): the legal actions, as booleans."""
         return self._episodes.masks()
-
-    @property
-    def state_space(self) -> spaces.Box:
-        """That of one env's `state`."""
-        return self._episodes.state_space
-
-    @property
-    def layout(self) -> Layout:
-        return self._episodes.layout
 
     def state(self) -> Array:
         """For a centralised critic: each env's global state, starting at the learner's seat."""

@@ -60,13 +60,27 @@ def make_vector_env(
     game: str, num_envs: int = 16, seed: Seeds = None, **options: Any
 ) -> DummyVectorEnv:
     """Many of `make_env`, for Tianshou's own `Collector`."""
-    seeds = seeds_from(seed, whole_number("num_envs", num_envs, 1, MAX_ENVS))
-    envs = DummyVectorEnv([lambda: make_env(game, **options)] * len(seeds))
-    # Tianshou seeds by resetting. With None, that would fix the games before a fork.
-    for worker, own in zip(envs.workers, seeds, strict=True):
-        if own is not None:
-            worker.seed(own)
+    size = whole_number("num_envs", num_envs, 1, MAX_ENVS)
+    envs = _VectorEnv([lambda: make_env(game, **options)] * size)
+    envs.seed(seed)
     return envs
+
+
+class _VectorEnv(DummyVectorEnv):
+    """Tianshou's own gives its envs neighbouring seeds or, at a reset, all the same one."""
+
+    def seed(self, seed: Seeds = None) -> list[Any]:
+        # Tianshou seeds by resetting. With None, that would fix the games before a fork.
+        seeds = zip(self.workers, seeds_from(seed, len(self)), strict=True)
+        return [None if own is None else worker.seed(own) for worker, own in seeds]
+
+    def reset(self, env_id: Any = None, **kwargs: Any) -> tuple[Any, Any]:
+        seeds, reset = seeds_from(kwargs.pop("seed", None), len(self)), super().reset
+        if all(own is None for own in seeds):
+            return reset(env_id, **kwargs)
+        parts = [reset(row, seed=seeds[row], **kwargs) for row in self._wrap_id(env_id)]
+        observations, infos = map(np.concatenate, zip(*parts, strict=True))
+        return observations, infos
 
 
 class MaskedActor(ActionReprNet[Any]):

@@ -33,7 +33,7 @@ class ModelPolicy(OutsidePolicy):
         game: str,
         seed: int | None = None,
         mode: str = "sample",
-        encoder: str | Encoder | None = "flat",
+        encoder: str | Encoder | None = None,
         name: str = "sb3",
     ) -> None:
         network: Any = getattr(model, "policy", None)
@@ -89,7 +89,7 @@ def load(
     game: str,
     seed: int | None = None,
     mode: str = "sample",
-    encoder: str | Encoder | None = "flat",
+    encoder: str | Encoder | None = None,
     name: str | None = None,
 ) -> ModelPolicy:
     """The policy of a saved MaskablePPO model. Nothing in the file is run."""

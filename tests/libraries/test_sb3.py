@@ -176,8 +176,9 @@ def test_a_policy_plays_with_its_models_encoder():
     assert policy.settings.items() > {"mode": "sample", "encoder": "dict"}.items()
     assert len(policy.settings["weights"]) == 16
     assert evaluate("letter_grid", policy, games=8).games == 8
+    assert ModelPolicy(model, "letter_grid").settings == policy.settings
     with pytest.raises(InputError, match="Pass the encoder"):
-        ModelPolicy(model, "letter_grid")
+        ModelPolicy(model, "letter_grid", encoder="flat")
 
 
 def test_bad_models_and_files_are_named(model, tmp_path):

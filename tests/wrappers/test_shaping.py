@@ -96,6 +96,25 @@ def test_a_game_that_a_wrapper_terminates_keeps_no_potential():
     assert env.rewards[mover] == pytest.approx(-5 - before)
 
 
+def test_a_penalty_from_outside_is_never_hidden():
+    env = wrappers.TerminateIllegalWrapper(ShapedRewards(matrio_env.make("matrio"), GAMMA), -5)
+    env.reset(seed=0)
+    env.step(env.last()[0]["action_mask"].argmin())
+    for read in (env.last, lambda: env.rewards):
+        with pytest.raises(matrio_env.InputError, match="outside a wrapper"):
+            read()
+
+
+def test_a_forfeit_is_shaped_like_an_illegal_action():
+    one, other = (ShapedRewards(dealt("matrio", on_illegal="forfeit"), GAMMA) for _ in range(2))
+    for env in (one, other):
+        while not potential(env.unwrapped, 0):
+            env.step(env.legal_actions()[0])
+    one.forfeit()
+    other.step(-1)
+    assert one.rewards == other.rewards != other.unwrapped.rewards
+
+
 def test_it_renders_through_the_wrappers_under_it(monkeypatch):
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
         monkeypatch.delenv(name, raising=False)

@@ -18,7 +18,6 @@ from matrio_env.core.errors import (
 )
 from matrio_env.core.state import RUNNING, count_legal, nth_legal
 from matrio_env.encoders import shared_encoding
-from matrio_env.histories import History
 from matrio_env.variant import Variant
 
 __all__: list[str] = []
@@ -104,9 +103,6 @@ class Position:
                 self._keys[seat] = self.digest("flat", seat, past)
         return self._keys[seat]
 
-    def raw_states(self) -> Array:
-        return self.variant.states_from(self._record)
-
     def checked(self, seat: int) -> int:
         return whole_number("player", seat, 0, len(self.paid) - 1)
 
@@ -145,8 +141,6 @@ class SpielState(pyspiel.State):
         super().__init__(game)
         self._position: Position = position
         self._start: Position = position
-        # A resampled env has a past for one seat at most, but a search asks about all of them.
-        self._pasts: dict[int, History] = {}
 
     def env(self, *, at_start: bool = False) -> GameEnv:
         """An AEC env with a copy of this game: as it is, or where `history()` begins."""
@@ -185,10 +179,7 @@ class SpielState(pyspiel.State):
     def information_state_string(self, player: int | None = None) -> str:
         at = self._position
         seat = at.checked(self._seat(player))
-        if seat not in self._pasts:
-            return f"{seat}:{at.information_state(seat)}"
-        past = self._past_of(seat).information_state(at.raw_states(), seat)
-        return f"{seat}:{at.digest('flat', seat, past)}"
+        return f"{seat}:{at.information_state(seat)}"
 
     def observation_string(self, player: int | None = None) -> str:
         # The board leaves out some of what the tensor shows, such as covered cards.
@@ -206,18 +197,7 @@ class SpielState(pyspiel.State):
         at = self._position
         seat, seed = at.checked(player), int(sampler() * 2**53)
         world = at.env().resample_hidden(f"player_{seat}", seed)
-        other, states = SpielState(self.get_game(), position_of(world)), world.raw_states()
-        if not at.variant.game.history:
-            rivals = (each for each in range(len(at.paid)) if each != seat)
-            other._pasts = {each: History(at.variant, states, {}) for each in rivals}
-            if seat in self._pasts:
-                other._pasts[seat] = self._past_of(seat).known_to(seat, states)
-        return other
-
-    def _past_of(self, seat: int) -> History:
-        past = self._pasts[seat].copy()
-        past.actions.extend(self.history())
-        return past
+        return SpielState(self.get_game(), position_of(world))
 
     def _seat(self, player: int | None) -> int:
         return self._position.player if player is None else player
