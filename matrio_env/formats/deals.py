@@ -89,7 +89,8 @@ class DealReader:
         counts = Counter(row.label.deal_cell for rows in sections for row in rows)
         split = [(rows[0].label.deal_cell, rows) for rows in sections if len(rows) % self._players]
         cell, rows = min(split[:2] or [("", [])], key=lambda at: (counts[at[0]], at[0].isdecimal()))
-        if cell:
+        if any(each for each, _ in split[:2]):
+            cell = cell or rows[0].label.bare_word
             raise InputError(
                 f"{self._place(rows)}: check the Deal cell {brief(cell)}. It must be on "
                 f"{self._players} adjacent rows, one for each hand, not {len(rows)}."

@@ -138,4 +138,5 @@ def entry(document: object, key: str, kind: type[Any]) -> Any:
         kind is float and type(value) is int and abs(value) < 1e300
     ):
         raise InputError(f"'{key}' must be of type {kind.__name__}, not {brief(value)}.")
-    return value
+    # jq writes 1.0 as 1.
+    return float(value) if kind is float else value

@@ -151,6 +151,8 @@ class RowReader:
             self._heading = label.deal or self._heading or ""
         elif line.rstrip(',;"*_ ').endswith(":") or (label.seat is not None and not label.form):
             self._next_label = Label(seat=label.seat)
+        elif self._columns and cells[0].isdecimal():
+            raise self._unknown(words_of(cells[-1]) or words)
         elif self._titles_left and self._is_prose(words, is_long=has_date):
             self._titles_left -= 1
             self._is_under_names = sum(bool(cell.strip()) for cell in cells) == self._players

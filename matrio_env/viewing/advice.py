@@ -40,5 +40,5 @@ def advice(policy: Policy, env: GameEnv, played: int | None = None) -> dict[str,
 def _may_be_a_score(policy: Policy, env: GameEnv) -> bool:
     """An expected score margin says nothing certain of the probability of winning."""
     weights = getattr(policy, "weights", None)
-    learned = weights.config.get("options") if isinstance(weights, Weights) else None
-    return "score" in (env.options["reward"], isinstance(learned, dict) and learned.get("reward"))
+    learned = weights.options if isinstance(weights, Weights) else {}
+    return "score" in (env.options["reward"], learned.get("reward"))

@@ -51,7 +51,7 @@ def test_every_format_keeps_its_whole_numbers(passed_through):
     kind = Format("example", 1)
     saved = kind.stamped({"matches": [{"seed": SEED, "games": 40, "win_rate": 1.0}]})
     (match,) = kind.load(passed_through(as_json(saved)))["matches"]
-    assert (entry(match, "seed", int), entry(match, "win_rate", float)) == (SEED, 1)
+    assert repr([entry(match, "seed", int), entry(match, "win_rate", float)]) == f"[{SEED}, 1.0]"
     assert match["games"] == 40
 
 
