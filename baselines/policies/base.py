@@ -28,8 +28,12 @@ __all__ = ["Policy", "WeighingPolicy"]
 
 MODES = ("sample", "argmax")
 MAX_MEMORY_SIZE = 2**20
-# A policy with a generator of its own is found out by repeating so many real choices.
-_CHOICES_REPEATED = 32
+ROWS_REPEATED = 2048
+"""A policy with a generator of its own is found out by asking about so many decisions again."""
+_MOST_REPEATS = 32
+_ROUNDING = 1e-5
+# Named, since they import this module. A subclass of one may draw, and so is not among them.
+_FIXED = {"Scripted", "NetworkPolicy", "TablePolicy"}
 Answer = TypeVar("Answer")
 
 
@@ -65,22 +69,31 @@ class Policy(ABC):
 
     def weigh(self, turns: Turns) -> Opinion:
         """The chance that `choose` takes each action. By default it is found by calling that."""
-        return estimated(
-            lambda each: Opinion.certain(self.choose(each), each), turns, self.opinion_draws
-        )
+        return estimated(self._one_choice, turns, self.opinion_draws)
 
     def opinion(self, env: Any) -> Opinion:
         """`weigh` for an env's selected agent, or for each mover of a batch.
 
+        Probabilities that are themselves random are averaged, and are not `exact`.
         It uses up none of the policy's random numbers. A game that is done gets zeros.
         """
+        return self.repeated_opinion(env, ROWS_REPEATED)
+
+    def repeated_opinion(self, env: Any, rows_repeated: int) -> Opinion:
+        """`opinion`, repeating so many decisions. With 0, it takes `weigh`'s word for `exact`."""
         batch, memories = (env, env.memories) if isinstance(env, GameBatch) else _decision_in(env)
         rows = np.flatnonzero(~batch.done)
         generators = self._own_generators(batch.variant, len(batch)).copy()
         probabilities = np.zeros((len(batch), len(batch.variant.game.actions)))
         if not len(rows):
             return Opinion(probabilities)
-        found = _consult(self, partial(checked_opinion, self), batch, rows, generators, memories)
+
+        def question(turns: Turns) -> Opinion:
+            if is_fixed(self) or not rows_repeated:
+                return checked_opinion(self, turns)
+            return estimated(self._one_opinion, turns, self.opinion_draws, rows_repeated)
+
+        found = _consult(self, question, batch, rows, generators, memories)
         probabilities[rows], values = found.probabilities, None
         if found.values is not None:
             values = np.zeros(len(batch), np.result_type(np.asarray(found.values), np.float32))
@@ -115,6 +128,14 @@ class Policy(ABC):
     @property
     def _encoder_name(self) -> str:
         return self.encoder if isinstance(self.encoder, str) else type(self.encoder).__name__
+
+    def _one_choice(self, turns: Turns) -> Opinion:
+        return Opinion.certain(self.choose(turns), turns)
+
+    def _one_opinion(self, turns: Turns) -> Opinion:
+        """For a caller that repeats the question itself, so that `weigh` need not."""
+        is_default = type(self).weigh is Policy.weigh
+        return self._one_choice(turns) if is_default else checked_opinion(self, turns)
 
     def _answer_in(self, env: Any, question: Callable[[Turns], Answer]) -> Answer:
         batch, memories = _decision_in(env)
@@ -187,6 +208,11 @@ def ask(policy: Policy, batch: GameBatch, rows: Array, generators: Array) -> Arr
     return _consult(policy, choose, batch, rows, generators, batch.memories, acts=True)
 
 
+def is_fixed(policy: Policy) -> bool:
+    """Whether it is one of ours whose settings and position decide its probabilities."""
+    return type(policy).__name__ in _FIXED and type(policy).__module__.startswith("matrio_env.")
+
+
 def opinion_in(policy: Policy, batch: GameBatch, rows: Array, generators: Array) -> Opinion:
     question = partial(checked_opinion, policy)
     return _consult(policy, question, batch, rows, generators, batch.memories)
@@ -243,22 +269,38 @@ def follow(policy: Policy, env: Any) -> None:
     """Show a decision that someone else will make to a policy, if it has a memory to keep up."""
     policy.encoding_for(GameBatch.from_envs([env]))
     if policy.memory_size:
-        policy.opinion(env)
+        policy.repeated_opinion(env, 0)
 
 
-def estimated(draw: Callable[[Turns], Opinion], turns: Turns, draws: int) -> Opinion:
-    """The mean of `draws` opinions, unless `draw` shows itself to be always the same."""
+def estimated(
+    draw: Callable[[Turns], Opinion], turns: Turns, draws: int, rows_repeated: int = _MOST_REPEATS
+) -> Opinion:
+    """The mean of `draws` opinions, unless `draw` always says and remembers the same."""
     untouched, numbers = turns.copy(), turns.generators.tobytes()
-    choices = np.count_nonzero(untouched.action_mask.sum(axis=1) > 1)
+    # A coin that is tossed at a forced pick matters only if it is remembered.
+    at_stake = np.count_nonzero((untouched.action_mask.sum(axis=1) > 1) | (turns.memory.size > 0))
     first = draw(turns)
-    is_random = choices > 0 and turns.generators.tobytes() != numbers
-    repeats = math.ceil(_CHOICES_REPEATED / choices) if choices else 0
-    total, drawn = first.probabilities.copy(), 1
-    while drawn < draws and (is_random or drawn <= repeats):
-        again = draw(untouched.copy()).probabilities
-        is_random = is_random or not np.array_equal(again, first.probabilities)
-        total, drawn = total + again, drawn + 1
-    return Opinion(total / drawn, first.values, exact=False) if is_random else first
+    if not (at_stake and first.exact):
+        return first
+    is_random = turns.generators.tobytes() != numbers
+    repeats = min(math.ceil(rows_repeated / at_stake), _MOST_REPEATS)
+    said = np.array(first.probabilities, np.float64)  # a copy, since a policy may reuse its array
+    values = None if first.values is None else np.array(first.values)
+    total, drawn = said, 1
+    while (drawn < draws) if is_random else (drawn <= repeats):
+        again = draw(other := untouched.copy())
+        is_random = is_random or not (
+            again.exact
+            and are_alike(again.probabilities, said)
+            and are_alike(other.memory, turns.memory)
+        )
+        total, drawn = total + np.asarray(again.probabilities), drawn + 1
+    return Opinion(total / drawn if is_random else said, values, exact=not is_random)
+
+
+def are_alike(one: Array, other: Array) -> bool:
+    """Equal but for rounding, which may differ from call to call where threads share a sum."""
+    return np.array_equal(one, other) or np.allclose(one, other, atol=_ROUNDING, equal_nan=True)
 
 
 def softmax(scores: Array) -> Array:

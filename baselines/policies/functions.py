@@ -56,9 +56,14 @@ class FunctionPolicy(Policy):
         if answers[1].any(axis=1).all():
             return self._opinion_of(*answers, turns)
         # A function that gives an action may have drawn it.
-        return estimated(
-            lambda each: self._opinion_of(*self._answers(each), each), turns, self.opinion_draws
-        )
+        return estimated(self._one_answer, turns, self.opinion_draws)
+
+    def _one_answer(self, turns: Turns) -> Opinion:
+        return self._opinion_of(*self._answers(turns), turns)
+
+    def _one_opinion(self, turns: Turns) -> Opinion:
+        is_default = type(self).weigh is FunctionPolicy.weigh
+        return self._one_answer(turns) if is_default else super()._one_opinion(turns)
 
     def _opinion_of(self, actions: Array, weights: Array, turns: Turns) -> Opinion:
         totals = weights.sum(axis=1, keepdims=True)

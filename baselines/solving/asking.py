@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.policies.base import (
+    ROWS_REPEATED,
+    Policy,
+    are_alike,
+    is_fixed,
+)
 from matrio_env.baselines.solving.tree import NONE, Progress, Tree
 from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import kernel
@@ -13,6 +18,7 @@ from matrio_env.variant import Variant
 
 _ROWS_AT_ONCE = 2048
 _GAMES_TRIED = 8
+_GAMES_REPLAYED, _REPLAYS = 64, 16
 _ROUNDING = 1e-4
 
 
@@ -23,7 +29,7 @@ def try_out(policy: Policy, variant: Variant) -> None:
     while not batch.done.all():
         batch = batch.take(~batch.done)
         acting, rows, seats = batch.take(None), np.arange(len(batch)), batch.player
-        _chances(policy, batch)
+        _probabilities(policy, batch, ROWS_REPEATED)
         actions = batch.random_actions()
         if policy.memory_size:
             policy.act_batch(acting)
@@ -39,9 +45,25 @@ def try_out(policy: Policy, variant: Variant) -> None:
                     "Write the same memory in both."
                 )
         batch.step(actions)
+    if not is_fixed(policy):
+        # A coin or a past that is kept outside `turns.memory` shows only from game to game.
+        first = _along_games(policy, variant)
+        if not all(are_alike(_along_games(policy, variant), first) for _ in range(_REPLAYS)):
+            raise _is_random(policy)
 
 
-def strategy_of(policy: Policy, tree: Tree, progress: Progress) -> Array:
+def _along_games(policy: Policy, variant: Variant) -> Array:
+    """The policy's probabilities in some random games, which are the same at each call."""
+    batch = GameBatch(variant.name, _GAMES_REPLAYED, 0, autoreset=False, **variant.options)
+    batch.reset()
+    said = []
+    while not batch.done.all():
+        said.append(policy.repeated_opinion(batch, 0).probabilities)
+        batch.step(batch.random_actions())
+    return np.concatenate(said)
+
+
+def strategy_of(policy: Policy, tree: Tree, progress: Progress, rows_repeated: int) -> Array:
     """Information states that the policy's own play never leads to are not asked about."""
     nodes, strategy = tree.nodes, np.ones(tree.sequences)
     by_parent = np.argsort(nodes["parent"], kind="stable")
@@ -50,7 +72,7 @@ def strategy_of(policy: Policy, tree: Tree, progress: Progress) -> Array:
 
     def visit(batch: GameBatch, here: Array) -> None:
         nonlocal done
-        _ask(policy, batch, tree, nodes.take(here), strategy)
+        _ask(policy, batch, tree, nodes.take(here), strategy, rows_repeated)
         done += len(here)
         progress("Asking the policy", done, len(nodes))
         counts = bounds[here + 1] - bounds[here]
@@ -69,7 +91,9 @@ def strategy_of(policy: Policy, tree: Tree, progress: Progress) -> Array:
     return strategy
 
 
-def _ask(policy: Policy, batch: GameBatch, tree: Tree, nodes: Array, strategy: Array) -> None:
+def _ask(
+    policy: Policy, batch: GameBatch, tree: Tree, nodes: Array, strategy: Array, rows_repeated: int
+) -> None:
     states, has_state = tree.states.take(nodes["state"]), nodes["state"] != NONE
     is_unreached = has_state & (strategy[states["parent"]] == 0)
     _rule_out(states[is_unreached], strategy)
@@ -78,24 +102,30 @@ def _ask(policy: Policy, batch: GameBatch, tree: Tree, nodes: Array, strategy: A
     if len(rows):
         asked = batch if len(rows) == len(batch) else batch.take(rows)
         firsts = np.where(nodes["is_new"], states["first"], NONE)[rows]
-        fault = asked.apply(_enter, firsts, _chances(policy, asked), strategy)
+        fault = asked.apply(_enter, firsts, _probabilities(policy, asked, rows_repeated), strategy)
         if fault >= 0:
             raise InputError(
-                f"The policy {policy.name!r} gave chances that do not add up to 1 over the legal "
-                f"actions, in this position:\n{_shown(asked, fault)}"
+                f"The policy {policy.name!r} gave probabilities that do not add up to 1 over the "
+                f"legal actions, in this position:\n{_shown(asked, fault)}"
             )
         if policy.memory_size and asked is not batch:
             batch.put(rows, asked)
 
 
-def _chances(policy: Policy, batch: GameBatch) -> Array:
-    opinion = policy.opinion(batch)
+def _probabilities(policy: Policy, batch: GameBatch, rows_repeated: int) -> Array:
+    opinion = policy.repeated_opinion(batch, rows_repeated)
     if not opinion.exact:
-        raise InputError(
-            f"The policy {policy.name!r} cannot give its probabilities, only samples of its play, "
-            "so it has no exact exploitability. Return probabilities, or write weigh()."
-        )
+        raise _is_random(policy)
     return opinion.probabilities
+
+
+def _is_random(policy: Policy) -> InputError:
+    return InputError(
+        f"The policy {policy.name!r} cannot give its probabilities, only samples: what it says "
+        "or remembers in one position is random, or changes from call to call. So it has no exact "
+        "exploitability. Return the probabilities, or write weigh(), without drawing anything, "
+        "with dropout off, and with any state in turns.memory."
+    )
 
 
 def _shown(batch: GameBatch, row: int) -> str:

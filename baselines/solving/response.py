@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.policies.base import ROWS_REPEATED, Policy
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.baselines.policies.table import TablePolicy
 from matrio_env.baselines.solving.asking import strategy_of, try_out
@@ -14,6 +14,9 @@ from matrio_env.core.game import Options
 from matrio_env.variant import Variant
 
 __all__ = ["Exploitability", "exploitability"]
+
+# In a tree this small, it costs little to ask about each position many times.
+_FEW_STATES, _ROWS_REPEATED_IN_FEW = 100_000, 8 * ROWS_REPEATED
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,16 @@ def exploitability(
     estimated_endings(variant)
     loaded = load_policy(policy, game, 0)
     try_out(loaded, variant)
-    return exploitability_in(build_tree(variant, progress), loaded, progress)
+    tree = build_tree(variant, progress)
+    repeated = _ROWS_REPEATED_IN_FEW if len(tree.states) <= _FEW_STATES else ROWS_REPEATED
+    return exploitability_in(tree, loaded, progress, repeated)
 
 
 def exploitability_in(
-    tree: Tree, policy: Policy, progress: Progress = no_progress
+    tree: Tree, policy: Policy, progress: Progress = no_progress, rows_repeated: int = ROWS_REPEATED
 ) -> Exploitability:
-    values, responses, response = best_responses(tree, strategy_of(policy, tree, progress))
+    strategy = strategy_of(policy, tree, progress, rows_repeated)
+    values, responses, response = best_responses(tree, strategy)
     responder = table_of(tree, response, {"responds_to": policy.name})
     responder.name = f"best response to {policy.name}"
     figures = tuple(values.tolist()), tuple(responses.tolist()), len(tree.states)

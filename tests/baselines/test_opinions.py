@@ -62,6 +62,64 @@ def test_a_policy_that_only_draws_is_estimated_and_says_so():
         assert opinion.probabilities[0, env.legal_actions()] == pytest.approx(1 / 13, abs=0.06)
 
 
+OWN = np.random.default_rng(0)
+
+
+def one_hot_of_a_draw(observations, masks):
+    return np.eye(masks.shape[1])[(masks * OWN.random(masks.shape)).argmax(axis=1)]
+
+
+def with_dropout(observation, mask):
+    return mask * (1 + (OWN.random(len(mask)) < 0.5))
+
+
+class CoinPerGame(Policy):
+    """A mixture of two pure strategies, which agree at a seat's first pick."""
+
+    memory_size = 1
+
+    def toss(self, turns):
+        return turns.uniform()
+
+    def weigh(self, turns):
+        coin, masks = turns.memory[:, 0], turns.action_mask
+        actions = np.where(coin == 2, masks.cumsum(axis=1).argmax(axis=1), masks.argmax(axis=1))
+        coin[:] = np.where(coin == 0, 1 + (self.toss(turns) < 0.5), coin)
+        return Opinion.certain(actions, turns)
+
+    def choose(self, turns):
+        return self.weigh(turns).probabilities.argmax(axis=1)
+
+
+class OwnCoinPerGame(CoinPerGame):
+    def toss(self, turns):
+        return OWN.random(len(turns))
+
+
+one_hot_of_a_draw.batched = True
+DRAWING = [one_hot_of_a_draw, with_dropout, CoinPerGame, OwnCoinPerGame]
+
+
+@pytest.mark.parametrize("policy", DRAWING)
+def test_probabilities_that_are_themselves_drawn_are_not_exact(policy):
+    for env in (dealt("matrio"), started("matrio", 40)):
+        assert not load_policy(policy, "matrio").opinion(env).exact
+
+
+def test_drawn_probabilities_are_averaged():
+    env = dealt("matrio")
+    opinion = load_policy(one_hot_of_a_draw, "matrio").opinion(env)
+    assert opinion.probabilities[0, env.legal_actions()] == pytest.approx(1 / 13, abs=0.06)
+
+
+@pytest.mark.parametrize("name", ["heuristic", "pretrained"])
+def test_our_own_policies_are_asked_only_once(name, monkeypatch):
+    policy, calls = load_policy(name, "letter_grid"), []
+    weigh = policy.weigh
+    monkeypatch.setattr(policy, "weigh", lambda turns: calls.append(1) or weigh(turns))
+    assert policy.opinion(dealt("letter_grid")).exact and len(calls) == 1
+
+
 def test_search_reports_several_searches_and_says_so():
     opinion = load_policy("search,simulations=13", "matrio", 0).opinion(dealt("matrio"))
     assert not opinion.exact and opinion.probabilities.max() < 1
