@@ -3,21 +3,24 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.arena.intervals import Moments
-from matrio_env.baselines.run_folders import EXPLOITABILITY, SavedRun, saved_runs
+from matrio_env.baselines.arena.intervals import Moments, spanning, wilson
+from matrio_env.baselines.policies.weights import about_of
+from matrio_env.baselines.run_folders import CHECKPOINT, EXPLOITABILITY, SavedRun, saved_runs
 from matrio_env.compiler.record import Array
-from matrio_env.core.errors import InputError, import_extra
+from matrio_env.core.errors import InputError, import_extra, located, whole_number
 from matrio_env.formats.escaping import as_csv, printable
-from matrio_env.formats.files import PathLike, replacing, write_whole
+from matrio_env.formats.files import PathLike, newest, replacing, write_whole
 
 __all__ = ["Report", "report"]
 
 _POINTS = 200
+_TIE = 5e-4  # the table shows three decimals
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 _LATEX |= {each: f"\\{each}" for each in "&%$#_{}"}
@@ -38,16 +41,40 @@ class _Group:
     def measures(self) -> list[str]:
         return [m for m in self.runs[0].curves if all(m in run.curves for run in self.runs)]
 
+    @cached_property
+    def games(self) -> int:
+        """How many games are behind a mean win rate, if every run had as few as the fewest."""
+        counts = []
+        for path in (run.folder / CHECKPOINT for run in self.runs):
+            with located(str(path)):
+                counts.append(
+                    whole_number(
+                        "eval_games", about_of(newest(path))["config"].get("eval_games"), 1, 10**12
+                    )
+                )
+        return min(counts) * len(counts)
+
+    def estimate(self, sample: Array, measure: str) -> dict[str, float | None]:
+        """Student's interval over the seeds, but never narrower than the games' own luck."""
+        mean = float(sample.mean())
+        # Exact figures that tie say nothing of how far another seed might be.
+        if len(sample) == 1 or (measure == EXPLOITABILITY and np.ptp(sample) < _TIE):
+            return {"mean": mean, "low": None, "high": None}
+        low, high = Moments.of(sample).interval(np.inf if measure == EXPLOITABILITY else 1.0)
+        if measure != EXPLOITABILITY:
+            low, high = spanning((low, high), wilson(min(max(mean, 0), 1), self.games))
+        return {"mean": mean, "low": max(low, 0.0), "high": high}
+
 
 @dataclass(frozen=True)
 class Report:
-    """Each figure is the mean over seeds of a run's last rating, with Student's 95% interval."""
+    """Each figure is the mean over seeds of a run's last rating, with a 95% interval."""
 
     _groups: Sequence[_Group]
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        """One for each run and measure. With one seed, `low` and `high` are None."""
+        """One for each run and measure. `low` and `high` are None where seeds show no spread."""
         return [
             {
                 "run": group.label,
@@ -56,7 +83,9 @@ class Report:
                 "decisions": round(np.mean([run.steps for run in group.runs])),
                 "minutes": float(np.mean([run.seconds for run in group.runs])) / 60,
                 "measure": measure,
-                **_estimate(np.array([run.curves[measure][-1, 1] for run in group.runs]), measure),
+                **group.estimate(
+                    np.array([run.curves[measure][-1, 1] for run in group.runs]), measure
+                ),
             }
             for group in self._groups
             for measure in group.measures
@@ -172,13 +201,6 @@ def _groups(folders: Sequence[Path]) -> Iterator[_Group]:
         yield group
 
 
-def _estimate(sample: Array, measure: str) -> dict[str, float | None]:
-    if len(sample) == 1:
-        return {"mean": float(sample[0]), "low": None, "high": None}
-    low, high = Moments.of(sample).interval(np.inf if measure == EXPLOITABILITY else 1.0)
-    return {"mean": float(sample.mean()), "low": max(low, 0.0), "high": high}
-
-
 def _shown(row: dict[str, Any]) -> str:
     scale, form, unit = (1, ".3f", "") if row["measure"] == EXPLOITABILITY else (100, ".1f", "%")
     text = f"{scale * row['mean']:{form}}{unit}"
@@ -194,7 +216,7 @@ def _draw(axes: Any, group: _Group, measure: str, colour: str) -> Any:
     steps = np.linspace(min(max(curve[0, 0] for curve in curves), stop), stop, _POINTS)
     values = np.stack([np.interp(steps, *curve.T) for curve in curves], axis=1)
     if len(curves) > 1:
-        bands = [_estimate(sample, measure) for sample in values]
-        low, high = ([band[key] for band in bands] for key in ("low", "high"))
+        bands = [group.estimate(sample, measure) for sample in values]
+        low, high = (np.array([band[key] for band in bands], float) for key in ("low", "high"))
         axes.fill_between(steps / 1e6, low, high, color=colour, alpha=0.2, lw=0)
     return axes.plot(steps / 1e6, values.mean(axis=1), color=colour, marker=".", markevery=[-1])[0]

@@ -43,7 +43,7 @@ class Work:
 class Failure:
     policy: str
     reason: str
-    record: GameRecord  # up to the decision at which the policy failed
+    record: GameRecord | None  # up to the decision at which the policy failed, if one is to blame
     deal: int
     traceback: str = ""
 
@@ -83,7 +83,10 @@ class Refereed(Runner):
         self.deal(rows, seeds, positions, self.seats)
         for policy in self.policies:
             if policy.needs_warm_up:
-                policy.act_batch(self.batch.take([0]))
+                try:
+                    policy.act_batch(self.batch.take([0]))
+                except Exception as error:
+                    self._note_blameless(policy, 0, error, "in a call to warm it up")
         self.play_policies()
 
     def ask(self, policy: Policy, rows: Array) -> Array:
@@ -98,15 +101,20 @@ class Refereed(Runner):
         return actions
 
     def _ask_singly(self, policy: Policy, rows: Array, error: Exception) -> Array:
-        """Find the decisions that raise. If none does alone, the first takes the blame."""
-        noted, actions = len(self.failed), np.full(len(rows), _FORFEIT)
-        if len(rows) > 1:
-            actions = np.concatenate([self.ask(policy, row) for row in rows.reshape(-1, 1)])
-        if len(self.failed) == noted:
-            trace = "".join(traceback.format_exception(error, chain=False))
-            self._note(policy, rows[0], _what_raised(error), trace)
-            actions[0] = _FORFEIT
-        return actions
+        """Find the decisions that raise. Only a game whose own decision does so is forfeited."""
+        if len(rows) == 1:
+            self._note(policy, rows[0], _what_raised(error), _trace_of(error))
+            return np.array([_FORFEIT])
+        when = f"on a batch of {len(rows)} decisions, though it then answered each alone"
+        self._note_blameless(policy, rows[0], error, when)
+        return np.concatenate([self.ask(policy, row) for row in rows.reshape(-1, 1)])
+
+    def _note_blameless(self, policy: Policy, row: int, error: Exception, when: str) -> None:
+        """It stops the match too. A failure in one game says more, and so replaces it."""
+        if not self._work.forfeits and self.failure is None:
+            reason = f"{_what_raised(error).rstrip('.')}. That was {when}"
+            deal = int(row) // self._per_deal
+            self.failure = Failure(policy.name, reason, None, deal, _trace_of(error))
 
     def _note(self, policy: Policy, row: int, reason: str, trace: str = "") -> None:
         self.failed.add(row)
@@ -125,6 +133,10 @@ class Refereed(Runner):
         outcomes = np.empty((3, deals * self._per_deal))
         self.batch.apply(_write_outcomes, self.seats, outcomes)
         return outcomes.reshape(3, deals, self._per_deal)
+
+
+def _trace_of(error: Exception) -> str:
+    return "".join(traceback.format_exception(error, chain=False))
 
 
 def _what_raised(error: Exception) -> str:

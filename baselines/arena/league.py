@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from matrio_env.baselines.arena.match import Match, Progress, deals_for, play_all
 from matrio_env.baselines.arena.ratings import Rating, rate
 from matrio_env.baselines.arena.results import MatchResult
+from matrio_env.baselines.arena.resuming import Resumption
 from matrio_env.baselines.arena.workers import workers
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.core.chance import MAX_SEED
@@ -28,6 +29,7 @@ __all__ = ["LeagueResult", "league"]
 
 LEAGUE = Format("league result", 1)
 MAX_POLICIES = 64
+_PICTURES = ("png", "svg")
 _SECONDS_BETWEEN_SAVES = 2
 _PLAY_PER_SAVING = 20  # a large league takes seconds to save, so it is saved less often
 Entrant = TypeVar("Entrant")
@@ -67,27 +69,9 @@ class LeagueResult:
 
     def save(self, folder: PathLike, pictures: str = "png") -> None:
         """Write league.json, matches.csv, ratings.csv, and two pictures as png or svg."""
-        from matrio_env.baselines.arena import plots
-
-        one_of("picture format", pictures, ("png", "svg"))
+        one_of("picture format", pictures, _PICTURES)
         Path(folder).mkdir(parents=True, exist_ok=True)
-        LEAGUE.save(Path(folder, "league.json"), self.to_dict())
-        write_whole(Path(folder, "matches.csv"), as_csv(match.to_row() for match in self.matches))
-        if not self.is_rated:
-            return
-        rows = [
-            {
-                "policy": printable(each.policy),
-                "rating": each.rating,
-                "low": each.ci95[0],
-                "high": each.ci95[1],
-            }
-            for each in self.ratings
-        ]
-        write_whole(Path(folder, "ratings.csv"), as_csv(rows))
-        table = plots.heat_map(self.policies, self.table, self.matches[0].fair_share)
-        plots.save(table, Path(folder, f"table.{pictures}"))
-        plots.save(plots.rating_plot(self.ratings), Path(folder, f"ratings.{pictures}"))
+        _write(self, folder, {pictures, *_clear_reports(folder)})
 
     @classmethod
     def load(cls, path: PathLike) -> "LeagueResult":
@@ -126,15 +110,16 @@ def league(
 
     `on_result` is handed the finished league before it is saved, since saving can fail.
     """
-    for library in ("choix", *(["matplotlib"] if out else [])):
-        import_extra(library, "league")
-    one_of("picture format", pictures, ("png", "svg"))
+    if out is not None:
+        import_extra("matplotlib", "league")
+    one_of("picture format", pictures, _PICTURES)
     variant = Variant(game, options or {})
     deals, seats = deals_for(games, variant), variant.game.players
     names, matches = _pairings(
         variant, policies, whole_number("seed", seed, 0, MAX_SEED), on_failure
     )
     file = None if out is None else Path(out, "league.json")
+    resumption = None if file is None else Resumption(file, matches)
 
     def standing() -> LeagueResult:
         return LeagueResult(variant.name, seed, names, [match.result for match in matches])
@@ -142,15 +127,18 @@ def league(
     def keep() -> float:
         """Save, and return the time at which to do so again."""
         started = time.monotonic()
-        if file:
+        if file and resumption:
             LEAGUE.save(file, standing().to_dict(rated=False))
+            resumption.save()
         spent = time.monotonic() - started
         return started + max(_SECONDS_BETWEEN_SAVES, _PLAY_PER_SAVING * spent)
 
-    with nullcontext() if out is None else locked(out):
-        if file and file.exists():
-            _take_up(matches, file)
-        with workers(jobs, ray) as pool, closing(play_all(matches, deals, pool)) as results:
+    with nullcontext() if out is None else locked(out), workers(jobs, ray) as pool:
+        kinds = {pictures}
+        if file and resumption and file.exists():
+            resumption.take_up(LeagueResult.load(file).matches, deals, pool, progress)
+            kinds |= _clear_reports(file.parent)
+        with closing(play_all(matches, deals, pool)) as results:
             due = keep()
             try:
                 for _ in results:
@@ -165,8 +153,42 @@ def league(
             finally:
                 keep()
         if out is not None:
-            result.save(out, pictures)
+            _write(result, out, kinds)
     return result
+
+
+def _write(result: LeagueResult, folder: PathLike, pictures: set[str]) -> None:
+    from matrio_env.baselines.arena import plots
+
+    LEAGUE.save(Path(folder, "league.json"), result.to_dict())
+    write_whole(Path(folder, "matches.csv"), as_csv(match.to_row() for match in result.matches))
+    if not result.is_rated:
+        return
+    rows = [
+        {
+            "policy": printable(each.policy),
+            "rating": each.rating,
+            "low": each.ci95[0],
+            "high": each.ci95[1],
+        }
+        for each in result.ratings
+    ]
+    write_whole(Path(folder, "ratings.csv"), as_csv(rows))
+    for kind in pictures:
+        table = plots.heat_map(result.policies, result.table, result.matches[0].fair_share)
+        plots.save(table, Path(folder, f"table.{kind}"))
+        plots.save(plots.rating_plot(result.ratings), Path(folder, f"ratings.{kind}"))
+
+
+def _clear_reports(folder: PathLike) -> set[str]:
+    """Remove what was made from a league.json that is to change. Returns its pictures' formats."""
+    if not Path(folder, "league.json").exists():
+        return set()
+    kinds = {kind for kind in _PICTURES if Path(folder, f"table.{kind}").exists()}
+    pictures = (f"{name}.{kind}" for name in ("table", "ratings") for kind in _PICTURES)
+    for name in ("matches.csv", "ratings.csv", *pictures):
+        Path(folder, name).unlink(missing_ok=True)
+    return kinds
 
 
 def _pairs(entrants: Sequence[Entrant], game: str) -> Iterator[tuple[Entrant, Entrant]]:
@@ -192,20 +214,3 @@ def _pairings(
         Match(variant, [one], other, int(digest(seed, one.name, other.name)[:12], 16), on_failure)
         for one, other in _pairs(policies, variant.name)
     ]
-
-
-def _take_up(matches: list[Match], file: Path) -> None:
-    planned = {(match.result.policy, match.result.against): match for match in matches}
-    for saved in LeagueResult.load(file).matches:
-        match = planned.get((saved.policy, saved.against))
-        differing = [
-            name
-            for name in ("env", "options", "seed", "settings")
-            if match and getattr(match.result, name) != getattr(saved, name)
-        ]
-        if match is None or differing:
-            raise InputError(
-                f"{file} holds a league that differs in its {(differing or ['policies'])[0]}. "
-                "Run the same league to resume it, or choose another folder."
-            )
-        match.result = saved

@@ -1,11 +1,13 @@
 """Matches: one policy against another, in every seat of the same deals."""
 
+import copy
 import io
 import os
 import tempfile
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +47,9 @@ class PolicyError(InputError):
 
     result: MatchResult
     """The deals that were finished before it."""
-    record: GameRecord
-    """The game up to that decision."""
-    record_path: Path
+    record: GameRecord | None = None
+    """The game up to that decision. None if the policy failed only on a batch of games."""
+    record_path: Path | None = None
 
 
 class Match:
@@ -77,15 +79,23 @@ class Match:
         game, names = (variant.name, variant.game.id), (contenders[0].name, opponents)
         seed = whole_number("seed", seed, 0, MAX_SEED)
         self.result = MatchResult(*game, *names, variant.options, as_saved(settings), seed, Tally())
+        self.first_run = Tally()
 
     def play(self, deals: int, pool: Workers) -> Generator[MatchResult, None, None]:
         """Go on from `result` until it has so many deals, yielding it as it grows."""
         return play_all([self], deals, pool)
 
+    def restarted(self) -> "Match":
+        """The same match, with nothing played."""
+        match = copy.copy(self)
+        match.result, match.first_run = replace(self.result, _sums=Tally()), Tally()
+        return match
+
     def enter(self, done: Done) -> MatchResult:
         first = self.result.deals
         self._save_records(done, first)
         self.result = self.result.plus(done.tally)
+        self.first_run = self.first_run if first else done.tally
         if done.failure:
             raise self._error(done.failure, first + done.failure.deal)
         return self.result
@@ -122,19 +132,20 @@ class Match:
             record.save(Path(self._records or "", f"deal{first + deal:06}-seat{seat}.json"))
 
     def _error(self, failure: Failure, deal: int) -> PolicyError:
-        path = Path("failure.json")
-        try:
-            path = (self._records or Path(tempfile.mkdtemp(prefix="matrio-"))) / path
-            failure.record.save(path)
-            kept = f"is saved in {path}"
-        except (OSError, InputError) as refusal:
-            kept = f"could not be saved: {refusal}"
-        error = PolicyError(
-            f"The policy {failure.policy!r} {failure.reason.rstrip('.')}. It was "
-            f"{failure.record.replay().agent_selection} in deal {deal}, after "
-            f"{len(failure.record.actions)} actions. That position {kept}"
-        )
-        error.result, error.record, error.record_path = self.result, failure.record, path
+        record, path, where = failure.record, None, "No game is to blame."
+        if record:
+            try:
+                path = (self._records or Path(tempfile.mkdtemp(prefix="matrio-"))) / "failure.json"
+                record.save(path)
+                kept = f"is saved in {path}"
+            except (OSError, InputError) as refusal:
+                kept = f"could not be saved: {refusal}"
+            where = (
+                f"It was {record.replay().agent_selection} in deal {deal}, after "
+                f"{len(record.actions)} actions. That position {kept}"
+            )
+        error = PolicyError(f"The policy {failure.policy!r} {failure.reason.rstrip('.')}. {where}")
+        error.result, error.record, error.record_path = self.result, record, path
         if failure.traceback:
             error.add_note(failure.traceback)
         return error

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from matrio_env.baselines.arena.intervals import Interval
+from matrio_env.baselines.arena.intervals import Interval, spanning, wilson
 from matrio_env.baselines.arena.match import Match, Progress, deals_for
 from matrio_env.baselines.arena.results import MatchResult
 from matrio_env.baselines.arena.workers import workers
@@ -27,6 +27,7 @@ BENCHMARK = Format("benchmark result", 1)
 PANEL_VERSION = 1
 # People cite figures against these, so another list needs another version.
 PANEL = ("random", "heuristic", "pretrained", "search", "expert")
+_LOPSIDED = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,15 @@ class BenchmarkResult:
     @property
     def weakest(self) -> MatchResult:
         return min(self.matches, key=lambda match: match.win_rate)
+
+    @property
+    def weakest_ci95(self) -> Interval:
+        """It holds both the lowest true win rate, and the true one against `weakest`'s rival.
+
+        Any rival may be the truly hardest, and the lowest of several results is likely unlucky.
+        """
+        low = min(match.ci95[0] for match in self.matches)
+        return low, self.weakest.ci95_among(len(self.matches))[1]
 
     @property
     def mean(self) -> float:
@@ -50,7 +60,13 @@ class BenchmarkResult:
             math.hypot(*(match.ci95[side] - match.win_rate for match in self.matches))
             for side in range(2)
         )
-        return self.mean - below / len(self.matches), self.mean + above / len(self.matches)
+        rivals = len(self.matches)
+        added = self.mean - below / rivals, self.mean + above / rivals
+        if _LOPSIDED < self.mean < 1 - _LOPSIDED:
+            return added
+        # A few wins or losses in all are too skewed for that, and count as one match's would.
+        trials = rivals**2 / sum(1 / max(match.effective_trials, 1) for match in self.matches)
+        return spanning(added, wilson(self.mean, trials))
 
     def __repr__(self) -> str:
         weakest = self.weakest
@@ -65,7 +81,8 @@ class BenchmarkResult:
             {name: weakest[name] for name in ("game", "env", "policy", "fair_share")}
             | {
                 "panel_version": self.panel_version,
-                "weakest": {name: weakest[name] for name in ("against", "win_rate", "ci95")},
+                "weakest": {name: weakest[name] for name in ("against", "win_rate")}
+                | {"ci95": list(self.weakest_ci95)},
                 "mean": {"win_rate": self.mean, "ci95": list(self.mean_ci95)},
                 "matches": [match.to_dict() for match in self.matches],
             }

@@ -13,10 +13,12 @@ import numpy as np
 from matrio_env.baselines.arena.intervals import Interval
 from matrio_env.baselines.arena.results import MatchResult
 from matrio_env.compiler.record import Array
-from matrio_env.core.errors import import_extra
 
 _ELO = 400 / math.log(10)
-_RESAMPLES = 400
+_RESAMPLES = 1000
+_MOST_STEPS, _SETTLED = 200, 1e-6
+_LEAST_SHARE = 1e-7
+_DOUBTED_TRIALS = 8  # effective trials are estimates, so a short match is trusted less
 _PRIOR_GAMES = 0.5  # keeps a policy that never loses at a finite rating
 
 
@@ -31,28 +33,60 @@ class Rating:
 
 def rate(names: Sequence[str], matches: Sequence[MatchResult]) -> list[Rating]:
     """Best first. The intervals come from redrawing every match's result."""
-    choix = import_extra("choix", "league")
-    first = [names.index(match.policy) for match in matches]
-    second = [names.index(match.against) for match in matches]
+    first = np.array([names.index(match.policy) for match in matches])
+    second = np.array([names.index(match.against) for match in matches])
     fair = matches[0].fair_share
     trials = np.array([match.effective_trials for match in matches])
     shares = np.array([match.win_rate for match in matches])
-    wins = trials * shares + _PRIOR_GAMES * fair
-    losses = trials * (1 - shares) + _PRIOR_GAMES * (1 - fair)
 
-    def fit(won: Array) -> Array:
-        beats = np.zeros((len(names), len(names)))
-        np.add.at(beats, (first, second), (wins + losses) * won)
-        np.add.at(beats, (second, first), (wins + losses) * (1 - won) * fair / (1 - fair))
-        ratings: Array = _ELO * choix.ilsr_pairwise_dense(beats, max_iter=10_000, tol=1e-6)
-        return ratings
+    def with_prior(trials: Array, games: float) -> tuple[Array, Array]:
+        return trials * shares + games * fair, trials * (1 - shares) + games * (1 - fair)
 
-    redrawn = np.random.default_rng(0).beta(wins, losses, (_RESAMPLES, len(matches)))
-    lows, highs = np.percentile([fit(won) for won in redrawn.clip(1e-7, 1 - 1e-7)], [2.5, 97.5], 0)
+    wins, losses = with_prior(trials, _PRIOR_GAMES)
+    weights = wins + losses
+    fitted = _likeliest(first, second, fair, weights, (wins / weights)[None], np.zeros(len(names)))[
+        0
+    ]
+    # Half a game in each of many matches would add up to evidence that nobody is far ahead.
+    spread = with_prior(
+        trials**2 / (trials + _DOUBTED_TRIALS), _PRIOR_GAMES * len(names) / len(matches) / 2
+    )
+    redrawn = np.random.default_rng(0).beta(*spread, (_RESAMPLES, len(matches)))
+    redrawn = redrawn.clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
+    refitted = [
+        _likeliest(first, second, fair, weights, part, fitted) for part in np.split(redrawn, 10)
+    ]
+    lows, highs = np.percentile(_ELO * np.concatenate(refitted), [2.5, 97.5], 0)
     ratings = [
         Rating(name, float(rating), (float(min(low, rating)), float(max(high, rating))))
-        for name, rating, low, high in zip(
-            names, fit(wins / (wins + losses)), lows, highs, strict=True
-        )
+        for name, rating, low, high in zip(names, _ELO * fitted, lows, highs, strict=True)
     ]
     return sorted(ratings, key=lambda each: -each.rating)
+
+
+def _likeliest(
+    first: Array, second: Array, fair: float, trials: Array, shares: Array, start: Array
+) -> Array:
+    """Log-strengths with mean 0 for each row of `shares`, (rows, matches), by Newton's method.
+
+    The model is a logistic regression whose offset is the log-odds of the fair share.
+    """
+    size, strengths = len(start), np.tile(start, (len(shares), 1))
+    weights, won = np.zeros((size, size)), np.zeros((len(shares), size, size))
+    weights[first, second], won[:, first, second] = trials / trials.max(), shares
+    for _ in range(_MOST_STEPS):
+        logits = strengths[:, :, None] - strengths[:, None] + math.log(fair / (1 - fair))
+        expected = (1 + np.tanh(logits / 2)) / 2
+        surprise, information = weights * (won - expected), weights * expected * (1 - expected)
+        information = information + information.swapaxes(1, 2)
+        # Only differences are identified, so without the 1 / size it would be singular.
+        hessian = np.eye(size) * (information.sum(axis=2)[:, None] + 1e-14) - information + 1 / size
+        gradient = surprise.sum(axis=2) - surprise.sum(axis=1)
+        step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
+        # A full step can overshoot. This share of it always raises the likelihood.
+        reach = np.ptp(step, axis=1, keepdims=True) + 1e-12
+        strengths += step * np.log1p(reach) / reach
+        if reach.max() < _SETTLED:
+            break
+    centred: Array = strengths - strengths.mean(axis=1, keepdims=True)
+    return centred

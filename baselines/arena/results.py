@@ -1,13 +1,12 @@
 """What a match found, and its JSON and CSV forms."""
 
 import json
-import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from matrio_env._version import VERSION
-from matrio_env.baselines.arena.intervals import Interval, Moments
+from matrio_env.baselines.arena.intervals import TAIL, Interval, Moments
 from matrio_env.baselines.arena.tally import Tally
 from matrio_env.core.errors import InputError, brief, located
 from matrio_env.formats.documents import Format, as_json, entry
@@ -18,6 +17,8 @@ from matrio_env.games import find_game
 __all__ = ["MatchResult"]
 
 MATCH = Format("match result", 1)
+# Policies that tie on nearly every deal are not expected to differ in more games of the others.
+_MOST_GAMES_TURNED = 3
 _SETUP = {
     **dict.fromkeys(("game", "env", "policy", "against"), str),
     **dict.fromkeys(("options", "settings"), dict),
@@ -78,6 +79,10 @@ class MatchResult:
         return replace(self, _sums=self._sums + more)
 
     @property
+    def sums(self) -> Tally:
+        return self._sums
+
+    @property
     def effective_trials(self) -> float:
         """How many independent wins or losses would say as much as these games."""
         return self._sums.wins.effective_trials
@@ -99,6 +104,10 @@ class MatchResult:
     def ci95(self) -> Interval:
         return self._sums.wins.share_interval()
 
+    def ci95_among(self, matches: int) -> Interval:
+        """An interval that holds even if this match was picked from so many for its result."""
+        return self._sums.wins.share_interval(TAIL / matches)
+
     @property
     def fair_share(self) -> float:
         return 1 / find_game(self.game).players
@@ -109,7 +118,11 @@ class MatchResult:
 
     @property
     def reward_ci95(self) -> Interval | None:
-        return self._sums.rewards.interval(math.inf) if self.deals > 1 else None
+        if self.deals < 2:
+            return None
+        if self.options.get("reward") == "score":
+            return self._sums.rewards.score_interval(1.0)
+        return self._sums.rewards.bounded_interval(-1 / (find_game(self.game).players - 1), 1)
 
     @property
     def mean_score(self) -> float:
@@ -117,7 +130,8 @@ class MatchResult:
 
     @property
     def score_ci95(self) -> Interval | None:
-        return self._sums.scores.interval(math.inf) if self.deals > 1 else None
+        unit = find_game(self.game).score_unit
+        return self._sums.scores.score_interval(unit) if self.deals > 1 else None
 
     @property
     def by_seat(self) -> list[Share]:
@@ -163,7 +177,8 @@ class MatchResult:
             return None
         other, leads = Share.of(self._sums.compared_wins), self._sums.leads
         name = str(self.settings.get("compare_name"))
-        return Comparison(name, other.win_rate, other.ci95, leads.mean, leads.lead_interval())
+        interval = leads.lead_interval(min(_MOST_GAMES_TURNED * self.fair_share, 1.0))
+        return Comparison(name, other.win_rate, other.ci95, leads.mean, interval)
 
     def __repr__(self) -> str:
         low, high = self.ci95

@@ -1,5 +1,6 @@
 """The running sums of a match. They are all that it keeps, however many games it plays."""
 
+import math
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -32,6 +33,14 @@ class Tally:
         sums["by_seat"] = [a + b for a, b in pairs] or sums["by_seat"]
         return Tally(**sums)
 
+    def agrees_with(self, other: "Tally") -> bool:
+        """Equal, but for the rounding of sums that were taken in another order."""
+        ours, theirs = _numbers(self), _numbers(other)
+        return len(ours) == len(theirs) and all(
+            math.isclose(a, b, rel_tol=1e-11, abs_tol=1e-7)
+            for a, b in zip(ours, theirs, strict=True)
+        )
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -58,6 +67,12 @@ class Tally:
             and abs(self.leads.total) <= self.leads.count
             and all(0 <= share.total <= share.count >= share.squares for share in shares)
         )
+
+
+def _numbers(tally: Tally) -> list[float]:
+    sums = [part for part in (*vars(tally).values(), *tally.by_seat) if isinstance(part, Moments)]
+    counts = [getattr(tally, each.name) for each in fields(tally) if each.type is int]
+    return [value for part in sums for value in vars(part).values()] + counts
 
 
 def _moments(saved: object) -> Moments:

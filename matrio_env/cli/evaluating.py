@@ -193,10 +193,11 @@ def _print_benchmark(result: "BenchmarkResult", *, as_json: bool) -> None:
         common.print_json(result.to_dict())
         return
     weakest = result.weakest
-    named = [(match.against, match) for match in result.matches]
+    named = [(match.against, match, match.ci95) for match in result.matches]
+    named.append((f"weakest: {weakest.against}", weakest, result.weakest_ci95))
     rows = [
-        [name, *_with_interval(match.win_rate, match.ci95, ".1%"), str(match.games)]
-        for name, match in (*named, (f"weakest: {weakest.against}", weakest))
+        [name, *_with_interval(match.win_rate, interval, ".1%"), str(match.games)]
+        for name, match, interval in named
     ]
     rows.append(["mean", *_with_interval(result.mean, result.mean_ci95, ".1%")])
     rows.append(["fair share", f"{weakest.fair_share:.1%}"])

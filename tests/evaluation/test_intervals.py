@@ -1,11 +1,15 @@
 """The intervals mean what they say."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from matrio_env import load_record
-from matrio_env.baselines import evaluate
+from matrio_env.baselines import BenchmarkResult, evaluate
 from matrio_env.baselines.arena.intervals import Moments
+from matrio_env.baselines.arena.tally import Tally
 
 
 def covers(interval, value):
@@ -42,6 +46,48 @@ def test_the_interval_of_a_mean_is_students(size):
     )
 
 
+@pytest.mark.parametrize("deals", [5, 10, 50, 200])
+@pytest.mark.parametrize("kind", [Moments.share_interval, Moments.lead_interval])
+def test_coverage_has_no_dip_where_wins_are_rare(deals, kind):
+    intervals = [kind(Moments(deals, wins, wins)) for wins in range(deals + 1)]
+    for rate in np.geomspace(0.0005, 0.5, 60):
+        held = [wins for wins, interval in enumerate(intervals) if covers(interval, rate)]
+        assert sum(math.comb(deals, k) * rate**k * (1 - rate) ** (deals - k) for k in held) > 0.92
+
+
+def test_deals_that_nearly_all_tie_leave_room_for_rare_ones():
+    shares = np.random.default_rng(0).choice([0.5, 0.625, 1], (1000, 40), p=[0.9, 0.07, 0.03])
+    assert np.mean([covers(Moments.of(row).share_interval(), 0.52375) for row in shares]) > 0.93
+
+
+@pytest.mark.parametrize("reward", ["win", "score"])
+@pytest.mark.parametrize("pair", [("heuristic", "random"), ("random", "heuristic")])
+def test_short_lopsided_matches_cover_the_true_reward_and_score(pair, reward):
+    def match(games, seed):
+        return evaluate("matrio", *pair, games=games, seed=seed, options={"reward": reward})
+
+    truth, results = match(8000, 10**6), [match(40, seed) for seed in range(150)]
+    assert np.mean([covers(each.reward_ci95, truth.mean_reward) for each in results]) > 0.91
+    assert np.mean([covers(each.score_ci95, truth.mean_score) for each in results]) > 0.91
+
+
+def test_a_score_that_is_nearly_always_0_is_covered():
+    scores = 30.0 * (np.random.default_rng(0).random((1000, 25, 4)) < 0.017).mean(axis=2)
+    assert np.mean([covers(Moments.of(row).score_interval(30), 0.51) for row in scores]) > 0.93
+
+
+@pytest.mark.parametrize(("rate", "deals"), [(0.25, 250), (0.995, 10), (0.02, 25)])
+def test_the_benchmarks_weakest_and_mean_cover_the_truth_among_equal_rivals(rate, deals):
+    model = evaluate("matrio", "random", games=4)
+    wins = (np.random.default_rng(0).random((1000, 5, deals, 4)) < rate).mean(axis=3)
+    panels = [
+        BenchmarkResult(1, [replace(model, _sums=Tally(Moments.of(row))) for row in rows])
+        for rows in wins
+    ]
+    assert np.mean([covers(each.weakest_ci95, rate) for each in panels]) > 0.94
+    assert np.mean([covers(each.mean_ci95, rate) for each in panels]) > 0.93
+
+
 def test_one_deal_says_nothing():
     result = evaluate("matrio", "heuristic", games=1)
     assert (result.games, result.ci95, result.score_ci95) == (4, (0, 1), None)
@@ -51,6 +97,7 @@ def test_winning_every_game_still_leaves_doubt():
     result = evaluate("matrio", "heuristic", games=20)
     assert result.win_rate == 1
     assert result.ci95[0] < 0.6
+    assert result.reward_ci95 == pytest.approx([(4 * end - 1) / 3 for end in result.ci95])
 
 
 @pytest.mark.parametrize("precision", [0.05, 0.02])

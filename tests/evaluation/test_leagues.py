@@ -18,7 +18,6 @@ from matrio_env.baselines.arena.tally import Tally
 from matrio_env.cli import main
 from tests.evaluation import policies
 
-pytest.importorskip("choix")
 pytest.importorskip("matplotlib")
 
 ENTRANTS = ["heuristic", "random", "first"]
@@ -45,6 +44,28 @@ def test_400_points_is_ten_times_the_strength_at_any_table_size(game, seats):
         matches.append(replace(model, policy=one, against=other, _sums=sums))
     ratings = [each.rating for each in rate(list(strengths), matches)]
     assert ratings == pytest.approx([400, 0, -400], abs=0.1)
+
+
+@pytest.mark.parametrize("rates", [(0.6, 0.15, 0.4, 0.02, 0.3, 0.3), (1, 1, 0, 1, 0, 0)])
+def test_with_four_seats_no_other_ratings_are_likelier(rates):
+    model, pairs = evaluate("matrio", "random", games=1), list(permutations("abc", 2))
+    matches = [
+        replace(model, policy=a, against=b, _sums=Tally(Moments(2000, 2000 * won, 2000 * won)))
+        for (a, b), won in zip(pairs, rates, strict=True)
+    ]
+
+    def likelihood(ratings):
+        total = 0
+        for match in matches:
+            odds = 10 ** ((ratings[match.policy] - ratings[match.against]) / 400) / 3
+            wins = match.effective_trials * match.win_rate + 0.125
+            total += wins * math.log(odds) - (match.effective_trials + 0.5) * math.log1p(odds)
+        return total
+
+    found = {each.policy: each.rating for each in rate(list("abc"), matches)}
+    for name in found:
+        for step in (-0.1, 0.1):
+            assert likelihood(found | {name: found[name] + step}) < likelihood(found)
 
 
 def test_the_ratings_of_equals_cover_zero():
@@ -97,6 +118,8 @@ def test_a_league_takes_in_new_policies_and_refuses_other_changes(tmp_path):
         ({"game": "matrio", "policies": ["random,name=a", "random,name=b"]}, "env"),
         ({"policies": ["heuristic,name=a", entrants[1]]}, "settings"),
         ({"policies": ["first", "last"]}, "policies"),
+        ({"games": 10}, "games"),
+        ({"on_failure": "forfeit"}, "settings, in on_failure"),
     ]:
         with pytest.raises(InputError, match=f"differs in its {cause}"):
             league(**arguments | change)

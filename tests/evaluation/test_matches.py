@@ -6,7 +6,7 @@ import json
 import pytest
 
 from matrio_env import InputError, load_deals, load_record
-from matrio_env.baselines import MatchResult, PolicyError, evaluate
+from matrio_env.baselines import MatchResult, Policy, PolicyError, evaluate
 from tests.evaluation import policies
 from tests.fixtures import FIXTURES
 from tests.support import GAMES_WITH_CHANCE, every_game, short
@@ -84,7 +84,7 @@ def test_fixed_deals_are_each_played_from_every_seat(tmp_path):
         ({"on_failure": "skip"}, "Unknown on_failure"),
         ({"options": {"rounds": 2}}, "Unknown MatriO option"),
         ({"deals": []}, "list of positions"),
-        ({"deals": [{"hand": []}]}, r"deals\[0\]: A position is a dict with some of: hands"),
+        ({"deals": [{"hand": []}]}, r"deals\[0\]: .*'hand'. Did you mean 'hands'"),
         ({"deals": [{"hands": []}]}, r"deals\[0\]: hands must have 4"),
         ({"deals": FIXTURES / "deals.txt", "games": 9}, "make 8 games"),
     ],
@@ -145,6 +145,28 @@ def test_a_forfeit_loses_only_the_game_in_which_the_policy_failed(tmp_path):
     assert (result.forfeits, result.opponent_forfeits) == (1, 0)
     assert (lost.result["forfeited"], lost.result["winners"]) == ([0], [1, 2, 3])
     assert [game.actions for game in rest] == [game.actions for game in unharmed]
+
+
+class Flaky(Policy):
+    """Plays the first action, but times out once, on a batch or as it is warmed up."""
+
+    has_failed = False
+
+    def choose(self, turns):
+        if not self.has_failed and (len(turns) > 1 or self.needs_warm_up):
+            self.has_failed = True
+            raise TimeoutError("no answer")
+        return turns.action_mask.argmax(axis=1)
+
+
+@pytest.mark.parametrize("warms_up", [False, True])
+def test_a_failure_that_no_game_repeats_is_blamed_on_none(warms_up, monkeypatch):
+    monkeypatch.setattr(Flaky, "needs_warm_up", warms_up)
+    result = evaluate("matrio", Flaky, games=64, on_failure="forfeit")
+    assert result.sums == evaluate("matrio", "first", games=64).sums
+    with pytest.raises(PolicyError, match=r"TimeoutError.*no answer.*No game is to") as caught:
+        evaluate("matrio", Flaky, games=64)
+    assert caught.value.record is None and "in choose" in caught.value.__notes__[0]
 
 
 def test_an_opponents_forfeits_are_counted_apart():

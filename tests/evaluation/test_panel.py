@@ -34,6 +34,9 @@ def test_the_weakest_and_the_mean_are_those_of_the_rows(result):
     assert result.weakest.win_rate == rates.min() < result.mean == pytest.approx(rates.mean())
     wanted = rates.mean() + np.array([-1, 1]) * np.sqrt((margins**2).sum(axis=0)) / 5
     assert result.mean_ci95 == pytest.approx(wanted)
+    low, high = result.weakest_ci95
+    assert low == min(match.ci95[0] for match in result.matches) and high > result.weakest.ci95[1]
+    assert result.to_dict()["weakest"]["ci95"] == [low, high]
 
 
 def test_the_command_prints_a_table_or_json_and_saves_it(capsys, tmp_path):
