@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -45,9 +44,8 @@ def check(address, folder):
     with pytest.raises(InputError, match="either jobs or ray"):
         evaluate("matrio", "random", jobs=2, ray=address)
 
-    if find_spec("choix"):
-        entrants = ["heuristic", "random", "first"]
-        assert league("matrio", entrants, ray=address) == league("matrio", entrants)
+    entrants = ["heuristic", "random", "first"]
+    assert league("matrio", entrants, ray=address) == league("matrio", entrants)
 
 
 if __name__ == "__main__":
