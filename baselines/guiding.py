@@ -128,7 +128,7 @@ class GuidedRollouts:
     def _play(self, leaves: GameBatch, actions: Array, salts: Array, seating: Array) -> Array:
         """Each seat's reward. A guide values only its own decisions, so a rollout ends at one."""
         guide, seats, rows = self._guide, leaves.player, np.arange(len(leaves))
-        has_values = self._opinion.values is not None
+        has_values = self._opinion.values is not None and guide.policy.values_are_wins
         horizon = self._plan.horizon if has_values else guide.blind_horizon
         runner = Runner(leaves, guide.stand_ins, skip_forced=not guide.policy.memory_size)
         runner.seating[:] = seating

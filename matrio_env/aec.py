@@ -20,6 +20,8 @@ from matrio_env.core.errors import (
     ResetNeededError,
     as_integer,
     brief,
+    keywords_of,
+    one_of,
     true_or_false,
     unknown,
     whole_number,
@@ -116,6 +118,8 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
     @classmethod
     def from_states(cls, states: States, **settings: Any) -> Self:
         """An env with a copy of the first game of a batch, which keeps no picks."""
+        for name in settings:
+            one_of("setting", name, keywords_of(GameEnv))
         env: Self = cls(states.game, **settings, **states.options)
         env._take_up(states.raw_states([0]), None)
         env._history.lost_for = frozenset(range(states.num_players))

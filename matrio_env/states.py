@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from matrio_env.compiler.jit import is_kernel, kernel
 from matrio_env.compiler.record import Array, empty_records
 from matrio_env.core import engine
-from matrio_env.core.chance import CHOOSING, SEED_STRIDE, Generator, Seeds, derived, seeds_for
+from matrio_env.core.chance import CHOOSING, Generator, Seeds, derived, seeds_for
 from matrio_env.core.errors import (
     IllegalActionError,
     InputError,
@@ -33,7 +33,6 @@ __all__ = ["States"]
 Positions = Options | Sequence[Options | None] | None
 R = TypeVar("R")
 
-WORLD_STRIDE = SEED_STRIDE
 _NO_SEEDS = np.empty(0, np.uint64)
 
 
@@ -262,7 +261,7 @@ def position_in(options: object, variant: Variant) -> dict[str, Any]:
     if options is None:
         return {}
     if not isinstance(options, Mapping):
-        raise InputError(f"A position, or reset's options, must be a dict, not {brief(options)}.")
+        raise InputError(f"A position in options must be a dict, not {brief(options)}.")
     keys = variant.game.position_keys
     # A whole view is a position too, and holds more than is needed to set it up.
     spare = _view_keys(variant) if keys and options.get("game") == variant.game.name else ()

@@ -126,7 +126,7 @@ def test_a_folder_is_held_against_other_processes_until_its_holder_ends(tmp_path
 
 
 def test_a_second_league_in_one_folder_is_refused():
-    pytest.importorskip("choix")
+    pytest.importorskip("matplotlib")
 
     def intrude(*_):
         with pytest.raises(InputError, match="Another run is using out"):
@@ -139,7 +139,7 @@ def test_a_second_league_in_one_folder_is_refused():
 
 
 def test_a_league_ends_whole_though_its_file_is_open_elsewhere(monkeypatch):
-    pytest.importorskip("choix")
+    pytest.importorskip("matplotlib")
     hold_open(monkeypatch, {"league.json"}, exclusively=False)
     result = league("letter_grid", ["first", "last"], games=4, out="out")
     assert result.load("out").table == result.table != [[None, None]] * 2
@@ -239,7 +239,7 @@ def test_a_result_is_printed_though_the_disk_is_full(capsys):
 
 @on_linux
 def test_a_league_is_printed_though_the_disk_is_full(capsys):
-    pytest.importorskip("choix")
+    pytest.importorskip("matplotlib")
     Path("matches.csv").symlink_to("/dev/full")
     assert main(["league", "letter_grid", "first", "last", "--games=4", "--out=."]) == 2
     printed = capsys.readouterr()

@@ -40,7 +40,7 @@ MAX_MISSED_IN_A_ROW = 1000
 _NO_LIMIT = 2**62
 _OWN_OPTIONS = (
     *("opponents", "seat", "skip_forced", "whole_moves", "shaping", "gamma"),
-    *("encoder", "on_illegal", "max_episode_steps", "render_mode", "autoreset_mode"),
+    *("encoder", "on_illegal", "max_episode_steps", "render_mode"),
 )
 # What an info holds beside the mask.
 _STANDING = np.dtype(

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import combinations, permutations
@@ -27,7 +27,7 @@ from matrio_env.variant import Variant
 
 __all__ = ["LeagueResult", "league"]
 
-LEAGUE = Format("league result", 1)
+LEAGUE = Format("league result", 2)
 MAX_POLICIES = 64
 _PICTURES = ("png", "svg")
 _SECONDS_BETWEEN_SAVES = 2
@@ -187,7 +187,9 @@ def _clear_reports(folder: PathLike) -> set[str]:
     kinds = {kind for kind in _PICTURES if Path(folder, f"table.{kind}").exists()}
     pictures = (f"{name}.{kind}" for name in ("table", "ratings") for kind in _PICTURES)
     for name in ("matches.csv", "ratings.csv", *pictures):
-        Path(folder, name).unlink(missing_ok=True)
+        # Windows keeps a file that is open elsewhere. It is replaced at the end.
+        with suppress(PermissionError):
+            Path(folder, name).unlink(missing_ok=True)
     return kinds
 
 

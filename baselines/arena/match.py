@@ -26,7 +26,7 @@ from matrio_env.compiler.record import Array
 from matrio_env.core.chance import DEALING, MAX_SEED, derived, seed_range
 from matrio_env.core.errors import InputError, brief, located, one_of, real_number, whole_number
 from matrio_env.core.game import Options
-from matrio_env.formats.documents import digest
+from matrio_env.formats.documents import digest, portable
 from matrio_env.formats.files import PathLike
 from matrio_env.formats.records import GameRecord
 from matrio_env.formats.transcripts import load_deals
@@ -78,7 +78,8 @@ class Match:
         settings |= {"on_failure": on_failure, "deals": digest(positions) if positions else None}
         game, names = (variant.name, variant.game.id), (contenders[0].name, opponents)
         seed = whole_number("seed", seed, 0, MAX_SEED)
-        self.result = MatchResult(*game, *names, variant.options, as_saved(settings), seed, Tally())
+        settings = portable(as_saved(settings))
+        self.result = MatchResult(*game, *names, variant.options, settings, seed, Tally())
         self.first_run = Tally()
 
     def play(self, deals: int, pool: Workers) -> Generator[MatchResult, None, None]:

@@ -23,7 +23,7 @@ from matrio_env.variant import Variant
 
 __all__ = ["BenchmarkResult", "benchmark"]
 
-BENCHMARK = Format("benchmark result", 1)
+BENCHMARK = Format("benchmark result", 2)
 PANEL_VERSION = 1
 # People cite figures against these, so another list needs another version.
 PANEL = ("random", "heuristic", "pretrained", "search", "expert")

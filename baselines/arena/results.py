@@ -16,7 +16,7 @@ from matrio_env.games import find_game
 
 __all__ = ["MatchResult"]
 
-MATCH = Format("match result", 1)
+MATCH = Format("match result", 2)
 # Policies that tie on nearly every deal are not expected to differ in more games of the others.
 _MOST_GAMES_TURNED = 3
 _SETUP = {

@@ -47,6 +47,8 @@ class Policy(ABC):
     """How many deals a match plays side by side. A slow policy wants few."""
     opinion_draws = 256
     """How often `weigh` calls a random `choose`, to estimate chances. A slow policy wants few."""
+    values_are_wins = True
+    """False if its values are not the plain win reward, but a score margin or a discounted sum."""
     needs_warm_up = False
     """Whether a match makes one untimed call first, so that compiling is not taken for thinking."""
 

@@ -277,7 +277,7 @@ class ModulePolicy(ScoringPolicy):
     @weights.setter
     def weights(self, weights: Weights) -> None:
         load_tensors(self._network, weights.tensors)
-        self._saved = weights
+        self._saved, self.values_are_wins = weights, weights.values_are_wins
 
     def scores(self, turns: Turns) -> tuple[Array, Array]:
         import torch

@@ -60,6 +60,7 @@ class NetworkPolicy(WeighingPolicy):
         widened = weights.widened(game)
         widened.check_network(weights.encoding(game), "The network")
         self._weights, self.encoder = weights, weights.encoder
+        self.values_are_wins = weights.values_are_wins
         self._scorer, self._compiled_from = CompiledScorer(widened.tensors), self._contents()
         self._inputs = widened.tensors["trunk_in.weight"].shape[1]
 
@@ -87,23 +88,15 @@ class NetworkPolicy(WeighingPolicy):
         return with_true_values(super().weigh(turns), turns, self.weights)
 
 
-def with_potential(opinion: Opinion, turns: Turns, shaping: float) -> Opinion:
-    """Values that were learned under shaping leave the potential out. This puts it back."""
-    if not shaping or opinion.values is None:
-        return opinion
-    # A potential reads only what the mover knows, so any one world gives it.
-    world = turns.imagine(1, seed=0)
-    potentials = potentials_of(world, np.arange(len(world)), world.player)
-    return replace(opinion, values=opinion.values + shaping * potentials)
-
-
 def with_true_values(opinion: Opinion, turns: Turns, weights: Weights) -> Opinion:
-    """Values that are the win reward of the game at hand, or None if these cannot give that."""
-    trained, variant = weights.options, turns._games.variant  # noqa: SLF001
+    """With the values of the game at hand, or with none if these weights cannot give them."""
+    trained, variant = weights.options, turns.variant
     rounds = trained.get("rounds", 1)
     is_same_length = rounds == variant.options.get("rounds", rounds)
-    convert = MATCH_VALUES.get(variant.game.id) if rounds == 1 and not weights.shaping else None
-    if opinion.values is None or not (is_same_length or convert):
+    values_a_round = rounds == 1 and weights.values_are_wins and not weights.shaping
+    convert = MATCH_VALUES.get(variant.game.id) if values_a_round else None
+    is_paid_otherwise = trained.get("reward") == "score" != variant.options["reward"]
+    if opinion.values is None or is_paid_otherwise or not (is_same_length or convert):
         return replace(opinion, values=None)
     if is_same_length and not weights.shaping:
         return opinion

@@ -24,6 +24,8 @@ _ROWS_TRIED = 7
 class OutsidePolicy(ScoringPolicy):
     """Subclasses call `try_out` once they are made, so that a model that cannot play is refused."""
 
+    values_are_wins = False  # a critic holds whatever discount and shaping it trained with
+
     def __init__(
         self,
         network: Any,

@@ -10,15 +10,14 @@ from numpy.typing import ArrayLike
 from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import Array
-from matrio_env.core.chance import checked_seed, seed_range, uniform, weighted
+from matrio_env.core.chance import SEED_STRIDE, checked_seed, seed_range, uniform, weighted
 from matrio_env.core.errors import InputError, brief, whole_number
 from matrio_env.core.game import View
 from matrio_env.core.layout import Layout
 from matrio_env.decisions import Decisions
 from matrio_env.encoders import Observation
 from matrio_env.indices import action_array
-from matrio_env.states import WORLD_STRIDE
-from matrio_env.variant import MAX_ENVS
+from matrio_env.variant import MAX_ENVS, Variant
 
 __all__ = ["Opinion", "Turns"]
 
@@ -73,6 +72,10 @@ class Turns:
     @property
     def observation_space(self) -> spaces.Box | spaces.Dict:
         return self._games.encoding.space
+
+    @property
+    def variant(self) -> Variant:
+        return self._games.variant
 
     @property
     def layout(self) -> Layout:
@@ -130,7 +133,7 @@ class Turns:
             firsts = (self.uniform() * 2**53).astype(np.uint64)
         else:
             firsts = np.full(len(self), checked_seed(seed), np.uint64)
-        seeds = firsts[:, None] + seed_range(0, worlds, WORLD_STRIDE)
+        seeds = firsts[:, None] + seed_range(0, worlds, SEED_STRIDE)
         return self._games.resample_hidden(seeds.ravel(), rows=np.arange(len(self)).repeat(worlds))
 
     def copy(self) -> "Turns":

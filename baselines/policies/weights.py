@@ -115,6 +115,10 @@ class Weights:
         options = self.config.get("options")
         return options if isinstance(options, dict) else {}
 
+    @property
+    def values_are_wins(self) -> bool:
+        return self.options.get("reward") != "score" and self.config.get("discount", 1) == 1
+
     def encoding(self, game: Game) -> Encoding:
         """What the network was trained on."""
         options = self.options if self.encoder == "history" else {}

@@ -13,6 +13,7 @@ from torch.utils.tensorboard import SummaryWriter
 from matrio_env.baselines.arena.match import evaluate
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.run_folders import AGAINST, BEST, CHECKPOINT, EXPLOITABILITY
+from matrio_env.baselines.solving.asking import try_out
 from matrio_env.baselines.solving.response import exploitability_in
 from matrio_env.baselines.solving.survey import estimated_endings
 from matrio_env.baselines.solving.tree import Tree, build_tree, no_progress
@@ -46,7 +47,10 @@ class Logs:
         self._exact_at, self._exact_seconds = run.seconds, math.inf
         if run.config.log_exact:
             with suppress(InputError):
-                self._exact_seconds = _SECONDS_PER_ENDING * estimated_endings(self._variant)
+                endings = estimated_endings(self._variant)
+                # A network that draws noise as it plays has no exact figure.
+                try_out(run.policy(), self._variant)
+                self._exact_seconds = _SECONDS_PER_ENDING * endings
 
     def __enter__(self) -> "Logs":
         return self

@@ -131,7 +131,7 @@ def entry(document: object, key: str, kind: type[Any]) -> Any:
         raise InputError(f"'{key}' is missing.")
     value = document[key]
     if kind is int and isinstance(value, str) and _DIGITS.fullmatch(value):
-        return int(value)
+        value = int(value) if abs(int(value)) >= _FIRST_UNSAFE else value
     if kind is int and isinstance(value, float) and looks_rounded(value):
         raise rounded(key, value)
     if type(value) is not kind and not (

@@ -6,7 +6,6 @@ import numpy as np
 
 from matrio_env.aec import GameEnv
 from matrio_env.baselines.policies.base import Policy
-from matrio_env.baselines.policies.weights import Weights
 
 _ACTIONS_SHOWN = 5
 _SMALLEST_SHOWN = 0.0005
@@ -26,6 +25,7 @@ def advice(policy: Policy, env: GameEnv, played: int | None = None) -> dict[str,
     if opinion.values is not None:
         value, players = round(float(opinion.values[0]), 3), env.variant.game.players
         winning = round(min(max((value * (players - 1) + 1) / players, 0), 1), 3)
+    values_wins = policy.values_are_wins and env.options["reward"] == "win"
     return {
         "actions": [[env.action_name(each), round(float(chances[each]), 4)] for each in shown],
         "ranks": [1 + int((chances > chances[each]).sum()) for each in shown],
@@ -33,12 +33,5 @@ def advice(policy: Policy, env: GameEnv, played: int | None = None) -> dict[str,
         "exact": opinion.exact,
         "value": value,
         # A network never learns the value of a pick that is forced.
-        "winning": winning if len(legal) > 1 and not _may_be_a_score(policy, env) else None,
+        "winning": winning if len(legal) > 1 and values_wins else None,
     }
-
-
-def _may_be_a_score(policy: Policy, env: GameEnv) -> bool:
-    """An expected score margin says nothing certain of the probability of winning."""
-    weights = getattr(policy, "weights", None)
-    learned = weights.options if isinstance(weights, Weights) else {}
-    return "score" in (env.options["reward"], learned.get("reward"))

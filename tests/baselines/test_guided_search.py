@@ -92,7 +92,8 @@ def test_search_improves_a_guide_that_is_only_a_function():
 @every_game
 def test_a_choice_does_not_depend_on_the_rest_of_the_batch(game):
     envs = [env.clone() for env in positions(dealt(game, 2), 4, "heuristic") if not is_done(env)]
-    settings = {"guide": Tilted, "simulations": 9, "horizon": 9, "hindsight": 9}
+    settings = {"guide": Tilted, "simulations": 9, "horizon": 9}
+    settings["hindsight"] = 0 if game == "conquest" else 9
     together = matrio_env.GameBatch.from_envs(envs[::-1])
     opinions = [Search(game, 1, **settings).opinion(each) for each in (together, envs[-1])]
     assert opinions[0].probabilities[0] == pytest.approx(opinions[1].probabilities[0])

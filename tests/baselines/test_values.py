@@ -56,3 +56,16 @@ def test_a_network_that_trained_on_matches_values_only_matches_of_that_length():
     assert policy.opinion(after(2, rounds=3)[0]).values == pytest.approx(0.5)
     assert policy.opinion(after(0, rounds=5)[0]).values is None
     assert policy.opinion(after(0)[0]).values is None
+
+
+def test_a_score_margin_is_no_value_in_a_game_that_pays_for_wins():
+    policy = worth(0.5, options={"reward": "score"})
+    assert policy.opinion(after(0, reward="score")[0]).values == pytest.approx(0.5)
+    assert policy.opinion(after(0)[0]).values is None
+
+
+@pytest.mark.parametrize("config", [{"options": {"reward": "score"}}, {"discount": 0.9}])
+def test_a_search_takes_only_the_win_reward_from_its_guide(config):
+    guide, games = worth(50, **config), after(0, reward="score")[0].take([0, 1])
+    search = load_policy("search,simulations=8", "letter_grid", 0, guide=guide)
+    assert (abs(search.opinion(games).values) <= 1).all()

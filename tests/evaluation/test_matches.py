@@ -186,7 +186,7 @@ def test_a_saved_result_has_what_is_needed_to_repeat_it(tmp_path):
 
     result.save(tmp_path / "match.csv")
     (row,) = csv.DictReader((tmp_path / "match.csv").read_text().splitlines())
-    assert (row["seed"], row["env"], row["format_version"]) == ("5", "letter_grid_v0", "1")
+    assert (row["seed"], row["env"], row["format_version"]) == ("5", "letter_grid_v0", "2")
     assert json.loads(row["options"])["rounds"] == 2
     assert (float(row["ci95_low"]), float(row["ci95_high"])) == result.ci95
     assert float(row["compare_difference"]) == result.comparison.difference

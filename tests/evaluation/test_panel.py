@@ -66,8 +66,9 @@ def tiring(observation, mask):
     return mask.argmax()
 
 
-def test_version_1_still_opens():
-    path = ROOT / "tests" / "fixtures" / "benchmark_v1.json"
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_version_opens(version):
+    path = ROOT / "tests" / "fixtures" / f"benchmark_v{version}.json"
     saved, loaded = json.loads(path.read_text()), BenchmarkResult.load(path)
     assert (loaded.mean, loaded.weakest.against) == (
         saved["mean"]["win_rate"],
@@ -81,7 +82,7 @@ def test_version_1_still_opens():
         ({"matches": []}, "one policy in one game"),
         ({"matches": [3]}, "is missing"),
         ({"panel_version": "1"}, "must be of type int"),
-        ({"format_version": 2}, "Upgrade"),
+        ({"format_version": 3}, "Upgrade"),
     ],
 )
 def test_a_damaged_file_is_refused(result, tmp_path, change, cause):

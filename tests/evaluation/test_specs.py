@@ -118,7 +118,7 @@ def test_a_path_is_a_file_wherever_a_policy_is_named(tmp_path, monkeypatch):
     assert against[0] == against[1] != against[2]
     guided = load_policy("search", "matrio", guide=path).settings
     assert load_policy(own, "matrio").settings["weights"] in str(guided)
-    pytest.importorskip("choix")
+    pytest.importorskip("matplotlib")
     assert list(league("matrio", [path, "first"], games=4).policies) == [f".{os.sep}first", "first"]
 
 

@@ -48,7 +48,7 @@ def win_payoffs(view, players):
 @functools.cache
 def until_a_knockout(game):
     """A seed, and the actions up to one that knocks a player out while the game goes on."""
-    batch = matrio_env.make_batch(game, 64, seed=0)
+    batch = matrio_env.make_batch(game, 64, seed=range(64))
     batch.reset()
     policy, actions, first_game = load_policy("heuristic", game, 0), [], np.ones(64, bool)
     while first_game.any():

@@ -106,16 +106,11 @@ class Conquest:
             for seen in self.seen:
                 seen.difference_update(pile)
 
-    def exact_pools(self, seat):
+    def pools(self, seat):
         pools = defaultdict(set)
         for card in set(places(self.view)) - self.seen[seat]:
             pools[self.shuffle_of[card]].add(card)
-        return pools
-
-    def pools(self, seat):
-        """As documented: the cards held over are one pool, however long they have been held."""
-        pools = self.exact_pools(seat)
-        return [pools.pop(self.reshuffles, set()), set().union(*pools.values())]
+        return list(pools.values())
 
 
 CARD_GAMES = {"matrio": (Matrio, 3), "conquest": (Conquest, 19)}
@@ -193,15 +188,14 @@ def test_a_card_picked_in_secret_could_be_any_that_the_mover_might_hold():
     assert_even(picked, dict.fromkeys(pool, 1 / len(pool)), WORLDS)
 
 
-def test_conquest_mixes_the_cards_held_over_from_different_reshuffles():
-    """The documented limit. Lifting it would change how the released `search` plays."""
-    env, model, mixed_at = dealt("conquest", 3), Conquest(), set()
+def test_conquest_keeps_apart_the_cards_held_over_from_different_reshuffles():
+    env, model, most_pools = dealt("conquest", 3), Conquest(), 0
     for picks, real in islice(followed(env, model, "pretrained"), 1091):
         for seat in range(4) if picks % 218 == 0 else ():
-            exact = model.exact_pools(seat).values()
-            if not all(is_possible(world, real, exact) for world in worlds(env, seat, 8)):
-                mixed_at.add(model.reshuffles)
-    assert mixed_at and min(mixed_at) >= 2
+            pools = model.pools(seat)
+            assert all(is_possible(world, real, pools) for world in worlds(env, seat, 8))
+            most_pools = max(most_pools, len(pools))
+    assert most_pools >= 3
 
 
 class LetterGrid:

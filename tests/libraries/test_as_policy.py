@@ -175,7 +175,7 @@ def test_torchrl_self_play_refuses_a_recurrent_policy():
 
 @every_library
 def test_a_league_resumes_only_with_the_network_that_played_it(as_policy, tmp_path):
-    pytest.importorskip("choix")
+    pytest.importorskip("matplotlib")
     pytest.importorskip("matplotlib")
 
     def rerun(policy):

@@ -52,7 +52,6 @@ def test_an_old_league_gives_the_figures_that_it_states(version):
     name = f"league_v{version}.json"
     result = LeagueResult.load(FIXTURES / name)
     assert result.table == saved(name)["table"]
-    pytest.importorskip("choix")
     stated = [each["rating"] for each in saved(name)["ratings"]]
     assert [each.rating for each in result.ratings] == pytest.approx(stated, abs=0.01)
 

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from importlib.util import find_spec
 
 import pytest
 from hypothesis import given, settings
@@ -137,7 +136,7 @@ def test_league_results(file, content):
         return
     # Rating is slow, so it is spared for files whose damage changed nothing.
     is_changed = result != LeagueResult.load(FIXTURES / "league_v1.json")
-    json.dumps(result.to_dict(rated=is_changed and bool(find_spec("choix"))), allow_nan=False)
+    json.dumps(result.to_dict(rated=is_changed), allow_nan=False)
 
 
 SOURCES = [*BUILT_IN, *(f"tests.evaluation.policies:{name}" for name in ("first", "SHARED", "np"))]
