@@ -3,16 +3,16 @@
 from matrio_env.baselines.arena.league import LeagueResult, league
 from matrio_env.baselines.arena.match import PolicyError, evaluate
 from matrio_env.baselines.arena.panel import BenchmarkResult, benchmark
+from matrio_env.baselines.arena.reports import Report, report
 from matrio_env.baselines.arena.results import MatchResult
-from matrio_env.baselines.hindsight import weigh_worlds
 from matrio_env.baselines.policies.base import Policy, WeighingPolicy
 from matrio_env.baselines.policies.loading import load_policy
-from matrio_env.baselines.policies.search import Search
 from matrio_env.baselines.policies.turns import Opinion, Turns
-from matrio_env.baselines.reports import Report, report
-from matrio_env.baselines.runner import play_out
+from matrio_env.baselines.runner.runner import play_out
+from matrio_env.baselines.search.beliefs import weigh_worlds
+from matrio_env.baselines.search.policy import Search
+from matrio_env.baselines.solving.best_response import Exploitability, exploitability
 from matrio_env.baselines.solving.cfr import Solution, solve
-from matrio_env.baselines.solving.response import Exploitability, exploitability
 
 __all__ = [
     "BenchmarkResult",

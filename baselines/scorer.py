@@ -6,7 +6,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from matrio_env.baselines.policies.weights import layer_shapes
+from matrio_env.baselines.network.weights import layer_shapes
 from matrio_env.core.errors import InputError, import_extra
 
 import_extra("torch", "train")

@@ -12,7 +12,7 @@ from typing import Any
 
 import gymnasium
 
-from matrio_env.registration import gymnasium_id
+from matrio_env.envs.registration import gymnasium_id
 from matrio_env.wrappers import SingleSeatEnv
 
 Stepper = Callable[[], int]

@@ -15,17 +15,16 @@ import matrio_env
 from matrio_env.baselines import evaluate
 from matrio_env.baselines.heuristics import heuristic_action
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core import engine
 from matrio_env.core.chance import new_generators, seed_range
 from matrio_env.core.state import RUNNING
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 
 PAIRINGS = (("random", "random"), ("heuristic", "random"), ("heuristic", "heuristic"))
 
 
 @kernel
-def play_games(states: Array, generators: Array, games: int) -> None:
+def play_games(states: np.ndarray, generators: np.ndarray, games: int) -> None:
     state = states[0]
     for seed in range(games):
         engine.start(state, np.uint64(seed))

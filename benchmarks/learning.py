@@ -20,7 +20,7 @@ from speed_timing import Loop, Timer, on_cores
 
 import matrio_env
 from matrio_env.baselines import evaluate, load_policy
-from matrio_env.baselines.policies.network import NetworkPolicy
+from matrio_env.baselines.network.policy import NetworkPolicy
 from matrio_env.baselines.training import train
 
 HERE = Path(__file__).parent.parent

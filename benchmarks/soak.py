@@ -16,7 +16,6 @@ import numpy as np
 import matrio_env
 from matrio_env.baselines import load_policy
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core import engine, verbs
 from matrio_env.core.state import RUNNING, count_legal, is_legal
 from matrio_env.games import find_game
@@ -46,7 +45,9 @@ OPTIONS: dict[str, list[dict[str, object]]] = {
 
 
 @kernel
-def check_steps(states: Array, actions: Array, scratch: Array, seen: Array, seed: int) -> None:
+def check_steps(
+    states: np.ndarray, actions: np.ndarray, scratch: np.ndarray, seen: np.ndarray, seed: int
+) -> None:
     """Try each action on a copy. With a `seed`, redraw what one seat cannot see too."""
     after = scratch[0]
     for env in range(len(states)):
@@ -71,7 +72,7 @@ def check_steps(states: Array, actions: Array, scratch: Array, seen: Array, seed
                 assert seen[0, index] == seen[1, index], "an observation shows something hidden"
 
 
-def run(game: str, options: dict[str, object], style: str, steps: int, taken: Array) -> int:
+def run(game: str, options: dict[str, object], style: str, steps: int, taken: np.ndarray) -> int:
     """Returns the games that ended, and marks the actions `taken`."""
     batch = matrio_env.make_batch(game, ENVS, 0, reuse_buffers=True, **options)
     policy, space = load_policy(style, game, 0), batch.observation_space

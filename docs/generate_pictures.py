@@ -11,7 +11,7 @@ from matrio_env.baselines import load_policy
 from matrio_env.core.game import View
 from matrio_env.drawing.pictures import Picture
 from matrio_env.drawing.pixels import palette_for
-from matrio_env.games.conquest.notation import squares_passed
+from matrio_env.games.conquest.text.notation import squares_passed
 
 
 def three_own_cells(view: View) -> bool:

@@ -12,9 +12,9 @@ from pathlib import Path
 from matrio_env.core.game import Game
 from matrio_env.core.layout import Block, Layout
 from matrio_env.encoders import Encoding
-from matrio_env.feature_encoders import features_of
+from matrio_env.encoders.moves import features_of
 from matrio_env.games import find_game, game_names
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 
 _MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 

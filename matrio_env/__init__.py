@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 if not Path(__file__).with_name("wrappers").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
-from matrio_env import _released
 from matrio_env._version import VERSION
 from matrio_env.core.errors import (
     IllegalActionError,
@@ -16,16 +15,16 @@ from matrio_env.core.errors import (
     MissingExtraError,
     ResetNeededError,
 )
+from matrio_env.envs.registration import register_envs
 from matrio_env.games import game_names, register_game
-from matrio_env.registration import register_envs
 
 if TYPE_CHECKING:
-    from matrio_env.aec import GameEnv
-    from matrio_env.batch import BatchStep, GameBatch
     from matrio_env.core.chance import Seeds
     from matrio_env.encoders import Encoder
+    from matrio_env.envs.aec import GameEnv
+    from matrio_env.envs.batch import BatchStep, GameBatch
     from matrio_env.formats.records import GameRecord, load_record, save_record
-    from matrio_env.formats.transcripts import load_deals
+    from matrio_env.formats.typed.transcripts import load_deals
 
 __version__ = VERSION
 __all__ = [
@@ -49,14 +48,14 @@ __all__ = [
 
 # Importing Numba takes a while, so these wait until they are asked for.
 _LAZY = {
-    "GameEnv": "aec",
-    "GameBatch": "batch",
-    "BatchStep": "batch",
+    "GameEnv": "envs.aec",
+    "GameBatch": "envs.batch",
+    "BatchStep": "envs.batch",
     "Encoder": "encoders",
     "GameRecord": "formats.records",
     "load_record": "formats.records",
     "save_record": "formats.records",
-    "load_deals": "formats.transcripts",
+    "load_deals": "formats.typed.transcripts",
 }
 
 
@@ -73,7 +72,7 @@ def make(
 
     `options` are the game's own, and `reward`, `on_illegal`, `leave_when_out` and `mask_in_info`.
     """
-    from matrio_env.aec import GameEnv
+    from matrio_env.envs.aec import GameEnv
 
     return GameEnv(game, render_mode, encoder, **options)
 
@@ -91,10 +90,9 @@ def make_batch(
     `options` are the game's own, and `reward`, `on_illegal`, `encoder` and `autoreset`.
     With `reuse_buffers`, each step overwrites the arrays of the one before.
     """
-    from matrio_env.batch import GameBatch
+    from matrio_env.envs.batch import GameBatch
 
     return GameBatch(game, num_envs, seed, threads, reuse_buffers, **options)
 
 
-_released.keep_import_paths()
 register_envs()

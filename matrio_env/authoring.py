@@ -1,8 +1,10 @@
 """All that a game's author imports. See `docs/architecture.md`, and `tests/new_game/tricks.py`."""
 
+from numpy import ndarray as Array
+
 from matrio_env.compiler.bits import BitSet, count, has, lowest, members, nth, only, set_of
 from matrio_env.compiler.jit import jit, kernel
-from matrio_env.compiler.record import Array, Ints, field, laid_out, table
+from matrio_env.compiler.record import Ints, field, laid_out, table
 from matrio_env.compiler.vectors import flags, lanes, write
 from matrio_env.core import engine, options, positions, scene, verbs
 from matrio_env.core.actions import ActionBlock, Actions, Names

@@ -1,12 +1,13 @@
 """Command-line flags and Hypothesis settings for the whole suite."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("tests.support", "tests.libraries.replay")
+pytest.register_assert_rewrite("tests.support", "tests.wrappers.replay")
 
 # A first example may have to wait for the compiler, so nothing here is timed.
 settings.register_profile(
@@ -18,6 +19,17 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def one_torch_thread():
+    torch = sys.modules.get("torch")
+    before = torch and torch.get_num_threads()
+    if torch:
+        torch.set_num_threads(1)
+    yield
+    if torch:
+        torch.set_num_threads(before)
 
 
 def pytest_addoption(parser):

@@ -4,7 +4,7 @@ Left alone, Ray aims sockets at a public address and at cloud metadata addresses
 it unasked. So whatever uses Ray goes through `run_with_ray`, or from a shell:
 
     python -m tests.ray_loopback examples/rllib_self_play.py --steps 4000
-    python -m tests.ray_loopback -m pytest tests/libraries/with_rllib.py
+    python -m tests.ray_loopback -m pytest tests/wrappers/with_rllib.py
 
 Mark each test that calls it with `pytest.mark.ray`, which is how CI finds it.
 """

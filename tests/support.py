@@ -12,14 +12,14 @@ from gymnasium import spaces
 
 import matrio_env
 from matrio_env.baselines import load_policy
-from matrio_env.baselines.policies.network import SHIPPED, NetworkPolicy, has_pretrained
-from matrio_env.baselines.policies.weights import Weights, input_sizes, layer_shapes
+from matrio_env.baselines.network.policy import SHIPPED, NetworkPolicy, has_pretrained
+from matrio_env.baselines.network.weights import Weights, input_sizes, layer_shapes
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import verbs
 from matrio_env.core.chance import seeds_for
 from matrio_env.encoders import Encoding
 from matrio_env.games import find_game
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 
 ROOT = Path(__file__).parent.parent
 GAMES = matrio_env.game_names()

@@ -10,7 +10,7 @@ import pytest
 import matrio_env
 from matrio_env import InputError, games
 from matrio_env.baselines import evaluate, load_policy
-from matrio_env.registration import gymnasium_id
+from matrio_env.envs.registration import gymnasium_id
 from tests.new_game.tricks import GAME
 from tests.support import ROOT, dealt, play_to_the_end
 

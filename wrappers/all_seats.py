@@ -7,10 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from matrio_env.baselines.runner import Runner
-from matrio_env.baselines.transitions import SeatStream
-from matrio_env.batch import GameBatch
-from matrio_env.compiler.record import Array
+from matrio_env.baselines.runner.runner import Runner
+from matrio_env.baselines.runner.transitions import SeatStream
 from matrio_env.core.chance import Seeds, seeds_for
 from matrio_env.core.errors import InputError, ResetNeededError, brief
 from matrio_env.core.game import Options
@@ -18,9 +16,10 @@ from matrio_env.core.layout import Layout
 from matrio_env.core.options import ON_ILLEGAL
 from matrio_env.drawing.rendering import Renderer
 from matrio_env.encoders import Encoder, Observation
-from matrio_env.indices import action_array
-from matrio_env.states import position_in
-from matrio_env.variant import Variant
+from matrio_env.envs.batch import GameBatch
+from matrio_env.envs.indices import action_array
+from matrio_env.envs.states import position_in
+from matrio_env.games.variant import Variant
 
 __all__ = ["LEAVE", "AllSeats", "Visits"]
 
@@ -34,13 +33,13 @@ _OWN_OPTIONS = ("num_envs", "seed", "encoder", "on_illegal", "shaping", "gamma",
 class Visits:
     """One seat per env, and what has happened to it since its last pick."""
 
-    seat: Array  # (N,) int64
+    seat: np.ndarray  # (N,) int64
     observation: Observation  # (N, ...)
-    action_mask: Array  # (N, actions) bool, never all false
-    reward: Array  # (N,) float32
-    terminated: Array  # (N,) bool: the seat is out, or the game is finished
-    truncated: Array  # (N,) bool: the game was cut short with the seat still in it
-    first: Array  # (N,) bool: the seat's first visit in this game, so its memory starts afresh
+    action_mask: np.ndarray  # (N, actions) bool, never all false
+    reward: np.ndarray  # (N,) float32
+    terminated: np.ndarray  # (N,) bool: the seat is out, or the game is finished
+    truncated: np.ndarray  # (N,) bool: the game was cut short with the seat still in it
+    first: np.ndarray  # (N,) bool: the seat's first visit in this game, so its memory starts afresh
 
 
 class AllSeats:
@@ -78,7 +77,7 @@ class AllSeats:
         self.seed(seed)
 
     @property
-    def over(self) -> Array:
+    def over(self) -> np.ndarray:
         """The envs in which every seat has left. They wait for `deal`."""
         return np.asarray(self._dealt & ~self._stream.visits["is_visit"])
 
@@ -102,11 +101,11 @@ class AllSeats:
     def hidden_layout(self) -> Layout:
         return self._batch.hidden_layout
 
-    def state(self) -> Array:
+    def state(self) -> np.ndarray:
         """For a centralised critic: each env's global state, starting at the visited seat."""
         return self._batch.state(self._stream.visits["seat"])
 
-    def hidden(self) -> dict[str, Array]:
+    def hidden(self) -> dict[str, np.ndarray]:
         """Named blocks of what each visited seat cannot see: targets for a belief net."""
         return self._batch.hidden(self._stream.visits["seat"])
 
@@ -119,7 +118,7 @@ class AllSeats:
             self.action_space.seed(int(self._seeds[0]))
 
     def deal(
-        self, where: Array | None = None, *, seed: Seeds = None, options: Options | None = None
+        self, where: np.ndarray | None = None, *, seed: Seeds = None, options: Options | None = None
     ) -> Visits:
         """Start a game in every env, or `where` says so. `options` may set a position.
 
@@ -137,7 +136,7 @@ class AllSeats:
         self._unseeded[chosen], self._dealt = False, True
         return self._visit(chosen)
 
-    def step(self, actions: ArrayLike, where: Array | bool = True) -> Visits:
+    def step(self, actions: ArrayLike, where: np.ndarray | bool = True) -> Visits:
         """Take the visited seats' actions, `where` says so. If any is refused, no env moves."""
         chosen = self._chosen(where)
         if not self._dealt or (self.over & chosen).any():
@@ -163,13 +162,13 @@ class AllSeats:
     def close(self) -> None:
         self._renderer.close()
 
-    def _chosen(self, where: Array | bool) -> Array:
+    def _chosen(self, where: np.ndarray | bool) -> np.ndarray:
         chosen = np.asarray(where)
         if chosen.dtype != np.bool_ or chosen.shape not in ((), self._rows.shape):
             raise InputError(f"where must be {len(self._rows)} booleans, not {brief(where)}.")
         return np.full(self._rows.shape, chosen)
 
-    def _visit(self, chosen: Array) -> Visits:
+    def _visit(self, chosen: np.ndarray) -> Visits:
         self._stream.visit(self._rows[chosen])
         if self.render_mode == "human" and chosen[0]:
             self.render()

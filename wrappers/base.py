@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pettingzoo.utils.wrappers.base import BaseWrapper
 
-from matrio_env.aec import game_env_in
+from matrio_env.envs.aec import game_env_in
 
 
 class GameWrapper(BaseWrapper[str, dict[str, Any], Any]):

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.baselines.lineup import Lineup, Opponents
-from matrio_env.baselines.runner import DONE, Runner
-from matrio_env.baselines.transitions import SeatStream
-from matrio_env.batch import GameBatch
+from matrio_env.baselines.runner.lineup import Lineup, Opponents
+from matrio_env.baselines.runner.runner import DONE, Runner
+from matrio_env.baselines.runner.transitions import SeatStream
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core import engine
 from matrio_env.core.chance import checked_seed, new_generators, seeds_for
 from matrio_env.core.errors import (
@@ -29,9 +27,10 @@ from matrio_env.core.layout import Layout
 from matrio_env.core.options import ON_ILLEGAL
 from matrio_env.drawing.rendering import Renderer
 from matrio_env.encoders import Encoder, Observation
+from matrio_env.envs.batch import GameBatch
+from matrio_env.envs.states import position_in
 from matrio_env.formats.records import GameRecord
-from matrio_env.states import position_in
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 from matrio_env.wrappers.moves import NO_PICK, Moves
 
 __all__: list[str] = []
@@ -147,13 +146,13 @@ class Episodes:
         self._begin(np.array(list(seeds), np.int64), position)
         self._show()
 
-    def restart(self, rows: Array) -> None:
+    def restart(self, rows: np.ndarray) -> None:
         self._deal(rows, {})
         self._begin(rows, {})
         if len(rows) and rows[0] == 0:
             self._show()
 
-    def step(self, actions: Array, where: Array | bool = True) -> Array:
+    def step(self, actions: np.ndarray, where: np.ndarray | bool = True) -> np.ndarray:
         """Every row's reward. A row whose episode is over ignores its action, and restarts.
 
         Rows that `where` leaves out stay as they are, and are paid nothing.
@@ -172,10 +171,10 @@ class Episodes:
         if len(over):
             self._begin(over, {})
         self._show()
-        rewards: Array = self._stream.visits["reward"]
+        rewards: np.ndarray = self._stream.visits["reward"]
         return rewards.copy() if is_all else np.where(where, rewards, 0.0)
 
-    def action_for(self, action: object) -> Array:
+    def action_for(self, action: object) -> np.ndarray:
         """A lone env's action, which may be anything, as `step` takes it."""
         number = as_integer(action)
         if number is not None and 0 <= number < len(self.names):
@@ -187,31 +186,31 @@ class Episodes:
             raise self._moves.refusal(states, shown)
         raise self._variant.refusal(states[0], shown)
 
-    def observe(self, rows: Array | None = None) -> Observation:
+    def observe(self, rows: np.ndarray | None = None) -> Observation:
         return self._batch.observe(self._learners if rows is None else self._learners[rows], rows)
 
-    def state(self, rows: Array | None = None) -> Array:
+    def state(self, rows: np.ndarray | None = None) -> np.ndarray:
         self.require_games()
         return self._batch.state(self._learners if rows is None else self._learners[rows], rows)
 
-    def hidden(self, rows: Array | None = None) -> dict[str, Array]:
+    def hidden(self, rows: np.ndarray | None = None) -> dict[str, np.ndarray]:
         self.require_games()
         return self._batch.hidden(self._learners if rows is None else self._learners[rows], rows)
 
-    def masks(self) -> Array:
+    def masks(self) -> np.ndarray:
         self.require_games()
         return self._masks.astype(np.bool_)
 
-    def mask(self, row: int) -> Array:
+    def mask(self, row: int) -> np.ndarray:
         self.require_games()
-        mask: Array = self._masks[row].astype(np.bool_)
+        mask: np.ndarray = self._masks[row].astype(np.bool_)
         return mask
 
     def info(self, row: int) -> dict[str, Any]:
         standing = zip(_STANDING.names or (), self._standing.item(row), strict=True)
         return {"action_mask": self._masks[row].copy(), **dict(standing)}
 
-    def each_info(self, rows: Array | slice = slice(None)) -> list[dict[str, Any]]:
+    def each_info(self, rows: np.ndarray | slice = slice(None)) -> list[dict[str, Any]]:
         """`info` for many rows. A dict that is written out is built several times as fast."""
         columns = (self._standing[name][rows].tolist() for name in _STANDING.names or ())
         return [
@@ -229,7 +228,7 @@ class Episodes:
             )
         ]
 
-    def infos(self) -> dict[str, Array]:
+    def infos(self) -> dict[str, np.ndarray]:
         standing = {name: self._standing[name].copy() for name in _STANDING.names or ()}
         return {"action_mask": self._masks.copy(), **standing}
 
@@ -276,14 +275,14 @@ class Episodes:
                 self._moves.require_whole(trial.raw_states()[0])
         return position
 
-    def _deal(self, rows: Array, position: Options, seeds: Array | None = None) -> None:
+    def _deal(self, rows: np.ndarray, position: Options, seeds: np.ndarray | None = None) -> None:
         if len(rows):
             self._learners[rows] = self._seats[0] + (self._learners[rows] + 1) % len(self._seats)
             self._lineup.seat(self._runner.seating, rows, self._learners, self._generators)
             self._stream.deal(rows, seeds, position or None)
             self._position = copy.deepcopy(position) if position else {}
 
-    def _begin(self, rows: Array, position: Options) -> None:
+    def _begin(self, rows: np.ndarray, position: Options) -> None:
         """Play new games up to the learner's first decision. Count and replace any with none."""
         for _ in range(MAX_MISSED_IN_A_ROW):
             self._play_opponents()
@@ -307,7 +306,7 @@ class Episodes:
         self._runner.play_policies()
         self._ready = True
 
-    def _act(self, rows: Array, actions: Array) -> None:
+    def _act(self, rows: np.ndarray, actions: np.ndarray) -> None:
         if self._moves is None:
             checked = None if len(rows) == self.size else rows
             if not self._forfeits and (refusal := self._batch.refusal(actions, checked)):
@@ -325,7 +324,7 @@ class Episodes:
         is_pair = picks[:, 1] != NO_PICK
         self._runner.act(rows[is_pair], picks[is_pair, 1])
 
-    def _take_stock(self, rows: Array) -> None:
+    def _take_stock(self, rows: np.ndarray) -> None:
         self._stream.visit(rows)
         if self._moves:
             self._masks[rows] = self._moves.masks(self._batch.raw_states(rows))
@@ -378,16 +377,16 @@ def seeds_from(seed: Any, size: int) -> list[int | None]:
 
 @kernel
 def _settle(
-    states: Array,
-    rows: Array,
-    visits: Array,
-    steps: Array,
+    states: np.ndarray,
+    rows: np.ndarray,
+    visits: np.ndarray,
+    steps: np.ndarray,
     step_limit: int,
     writes_masks: bool,
-    standings: Array,
-    terminated: Array,
-    truncated: Array,
-    masks: Array,
+    standings: np.ndarray,
+    terminated: np.ndarray,
+    truncated: np.ndarray,
+    masks: np.ndarray,
 ) -> None:
     for row in rows:
         visit, standing = visits[row], standings[row]

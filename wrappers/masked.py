@@ -6,7 +6,6 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.compiler.record import Array
 from matrio_env.encoders import Observation
 from matrio_env.wrappers.single_seat import SingleSeatEnv
 
@@ -16,11 +15,13 @@ __all__: list[str] = []
 class LegalActions(spaces.Discrete[np.int64]):
     """Samples among `legal`. Libraries' pre-checks and random warm-ups pass no mask."""
 
-    def __init__(self, legal: Array) -> None:
+    def __init__(self, legal: np.ndarray) -> None:
         super().__init__(len(legal))
         self.legal = legal
 
-    def sample(self, mask: Array | None = None, probability: Array | None = None) -> np.int64:
+    def sample(
+        self, mask: np.ndarray | None = None, probability: np.ndarray | None = None
+    ) -> np.int64:
         if mask is None and probability is None:
             mask = self.legal.astype(np.int8)
         return super().sample(mask, probability)

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core import engine
 from matrio_env.core.actions import Names
 from matrio_env.core.errors import IllegalActionError, InputError
 from matrio_env.core.state import is_legal
-from matrio_env.variant import Variant, legal_actions, refusal
+from matrio_env.games.variant import Variant, legal_actions, refusal
 
 __all__: list[str] = []
 
@@ -38,7 +37,7 @@ class Moves:
     def __len__(self) -> int:
         return len(self.picks)
 
-    def masks(self, states: Array) -> Array:
+    def masks(self, states: np.ndarray) -> np.ndarray:
         masks = np.zeros((len(states), len(self)), np.int8)
         blocks = (self._firsts.start, self._firsts.stop, self._seconds.start, self._seconds.stop)
         _write_masks(states, np.empty(1, states.dtype), blocks, self._alone_at, masks)
@@ -51,13 +50,13 @@ class Moves:
         if self.is_half_made(state):
             raise InputError("With whole moves, a position cannot start in the middle of a move.")
 
-    def refusal(self, states: Array, action: object, where: str = "") -> IllegalActionError:
+    def refusal(self, states: np.ndarray, action: object, where: str = "") -> IllegalActionError:
         """The error for a move that the mover may not make. `states` is a copy of one game."""
         legal = self.masks(states)[0].nonzero()[0].tolist()
         mover = f"player_{states[0].player}{where}"
         return refusal(self.names, action, mover, lambda move: self._reason(states, move), legal)
 
-    def _reason(self, scratch: Array, move: int) -> str:
+    def _reason(self, scratch: np.ndarray, move: int) -> str:
         game = self._variant.game
         first, second = self.picks[move].tolist()
         if first not in legal_actions(scratch[0]):
@@ -72,11 +71,11 @@ class Moves:
 
 @kernel
 def _write_masks(
-    states: Array,
-    scratch: Array,
+    states: np.ndarray,
+    scratch: np.ndarray,
     blocks: tuple[int, int, int, int],
-    alone_at: Array,
-    masks: Array,
+    alone_at: np.ndarray,
+    masks: np.ndarray,
 ) -> None:
     """Tries each legal first pick on a copy, to see which second picks follow it."""
     first_start, first_stop, second_start, second_stop = blocks

@@ -11,7 +11,6 @@ from gymnasium import spaces
 
 from matrio_env.baselines import Policy, Turns
 from matrio_env.baselines.policies.outside import OutsidePolicy
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra
 from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import select
@@ -285,7 +284,7 @@ def as_policy(trained: Algorithm | RLModule, game: str, **settings: Any) -> Poli
 
 
 class _ModulePolicy(OutsidePolicy):
-    def scores(self, turns: Turns) -> tuple[Array, None]:
+    def scores(self, turns: Turns) -> tuple[np.ndarray, None]:
         masks, module = turns.action_mask.astype(np.float32), self._network
         observed = {"observations": turns.observation, "action_mask": masks}
         device = next((each.device for each in module.parameters()), None)

@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from matrio_env.baselines.lineup import Opponents
 from matrio_env.baselines.policies.sb3 import ModelPolicy, load
 from matrio_env.baselines.policies.sb3_networks import Rescale, ScorerPolicy
-from matrio_env.compiler.record import Array
+from matrio_env.baselines.runner.lineup import Opponents
 from matrio_env.core.chance import Seeds, seeds_for
 from matrio_env.core.errors import InputError, import_extra
 from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
-from matrio_env.indices import action_array
+from matrio_env.envs.indices import action_array
 from matrio_env.wrappers.episodes import Episodes, HasEpisodes
 from matrio_env.wrappers.seat import SubEnvs
 
@@ -66,10 +65,10 @@ class SingleSeatVecEnv(HasEpisodes, vec_env.VecEnv):
         self.reset_infos = episodes.each_info()
         return episodes.observe()
 
-    def step_async(self, actions: Array) -> None:
+    def step_async(self, actions: np.ndarray) -> None:
         self._actions = action_array(actions, self.num_envs)
 
-    def step_wait(self) -> tuple[Observation, Array, Array, list[dict[str, Any]]]:
+    def step_wait(self) -> tuple[Observation, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         episodes = self._episodes
         rewards = episodes.step(self._actions).astype(np.float32)
         dones = episodes.terminated | episodes.truncated
@@ -85,15 +84,15 @@ class SingleSeatVecEnv(HasEpisodes, vec_env.VecEnv):
                 self.reset_infos[row] = fresh[index]
         return episodes.observe(), rewards, dones, infos
 
-    def action_masks(self) -> Array:
+    def action_masks(self) -> np.ndarray:
         """(num_envs, actions): the legal actions, as booleans."""
         return self._episodes.masks()
 
-    def state(self) -> Array:
+    def state(self) -> np.ndarray:
         """For a centralised critic: each env's global state, starting at the learner's seat."""
         return self._episodes.state()
 
-    def hidden(self) -> dict[str, Array]:
+    def hidden(self) -> dict[str, np.ndarray]:
         """Named blocks of what each learner cannot see: targets for a belief net."""
         return self._episodes.hidden()
 
@@ -128,7 +127,7 @@ class SingleSeatVecEnv(HasEpisodes, vec_env.VecEnv):
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
-    def get_images(self) -> list[Array | None]:
+    def get_images(self) -> list[np.ndarray | None]:
         if self.render_mode != "rgb_array":
             raise InputError('Pass render_mode="rgb_array" to get images.')
         return self.env_method("render")

@@ -6,7 +6,6 @@ from typing import Any, NoReturn
 import gymnasium
 import numpy as np
 
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError
 from matrio_env.core.game import View
 from matrio_env.drawing.rendering import render_metadata
@@ -27,18 +26,18 @@ class Seat(HasEpisodes, gymnasium.Env[Observation, Any]):
         self.observation_space = episodes.observation_space
         self.action_space = episodes.action_space
 
-    def action_masks(self) -> Array:
+    def action_masks(self) -> np.ndarray:
         """The learner's legal actions, as booleans."""
         return self._episodes.mask(self._row)
 
-    def state(self) -> Array:
+    def state(self) -> np.ndarray:
         """For a centralised critic: the global state, starting at the learner's seat."""
-        vector: Array = self._episodes.state(np.array([self._row]))[0]
+        vector: np.ndarray = self._episodes.state(np.array([self._row]))[0]
         return vector
 
-    def hidden(self) -> dict[str, Array]:
+    def hidden(self) -> dict[str, np.ndarray]:
         """Named blocks of what the learner cannot see: targets for a belief net."""
-        blocks: dict[str, Array] = select(self._episodes.hidden(np.array([self._row])), 0)
+        blocks: dict[str, np.ndarray] = select(self._episodes.hidden(np.array([self._row])), 0)
         return blocks
 
     def view(self) -> View:

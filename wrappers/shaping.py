@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.shaping import Shaping
-from matrio_env.batch import GameBatch
+from matrio_env.baselines.runner.shaping import Shaping
 from matrio_env.core.errors import InputError
 from matrio_env.core.game import Options
+from matrio_env.envs.batch import GameBatch
 from matrio_env.wrappers.base import GameWrapper
 
 __all__ = ["ShapedRewards"]
@@ -20,6 +20,8 @@ class ShapedRewards(GameWrapper):
 
     It is paid when the agent is next to move, is knocked out, or the game stops.
     """
+
+    _totals: dict[str, float]
 
     def __init__(self, env: Any, gamma: float, shaping: float = 1.0) -> None:
         super().__init__(env)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from matrio_env.baselines.lineup import Opponents
+from matrio_env.baselines.runner.lineup import Opponents
 from matrio_env.core.errors import InputError, ResetNeededError, as_integer, brief
 from matrio_env.encoders import Observation, select
 from matrio_env.formats.records import GameRecord

@@ -12,13 +12,12 @@ from gymnasium import spaces
 from matrio_env.baselines import Policy, Turns
 from matrio_env.baselines.policies.models import RecurrentState, evaluating
 from matrio_env.baselines.policies.outside import OutsidePolicy
-from matrio_env.baselines.transitions import link
-from matrio_env.batch import GameBatch
-from matrio_env.compiler.record import Array
+from matrio_env.baselines.runner.transitions import link
 from matrio_env.core.chance import Seeds
 from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra, whole_number
 from matrio_env.encoders import Observation, select
-from matrio_env.variant import MAX_ENVS
+from matrio_env.envs.batch import GameBatch
+from matrio_env.games.variant import MAX_ENVS
 from matrio_env.wrappers.all_seats import AllSeats, Visits
 from matrio_env.wrappers.episodes import seeds_from
 from matrio_env.wrappers.masked import MaskInObservation
@@ -216,7 +215,7 @@ class SelfPlayCollector(BaseCollector[CollectStats]):
             np.array(returns), np.array(lengths), len(returns), int(stored.sum())
         )
 
-    def _choose(self, shown: Batch, random: bool) -> Array:
+    def _choose(self, shown: Batch, random: bool) -> np.ndarray:
         if random:
             return np.array([self.action_space.sample(mask) for mask in shown.mask.view(np.int8)])
         asked: Any = Batch(obs=shown, info=Batch())
@@ -229,7 +228,7 @@ class SelfPlayCollector(BaseCollector[CollectStats]):
             self.policy.add_exploration_noise(actions, asked) if self.exploration_noise else actions
         )
 
-    def _settle(self, visits: Visits, picks: Batch) -> tuple[Array, Any]:
+    def _settle(self, visits: Visits, picks: Batch) -> tuple[np.ndarray, Any]:
         """Close the visited seats' last picks, and let their new ones wait."""
         seats = np.arange(len(picks)) * self._seats.num_players + visits.seat
         if self._picks is None:
@@ -285,7 +284,7 @@ class _NetworkPolicy(OutsidePolicy):
         self.memory_size = self._state.size
         super()._try_on(games)
 
-    def scores(self, turns: Turns) -> tuple[Array, None]:
+    def scores(self, turns: Turns) -> tuple[np.ndarray, None]:
         if not self._state.size:
             return self._ask(turns.observation, turns.action_mask, None)[0], None
         logits, is_fresh = np.empty(turns.action_mask.shape), self._state.is_fresh(turns.memory)
@@ -298,7 +297,9 @@ class _NetworkPolicy(OutsidePolicy):
                 turns.memory[rows] = self._state.packed(list(state.values()))
         return logits, None
 
-    def _ask(self, seen: Observation, masks: Array, state: Any) -> tuple[Array, dict[Any, Array]]:
+    def _ask(
+        self, seen: Observation, masks: np.ndarray, state: Any
+    ) -> tuple[np.ndarray, dict[Any, np.ndarray]]:
         """States are dicts, in which the key None holds one that the network keeps bare."""
         policy = self._network
         if state is not None:

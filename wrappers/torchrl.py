@@ -10,15 +10,14 @@ import numpy as np
 from gymnasium import spaces
 
 from matrio_env.baselines import Policy, Turns
-from matrio_env.baselines.lineup import Opponents
 from matrio_env.baselines.policies.models import RecurrentState
 from matrio_env.baselines.policies.outside import OutsidePolicy
-from matrio_env.baselines.transitions import link
-from matrio_env.compiler.record import Array
+from matrio_env.baselines.runner.lineup import Opponents
+from matrio_env.baselines.runner.transitions import link
 from matrio_env.core.chance import Seeds
 from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra
 from matrio_env.encoders import Observation
-from matrio_env.indices import action_array
+from matrio_env.envs.indices import action_array
 from matrio_env.wrappers.all_seats import AllSeats, Visits
 from matrio_env.wrappers.episodes import Episodes, seeds_from
 from matrio_env.wrappers.resets import seed_and_options
@@ -93,7 +92,7 @@ class _MaskedEnv(EnvBase):
         self.action_spec = _Actions(actions, (envs,))
         self.done_spec = Composite({key: _flags(envs, 1) for key in _ENDINGS}, shape=(envs,))
 
-    def _shown(self, observation: Observation, mask: Array, **more: Any) -> TensorDictBase:
+    def _shown(self, observation: Observation, mask: np.ndarray, **more: Any) -> TensorDictBase:
         entries = {"observation": observation, "action_mask": mask, **more}
         shown = TensorDict(entries, self.batch_size, self.device)
         self._legal = shown["action_mask"].clone()
@@ -103,7 +102,7 @@ class _MaskedEnv(EnvBase):
         rows = TensorDict({}, self.batch_size) if tensordict is None else tensordict
         return _act_at_random(rows, rows.get("action_mask", self._legal))
 
-    def _asked_to(self, key: str, tensordict: TensorDictBase | None) -> Array:
+    def _asked_to(self, key: str, tensordict: TensorDictBase | None) -> np.ndarray:
         """The envs that `_reset` or `_step` marks, or all of them if the key is absent."""
         where = None if tensordict is None else tensordict.get(key, None)
         return np.ones(self.batch_size, np.bool_) if where is None else _array(where).ravel()
@@ -120,12 +119,12 @@ def _random_policy(env: EnvBase, rows: TensorDictBase) -> TensorDictBase:
     return env.rand_action(rows) if legal is None else _act_at_random(rows, legal)
 
 
-def _array(tensor: torch.Tensor) -> Array:
+def _array(tensor: torch.Tensor) -> np.ndarray:
     # A collector with a device moves the env there.
     return tensor.numpy(force=True)
 
 
-def _endings(terminated: Array, truncated: Array) -> dict[str, Array]:
+def _endings(terminated: np.ndarray, truncated: np.ndarray) -> dict[str, np.ndarray]:
     """All three, since `SerialEnv` calls `_step` itself and fills in none that is missing."""
     flags = (terminated | truncated, terminated.copy(), truncated.copy())
     return {key: flag[:, None] for key, flag in zip(_ENDINGS, flags, strict=True)}
@@ -177,7 +176,7 @@ class SingleSeatEnv(_MaskedEnv):
             **_endings(episodes.terminated, episodes.truncated),
         )
 
-    def _seen(self, **outcome: Array) -> TensorDictBase:
+    def _seen(self, **outcome: np.ndarray) -> TensorDictBase:
         episodes = self._episodes
         infos = episodes.infos()
         counts = {key: infos[key] for key in _COUNTS}
@@ -231,7 +230,7 @@ class SelfPlayEnv(_MaskedEnv):
         over = self._seats.over
         return self._visited(visits, **_endings(over, np.zeros_like(over)))
 
-    def _visited(self, visits: Visits, **endings: Array) -> TensorDictBase:
+    def _visited(self, visits: Visits, **endings: np.ndarray) -> TensorDictBase:
         visit = {
             "game": self._games.copy(),
             "seat": visits.seat.copy(),
@@ -360,7 +359,7 @@ class _ActorPolicy(OutsidePolicy):
     def settings(self) -> dict[str, Any]:
         return super().settings | {"key": str(self._key)}
 
-    def scores(self, turns: Turns) -> tuple[Array, None]:
+    def scores(self, turns: Turns) -> tuple[np.ndarray, None]:
         seen = {"observation": turns.observation, "action_mask": turns.action_mask.astype(np.bool_)}
         shown = TensorDict(seen, len(turns), next(self._network.parameters()).device)
         if self.memory_size:

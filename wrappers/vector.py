@@ -9,13 +9,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
-from matrio_env.baselines.lineup import Opponents
-from matrio_env.compiler.record import Array
+from matrio_env.baselines.runner.lineup import Opponents
 from matrio_env.core.chance import Seeds
 from matrio_env.core.errors import InputError, ResetNeededError, as_integer, brief, one_of
 from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
-from matrio_env.indices import action_array
+from matrio_env.envs.indices import action_array
 from matrio_env.wrappers.episodes import Episodes, HasEpisodes, seeds_from
 from matrio_env.wrappers.seat import SubEnv, SubEnvs
 
@@ -24,7 +23,7 @@ __all__ = ["SingleSeatVectorEnv"]
 _MODES = tuple(mode.value for mode in AutoresetMode)
 
 
-class SingleSeatVectorEnv(HasEpisodes, VectorEnv[Observation, Any, Array]):
+class SingleSeatVectorEnv(HasEpisodes, VectorEnv[Observation, Any, np.ndarray]):
     """Gives what `SyncVectorEnv` gives over `SingleSeatEnv`s with the same options and seeds."""
 
     def __init__(
@@ -63,7 +62,9 @@ class SingleSeatVectorEnv(HasEpisodes, VectorEnv[Observation, Any, Array]):
         super().reset(seed=as_integer(seed))
         return self._episodes.observe(), self._infos(chosen)
 
-    def step(self, actions: ArrayLike) -> tuple[Observation, Array, Array, Array, dict[str, Any]]:
+    def step(
+        self, actions: ArrayLike
+    ) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         """Take one action in every env. If any is refused, no env moves."""
         episodes = self._episodes
         if self._never_resets and (over := episodes.terminated | episodes.truncated).any():
@@ -77,15 +78,15 @@ class SingleSeatVectorEnv(HasEpisodes, VectorEnv[Observation, Any, Array]):
         infos = self._infos(np.ones(self.num_envs, np.bool_)) | finals
         return episodes.observe(), rewards, terminated, truncated, infos
 
-    def action_masks(self) -> Array:
+    def action_masks(self) -> np.ndarray:
         """(num_envs, actions): the legal actions, as booleans."""
         return self._episodes.masks()
 
-    def state(self) -> Array:
+    def state(self) -> np.ndarray:
         """For a centralised critic: each env's global state, starting at the learner's seat."""
         return self._episodes.state()
 
-    def hidden(self) -> dict[str, Array]:
+    def hidden(self) -> dict[str, np.ndarray]:
         """Named blocks of what each learner cannot see: targets for a belief net."""
         return self._episodes.hidden()
 
@@ -132,7 +133,7 @@ class SingleSeatVectorEnv(HasEpisodes, VectorEnv[Observation, Any, Array]):
         if hasattr(self, "_episodes"):
             self._episodes.renderer.close()
 
-    def _chosen_by(self, options: object) -> Array:
+    def _chosen_by(self, options: object) -> np.ndarray:
         if not isinstance(options, Mapping) or "reset_mask" not in options:
             return np.ones(self.num_envs, np.bool_)
         mask = options["reset_mask"]
@@ -142,11 +143,11 @@ class SingleSeatVectorEnv(HasEpisodes, VectorEnv[Observation, Any, Array]):
             )
         return mask
 
-    def _infos(self, present: Array) -> dict[str, Any]:
+    def _infos(self, present: np.ndarray) -> dict[str, Any]:
         infos = self._episodes.infos()
         return infos | {f"_{key}": present.copy() for key in infos}
 
-    def _restart(self, is_over: Array) -> dict[str, Any]:
+    def _restart(self, is_over: np.ndarray) -> dict[str, Any]:
         """Start new episodes, and return the infos that describe the old ones."""
         rows = is_over.nonzero()[0]
         if not len(rows):

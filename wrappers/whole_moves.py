@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.aec import GameEnv
 from matrio_env.baselines.policies.base import Policy
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, as_integer, whole_number
 from matrio_env.core.game import Options
+from matrio_env.envs.aec import GameEnv
 from matrio_env.wrappers.base import GameWrapper
 from matrio_env.wrappers.moves import NO_PICK, Moves
 
@@ -106,11 +105,11 @@ class WholeMoves(GameWrapper):
             self._game.memories.write(*where, trial.memories.read(*where), acted=True)
         return int((self._moves.picks == (first, second)).all(axis=1).argmax())
 
-    def _mask(self) -> Array:
-        mask: Array = self._moves.masks(self._game.raw_states())[0]
+    def _mask(self) -> np.ndarray:
+        mask: np.ndarray = self._moves.masks(self._game.raw_states())[0]
         return mask
 
-    def _widened(self, picks: Array) -> Array:
+    def _widened(self, picks: np.ndarray) -> np.ndarray:
         return self._mask() if picks.any() else np.zeros(len(self._moves), np.int8)
 
     def _widen_infos(self) -> None:

@@ -9,20 +9,19 @@ import numpy as np
 
 from matrio_env.baselines.arena.intervals import Moments
 from matrio_env.baselines.arena.tally import Tally
-from matrio_env.baselines.lineup import Lineup
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.scripted import Scripted
-from matrio_env.baselines.runner import Runner
-from matrio_env.batch import GameBatch
+from matrio_env.baselines.runner.lineup import Lineup
+from matrio_env.baselines.runner.runner import Runner
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core import engine
 from matrio_env.core.chance import new_generators
 from matrio_env.core.errors import InputError
 from matrio_env.core.state import TRUNCATED
 from matrio_env.core.verbs import score
+from matrio_env.envs.batch import GameBatch
 from matrio_env.formats.records import GameRecord
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 
 _FORFEIT = -1
 _MOVES_IN_MEMORY = 2**24  # bytes; the rest go to a temporary file
@@ -33,7 +32,7 @@ class Work:
     variant: Variant
     contenders: list[Policy]  # the policy, and perhaps one to compare it with
     lineup: Lineup
-    seeds: Array
+    seeds: np.ndarray
     positions: list[Any] | None
     forfeits: bool
     keeps_records: bool
@@ -58,7 +57,7 @@ class Done:
 class Refereed(Runner):
     """A policy that fails forfeits that one game, and the failure is noted."""
 
-    def __init__(self, work: Work, contender: Policy, seats: Array, store: IO[bytes]) -> None:
+    def __init__(self, work: Work, contender: Policy, seats: np.ndarray, store: IO[bytes]) -> None:
         """`contender` plays each deal once in each of `seats`. `store` is for the moves."""
         batch = GameBatch(
             work.variant.name, len(work.seeds) * len(seats), autoreset=False, **work.variant.options
@@ -89,7 +88,7 @@ class Refereed(Runner):
                     self._note_blameless(policy, 0, error, "in a call to warm it up")
         self.play_policies()
 
-    def ask(self, policy: Policy, rows: Array) -> Array:
+    def ask(self, policy: Policy, rows: np.ndarray) -> np.ndarray:
         try:
             actions = self._answers(policy, rows)
         except Exception as error:
@@ -100,7 +99,7 @@ class Refereed(Runner):
                     self._note(policy, row, f"played illegally. {refusal}")
         return actions
 
-    def _ask_singly(self, policy: Policy, rows: Array, error: Exception) -> Array:
+    def _ask_singly(self, policy: Policy, rows: np.ndarray, error: Exception) -> np.ndarray:
         """Find the decisions that raise. Only a game whose own decision does so is forfeited."""
         if len(rows) == 1:
             self._note(policy, rows[0], _what_raised(error), _trace_of(error))
@@ -128,7 +127,7 @@ class Refereed(Runner):
         record = super().record(row, positions and positions[row // self._per_deal])
         return replace(record, players=[self.policies[each].name for each in self.seating[row]])
 
-    def outcomes(self, deals: int) -> Array:
+    def outcomes(self, deals: int) -> np.ndarray:
         """(3, deals, players): the contender's win share, reward and score."""
         outcomes = np.empty((3, deals * self._per_deal))
         self.batch.apply(_write_outcomes, self.seats, outcomes)
@@ -192,7 +191,7 @@ def _tally(runners: list[Refereed], deals: int) -> Tally:
 
 
 @kernel
-def _write_outcomes(states: Array, seats: Array, outcomes: Array) -> None:
+def _write_outcomes(states: np.ndarray, seats: np.ndarray, outcomes: np.ndarray) -> None:
     for row in range(outcomes.shape[1]):
         outcomes[0, row] = engine.win_share(states[row], seats[row])
         outcomes[1, row] = engine.payoff(states[row], seats[row])

@@ -6,8 +6,6 @@ from statistics import NormalDist
 
 import numpy as np
 
-from matrio_env.compiler.record import Array
-
 Interval = tuple[float, float]
 TAIL = 0.025
 """How often the truth may lie beyond each end of an interval."""
@@ -57,7 +55,7 @@ class Moments:
     squares: float = 0.0
 
     @classmethod
-    def of(cls, sample: Array) -> "Moments":
+    def of(cls, sample: np.ndarray) -> "Moments":
         return cls(sample.size, float(sample.sum()), float((sample**2).sum()))
 
     def __add__(self, other: "Moments") -> "Moments":

@@ -18,12 +18,12 @@ from matrio_env.baselines.arena.workers import workers
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.core.chance import MAX_SEED
 from matrio_env.core.errors import InputError, import_extra, located, one_of, whole_number
+from matrio_env.core.files import PathLike, locked, write_whole
 from matrio_env.core.game import Options
 from matrio_env.formats.documents import Format, digest, entry
 from matrio_env.formats.escaping import as_csv, printable
-from matrio_env.formats.files import PathLike, locked, write_whole
 from matrio_env.games import find_game
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 
 __all__ = ["LeagueResult", "league"]
 

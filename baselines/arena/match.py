@@ -17,20 +17,19 @@ from matrio_env.baselines.arena.duplicate import Done, Failure, Refereed, Work, 
 from matrio_env.baselines.arena.results import MatchResult, as_saved
 from matrio_env.baselines.arena.tally import Tally
 from matrio_env.baselines.arena.workers import Workers, workers
-from matrio_env.baselines.lineup import Lineup, Opponents
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.baselines.policies.scripted import Scripted, described
-from matrio_env.batch import GameBatch
-from matrio_env.compiler.record import Array
+from matrio_env.baselines.runner.lineup import Lineup, Opponents
 from matrio_env.core.chance import DEALING, MAX_SEED, derived, seed_range
 from matrio_env.core.errors import InputError, brief, located, one_of, real_number, whole_number
+from matrio_env.core.files import PathLike
 from matrio_env.core.game import Options
+from matrio_env.envs.batch import GameBatch
 from matrio_env.formats.documents import digest, portable
-from matrio_env.formats.files import PathLike
 from matrio_env.formats.records import GameRecord
-from matrio_env.formats.transcripts import load_deals
-from matrio_env.variant import Variant
+from matrio_env.formats.typed.transcripts import load_deals
+from matrio_env.games.variant import Variant
 
 __all__ = ["PolicyError", "evaluate", "record_game"]
 
@@ -123,7 +122,9 @@ class Match:
             raise self._error(runner.failure, 0)
         return runner.record(0)
 
-    def _work_on(self, seeds: Array, positions: list[Any] | None, *, keeps_records: bool) -> Work:
+    def _work_on(
+        self, seeds: np.ndarray, positions: list[Any] | None, *, keeps_records: bool
+    ) -> Work:
         players = self._contenders, self._lineup
         return Work(self._variant, *players, seeds, positions, self._forfeits, keeps_records)
 

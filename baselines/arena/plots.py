@@ -10,8 +10,8 @@ from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 
 from matrio_env.baselines.arena.ratings import Rating
+from matrio_env.core.files import replacing
 from matrio_env.formats.escaping import printable
-from matrio_env.formats.files import replacing
 
 _LONGEST_LABEL = 40
 

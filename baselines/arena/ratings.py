@@ -12,7 +12,6 @@ import numpy as np
 
 from matrio_env.baselines.arena.intervals import Interval
 from matrio_env.baselines.arena.results import MatchResult
-from matrio_env.compiler.record import Array
 
 _ELO = 400 / math.log(10)
 _RESAMPLES = 1000
@@ -39,7 +38,7 @@ def rate(names: Sequence[str], matches: Sequence[MatchResult]) -> list[Rating]:
     trials = np.array([match.effective_trials for match in matches])
     shares = np.array([match.win_rate for match in matches])
 
-    def with_prior(trials: Array, games: float) -> tuple[Array, Array]:
+    def with_prior(trials: np.ndarray, games: float) -> tuple[np.ndarray, np.ndarray]:
         return trials * shares + games * fair, trials * (1 - shares) + games * (1 - fair)
 
     wins, losses = with_prior(trials, _PRIOR_GAMES)
@@ -65,8 +64,13 @@ def rate(names: Sequence[str], matches: Sequence[MatchResult]) -> list[Rating]:
 
 
 def _likeliest(
-    first: Array, second: Array, fair: float, trials: Array, shares: Array, start: Array
-) -> Array:
+    first: np.ndarray,
+    second: np.ndarray,
+    fair: float,
+    trials: np.ndarray,
+    shares: np.ndarray,
+    start: np.ndarray,
+) -> np.ndarray:
     """Log-strengths with mean 0 for each row of `shares`, (rows, matches), by Newton's method.
 
     The model is a logistic regression whose offset is the log-odds of the fair share.
@@ -88,5 +92,5 @@ def _likeliest(
         strengths += step * np.log1p(reach) / reach
         if reach.max() < _SETTLED:
             break
-    centred: Array = strengths - strengths.mean(axis=1, keepdims=True)
+    centred: np.ndarray = strengths - strengths.mean(axis=1, keepdims=True)
     return centred

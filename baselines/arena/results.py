@@ -9,9 +9,9 @@ from matrio_env._version import VERSION
 from matrio_env.baselines.arena.intervals import TAIL, Interval, Moments
 from matrio_env.baselines.arena.tally import Tally
 from matrio_env.core.errors import InputError, brief, located
+from matrio_env.core.files import PathLike, write_whole
 from matrio_env.formats.documents import Format, as_json, entry
 from matrio_env.formats.escaping import as_csv, printable
-from matrio_env.formats.files import PathLike, write_whole
 from matrio_env.games import find_game
 
 __all__ = ["MatchResult"]

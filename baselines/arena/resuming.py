@@ -10,7 +10,7 @@ from matrio_env.baselines.arena.results import MatchResult
 from matrio_env.baselines.arena.tally import Tally
 from matrio_env.baselines.arena.workers import Workers
 from matrio_env.baselines.policies.base import is_fixed
-from matrio_env.baselines.policies.search import Search
+from matrio_env.baselines.search.policy import Search
 from matrio_env.core.errors import InputError
 from matrio_env.formats.documents import Format, digest, entry
 

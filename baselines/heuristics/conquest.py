@@ -3,10 +3,11 @@
 It collects towards a straight flush, and overthrows the strongest rival when it has one.
 """
 
+import numpy as np
+
 from matrio_env.baselines.heuristics.conquest_moves import best_count, best_move
 from matrio_env.compiler.bits import BitSet, count, lowest, members, only
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Generator
 from matrio_env.core.state import is_legal, random_action
 from matrio_env.core.verbs import heuristic_action, heuristic_weights, potential
@@ -14,7 +15,7 @@ from matrio_env.games.conquest import pieces
 from matrio_env.games.conquest import state as stages
 from matrio_env.games.conquest.board import contested
 from matrio_env.games.conquest.combat import most_sixes
-from matrio_env.games.conquest.merits import use_of
+from matrio_env.games.conquest.features.merits import use_of
 from matrio_env.games.conquest.mission import in_sets, must_draw, straights_in
 from matrio_env.games.conquest.pieces import FIGHT_CARDS, FIRST_CARD, KINGS, PASS, PLAYERS
 from matrio_env.games.conquest.state import State
@@ -62,7 +63,7 @@ def _strongest_target(state: State) -> int:
 
 
 @jit
-def _transport(state: State, generator: Generator, tally: Array | None) -> int:
+def _transport(state: State, generator: Generator, tally: np.ndarray | None) -> int:
     if state.stage == stages.DROP:
         return PASS
     if state.stage == stages.COUNT:
@@ -112,7 +113,7 @@ def _mission(state: State) -> int:
 
 
 @jit
-def _choose(state: State, generator: Generator, tally: Array | None) -> int:
+def _choose(state: State, generator: Generator, tally: np.ndarray | None) -> int:
     """Where the choice is left to chance, `tally` gets each action's weight."""
     stage, seat = state.stage, state.player
     hand, own = state.hands[seat], state.occupied[seat]
@@ -147,7 +148,7 @@ def choose(state: State, generator: Generator) -> int:
 
 
 @heuristic_weights.define(State)
-def weigh(state: State, generator: Generator, weights: Array) -> None:
+def weigh(state: State, generator: Generator, weights: np.ndarray) -> None:
     action = _choose(state, generator, weights)
     if not weights[action]:
         weights.fill(0)

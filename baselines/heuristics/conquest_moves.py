@@ -1,10 +1,11 @@
 """The transport move that Matrix Conquest's heuristic makes."""
 
+import numpy as np
+
 from matrio_env.compiler.bits import BitSet, members
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Generator, below
-from matrio_env.games.conquest.merits import WORST, arrival_merit, change_on, onward_merit
+from matrio_env.games.conquest.features.merits import WORST, arrival_merit, change_on, onward_merit
 from matrio_env.games.conquest.pieces import (
     FIRST_FROM,
     FIRST_OWNER,
@@ -26,7 +27,7 @@ def _next_pick(state: State, source: int, owner: int, destination: int) -> int:
 
 @jit
 def best_move(
-    state: State, generator: Generator, sources: BitSet, owners: BitSet, tally: Array | None
+    state: State, generator: Generator, sources: BitSet, owners: BitSet, tally: np.ndarray | None
 ) -> tuple[float, int]:
     """The merit and next pick of the best move of one agent or a whole stack among those given.
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from matrio_env.compiler.bits import BitSet, members, only
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Generator, any_member
 from matrio_env.core.verbs import heuristic_action, heuristic_weights, potential
+from matrio_env.games.letter_grid.features.worth import best_squares, keep_best, strength
 from matrio_env.games.letter_grid.pieces import (
     DECK_SIZE,
     FIRST_CARD,
@@ -32,7 +32,6 @@ from matrio_env.games.letter_grid.rules import (
     in_own_frame,
     letter_for,
 )
-from matrio_env.games.letter_grid.worth import best_squares, keep_best, strength
 
 
 @jit
@@ -61,7 +60,7 @@ def choose(state: State, generator: Generator) -> int:
 
 
 @heuristic_weights.define(State)
-def weigh(state: State, generator: Generator, weights: Array) -> None:
+def weigh(state: State, generator: Generator, weights: np.ndarray) -> None:
     first, choices = _best_actions(state)
     for choice in members(choices):
         weights[first + choice] = 1
@@ -78,7 +77,7 @@ def promise(state: State, seat: int) -> float:
     return rounds_ahead / state.rounds
 
 
-def match_values(states: Array, round_values: Array) -> Array:
+def match_values(states: np.ndarray, round_values: np.ndarray) -> np.ndarray:
     """Each mover's win reward for the match, from that of a game of this round alone."""
     rows, seats = np.arange(len(states)), states["player"]
     wins, sizes = states["wins"].astype(np.int64), states["sizes"].astype(np.int64)

@@ -6,12 +6,13 @@ Published results depend on this definition, so it never changes.
 
 import math
 
+import numpy as np
+
 from matrio_env.compiler.bits import BitSet, count, has, members, only
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Generator, any_member, below
 from matrio_env.core.verbs import heuristic_action, heuristic_weights, potential
-from matrio_env.games.matrio.leads import WORST, lead_on, lines_of
+from matrio_env.games.matrio.features.leads import WORST, lead_on, lines_of
 from matrio_env.games.matrio.pieces import (
     CARD_COUNT,
     FIRST_CARD,
@@ -24,7 +25,7 @@ from matrio_env.games.matrio.rules import State, open_trays, playable_cards
 
 
 @jit
-def _count_moves(tally: Array, cards: BitSet, tray: int, is_new_best: bool) -> None:
+def _count_moves(tally: np.ndarray, cards: BitSet, tray: int, is_new_best: bool) -> None:
     if is_new_best:
         tally.fill(0)
     for card in members(cards):
@@ -34,7 +35,7 @@ def _count_moves(tally: Array, cards: BitSet, tray: int, is_new_best: bool) -> N
 
 @jit
 def _best_moves(
-    state: State, cards: BitSet, generator: Generator, tally: Array | None
+    state: State, cards: BitSet, generator: Generator, tally: np.ndarray | None
 ) -> tuple[int, int]:
     """A uniformly random one of the best moves with any of `cards`, as (card, tray).
 
@@ -77,7 +78,7 @@ def choose(state: State, generator: Generator) -> int:
 
 
 @heuristic_weights.define(State)
-def weigh(state: State, generator: Generator, weights: Array) -> None:
+def weigh(state: State, generator: Generator, weights: np.ndarray) -> None:
     if state.picked == NO_CARD:
         _best_moves(state, playable_cards(state), generator, weights)
         weights[FIRST_TRAY:].fill(0)

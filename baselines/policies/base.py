@@ -11,18 +11,17 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from matrio_env.aec import GameEnv, game_env_in
 from matrio_env.baselines.policies.turns import Opinion, Turns
-from matrio_env.batch import GameBatch
-from matrio_env.compiler.record import Array
 from matrio_env.core.chance import checked_seed, new_generators, seed_range
 from matrio_env.core.errors import InputError, brief, one_of, whole_number
 from matrio_env.core.state import RUNNING
 from matrio_env.encoders import Encoder, Encoding
+from matrio_env.envs.aec import GameEnv, game_env_in
+from matrio_env.envs.batch import GameBatch
+from matrio_env.envs.indices import action_array
+from matrio_env.envs.memories import Key, Memories
 from matrio_env.games import find_game, registered_name
-from matrio_env.indices import action_array
-from matrio_env.memories import Key, Memories
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 
 __all__ = ["Policy", "WeighingPolicy"]
 
@@ -57,7 +56,7 @@ class Policy(ABC):
         self.name = name or type(self).__name__
         self._seed = None if seed is None else checked_seed(seed)
         self._identity = secrets.token_hex(8)
-        self._generators: Array | None = None
+        self._generators: np.ndarray | None = None
         self._encodings: dict[Variant, Encoding] = {}
 
     @property
@@ -106,7 +105,7 @@ class Policy(ABC):
         """The action for `env.agent_selection`."""
         return int(self._answer_in(env, lambda turns: action_array(self.choose(turns), 1))[0])
 
-    def act_batch(self, batch: GameBatch) -> Array:
+    def act_batch(self, batch: GameBatch) -> np.ndarray:
         """The action for the player to move in each env of `batch`, and 0 where it is done."""
         if not isinstance(batch, GameBatch):
             raise InputError(f"act_batch needs a batch from make_batch, not {brief(batch)}.")
@@ -144,7 +143,7 @@ class Policy(ABC):
         generators, rows = self._own_generators(batch.variant, len(batch)), np.zeros(1, np.int64)
         return _consult(self, question, batch, rows, generators, memories, acts=True)
 
-    def _own_generators(self, variant: Variant, envs: int) -> Array:
+    def _own_generators(self, variant: Variant, envs: int) -> np.ndarray:
         """(envs, players), from the policy's own seed."""
         check_game(self, variant.name)
         if self._generators is None or len(self._generators) < envs:
@@ -173,7 +172,7 @@ class WeighingPolicy(Policy):
     def distribution(self, turns: Turns) -> Opinion:
         """The chances, before `mode` is applied."""
 
-    def choose(self, turns: Turns) -> Array:
+    def choose(self, turns: Turns) -> np.ndarray:
         return pick(self.distribution(turns).probabilities, turns, self._mode)
 
     def weigh(self, turns: Turns) -> Opinion:
@@ -201,10 +200,10 @@ def refusing_exit(name: str) -> Iterator[None]:
         raise InputError(f"{name} called sys.exit({brief(error.code)}).") from error
 
 
-def ask(policy: Policy, batch: GameBatch, rows: Array, generators: Array) -> Array:
+def ask(policy: Policy, batch: GameBatch, rows: np.ndarray, generators: np.ndarray) -> np.ndarray:
     """The policy's actions in `rows`. If it fails, neither `generators` nor any memory changes."""
 
-    def choose(turns: Turns) -> Array:
+    def choose(turns: Turns) -> np.ndarray:
         return action_array(policy.choose(turns), len(rows))
 
     return _consult(policy, choose, batch, rows, generators, batch.memories, acts=True)
@@ -215,7 +214,9 @@ def is_fixed(policy: Policy) -> bool:
     return type(policy).__name__ in _FIXED and type(policy).__module__.startswith("matrio_env.")
 
 
-def opinion_in(policy: Policy, batch: GameBatch, rows: Array, generators: Array) -> Opinion:
+def opinion_in(
+    policy: Policy, batch: GameBatch, rows: np.ndarray, generators: np.ndarray
+) -> Opinion:
     question = partial(checked_opinion, policy)
     return _consult(policy, question, batch, rows, generators, batch.memories)
 
@@ -238,8 +239,8 @@ def _consult(
     policy: Policy,
     question: Callable[[Turns], Answer],
     batch: GameBatch,
-    rows: Array,
-    generators: Array,
+    rows: np.ndarray,
+    generators: np.ndarray,
     memories: Memories,
     *,
     acts: bool = False,
@@ -300,18 +301,18 @@ def estimated(
     return Opinion(total / drawn if is_random else said, values, exact=not is_random)
 
 
-def are_alike(one: Array, other: Array) -> bool:
+def are_alike(one: np.ndarray, other: np.ndarray) -> bool:
     """Equal but for rounding, which may differ from call to call where threads share a sum."""
     return np.array_equal(one, other) or np.allclose(one, other, atol=_ROUNDING, equal_nan=True)
 
 
-def softmax(scores: Array) -> Array:
+def softmax(scores: np.ndarray) -> np.ndarray:
     """A row of probabilities for each row of `scores`, in which -inf marks an illegal action."""
-    weights: Array = np.exp(scores - scores.max(axis=1, keepdims=True))
+    weights: np.ndarray = np.exp(scores - scores.max(axis=1, keepdims=True))
     weights /= weights.sum(axis=1, keepdims=True)
     return weights
 
 
-def pick(probabilities: Array, turns: Turns, mode: str) -> Array:
+def pick(probabilities: np.ndarray, turns: Turns, mode: str) -> np.ndarray:
     """An action from each row, by one of MODES."""
     return turns.sample(probabilities) if mode == "sample" else probabilities.argmax(axis=1)

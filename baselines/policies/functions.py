@@ -7,7 +7,6 @@ import numpy as np
 
 from matrio_env.baselines.policies.base import MODES, Policy, estimated, pick
 from matrio_env.baselines.policies.turns import Opinion, Turns
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, brief, one_of, true_or_false
 from matrio_env.encoders import Encoder, select
 
@@ -22,7 +21,7 @@ class FunctionPolicy(Policy):
 
     def __init__(
         self,
-        function: Callable[[Any, Array], Any],
+        function: Callable[[Any, np.ndarray], Any],
         game: str,
         seed: int | None = None,
         *,
@@ -47,7 +46,7 @@ class FunctionPolicy(Policy):
             "encoder": self._encoder_name,
         }
 
-    def choose(self, turns: Turns) -> Array:
+    def choose(self, turns: Turns) -> np.ndarray:
         actions, weights = self._answers(turns)
         return np.where(weights.any(axis=1), pick(weights, turns, self._mode), actions)
 
@@ -65,14 +64,14 @@ class FunctionPolicy(Policy):
         is_default = type(self).weigh is FunctionPolicy.weigh
         return self._one_answer(turns) if is_default else super()._one_opinion(turns)
 
-    def _opinion_of(self, actions: Array, weights: Array, turns: Turns) -> Opinion:
+    def _opinion_of(self, actions: np.ndarray, weights: np.ndarray, turns: Turns) -> Opinion:
         totals = weights.sum(axis=1, keepdims=True)
         if self._mode == "argmax":
             return Opinion.certain(np.where(totals[:, 0], weights.argmax(axis=1), actions), turns)
         certain = Opinion.certain(actions, turns).probabilities
         return Opinion(np.divide(weights, totals, out=certain, where=totals > 0))
 
-    def _answers(self, turns: Turns) -> tuple[Array, Array]:
+    def _answers(self, turns: Turns) -> tuple[np.ndarray, np.ndarray]:
         """Each decision's weights or, where those are all zero, its action."""
         observations, masks = turns.observation, turns.action_mask
         actions, weights = np.zeros(len(turns), np.int64), np.zeros(masks.shape)
@@ -84,7 +83,9 @@ class FunctionPolicy(Policy):
                 self._enter(answer, row, actions, weights)
         return actions, weights
 
-    def _enter(self, answer: object, rows: int | slice, actions: Array, weights: Array) -> None:
+    def _enter(
+        self, answer: object, rows: int | slice, actions: np.ndarray, weights: np.ndarray
+    ) -> None:
         try:
             given = np.asarray(answer)
         except ValueError:
@@ -100,5 +101,5 @@ class FunctionPolicy(Policy):
             )
 
 
-def _are_odds(weights: Array) -> bool:
+def _are_odds(weights: np.ndarray) -> bool:
     return bool(np.isfinite(weights).all() and (weights >= 0).all() and weights.any(axis=-1).all())

@@ -11,16 +11,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from matrio_env.baselines.network.policy import SHIPPED, NetworkPolicy, pretrained_file
+from matrio_env.baselines.network.weights import Weights
 from matrio_env.baselines.policies import sb3
 from matrio_env.baselines.policies.base import Policy, check_game, refusing_exit
 from matrio_env.baselines.policies.functions import FunctionPolicy
 from matrio_env.baselines.policies.imports import imported, is_attribute
 from matrio_env.baselines.policies.modules import ModulePolicy
-from matrio_env.baselines.policies.network import SHIPPED, NetworkPolicy, pretrained_file
 from matrio_env.baselines.policies.scripted import SCRIPTS, Scripted
-from matrio_env.baselines.policies.search import Search
 from matrio_env.baselines.policies.table import TablePolicy, check_table
-from matrio_env.baselines.policies.weights import Weights
+from matrio_env.baselines.search.policy import Search
 from matrio_env.core.errors import InputError, brief, located, unknown
 from matrio_env.core.options import read_assignment
 from matrio_env.games import find_game

@@ -12,7 +12,6 @@ from gymnasium import spaces
 
 from matrio_env.baselines.policies.base import WeighingPolicy, softmax
 from matrio_env.baselines.policies.turns import Opinion, Turns
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, brief
 from matrio_env.encoders import Encoder, Observation
 from matrio_env.formats.documents import digest
@@ -29,7 +28,7 @@ class ScoringPolicy(WeighingPolicy):
 
     def __init__(
         self,
-        score: Callable[[Observation, Array], Array] | None,
+        score: Callable[[Observation, np.ndarray], np.ndarray] | None,
         game: str,
         name: str,
         *,
@@ -49,7 +48,7 @@ class ScoringPolicy(WeighingPolicy):
             return settings
         return settings | {"weights": digest(self._weights()), "layers": digest(self._layers())}
 
-    def scores(self, turns: Turns) -> tuple[Array, Array | None]:
+    def scores(self, turns: Turns) -> tuple[np.ndarray, np.ndarray | None]:
         """(rows, actions) logits, and perhaps (rows,) values."""
         assert self._score is not None
         return self._score(turns.observation, turns.action_mask.astype(np.bool_)), None
@@ -103,17 +102,17 @@ class RecurrentState:
         self._ends = np.cumsum([1, *map(math.prod, self.shapes.values())])
         self.size = int(self._ends[-1]) if shapes else 0
 
-    def is_fresh(self, memory: Array) -> Array:
+    def is_fresh(self, memory: np.ndarray) -> np.ndarray:
         return np.asarray(memory[:, 0] == 0)
 
-    def unpacked(self, memory: Array) -> dict[Any, Array]:
+    def unpacked(self, memory: np.ndarray) -> dict[Any, np.ndarray]:
         parts = zip(self.shapes.items(), pairwise(self._ends), strict=True)
         return {
             name: memory[:, start:stop].reshape(-1, *shape).copy()
             for (name, shape), (start, stop) in parts
         }
 
-    def packed(self, parts: Sequence[Array]) -> Array:
+    def packed(self, parts: Sequence[np.ndarray]) -> np.ndarray:
         rows = len(parts[0])
         return np.hstack([np.ones((rows, 1)), *(part.reshape(rows, -1) for part in parts)])
 

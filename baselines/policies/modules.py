@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import safetensors.numpy
 
+from matrio_env.baselines.network.policy import with_true_values
+from matrio_env.baselines.network.weights import Tensors, Weights
 from matrio_env.baselines.policies.base import MAX_MEMORY_SIZE
 from matrio_env.baselines.policies.imports import imported, is_attribute
 from matrio_env.baselines.policies.models import ScoringPolicy, evaluating, shape_of
-from matrio_env.baselines.policies.network import with_true_values
 from matrio_env.baselines.policies.turns import Opinion, Turns
-from matrio_env.baselines.policies.weights import Tensors, Weights
-from matrio_env.batch import GameBatch
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, brief, import_extra, whole_number
 from matrio_env.encoders import Encoding, Observation
+from matrio_env.envs.batch import GameBatch
 from matrio_env.games import find_game
 
 if TYPE_CHECKING:
@@ -115,7 +114,7 @@ def _allowing_one_row(module: "nn.Module", rows: int) -> Iterator[None]:
             each.training = True
 
 
-def _beside(other: "Tensor", array: Array) -> "Tensor":
+def _beside(other: "Tensor", array: np.ndarray) -> "Tensor":
     import torch
 
     # A copy, since a module may change its inputs in place.
@@ -279,7 +278,7 @@ class ModulePolicy(ScoringPolicy):
         load_tensors(self._network, weights.tensors)
         self._saved, self.values_are_wins = weights, weights.values_are_wins
 
-    def scores(self, turns: Turns) -> tuple[Array, Array]:
+    def scores(self, turns: Turns) -> tuple[np.ndarray, np.ndarray]:
         import torch
 
         self._require(self._space, turns)

@@ -8,11 +8,11 @@ from gymnasium import spaces
 
 from matrio_env.baselines.policies.models import ScoringPolicy
 from matrio_env.baselines.policies.turns import Opinion, Turns
-from matrio_env.batch import GameBatch
 from matrio_env.core.chance import new_generators, seed_range
 from matrio_env.core.errors import InputError, brief
 from matrio_env.encoders import Encoder, Encoding, shared_encoding
-from matrio_env.variant import Variant
+from matrio_env.envs.batch import GameBatch
+from matrio_env.games.variant import Variant
 
 __all__: list[str] = []
 

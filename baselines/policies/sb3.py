@@ -12,7 +12,6 @@ from gymnasium.wrappers import FlattenObservation
 
 from matrio_env.baselines.policies.outside import OutsidePolicy
 from matrio_env.baselines.policies.turns import Turns
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError, brief, located
 from matrio_env.encoders import Encoder
 from matrio_env.games import find_game
@@ -58,7 +57,7 @@ class ModelPolicy(OutsidePolicy):
         # Saved leagues know a model by its weights alone, and must still resume.
         return {name: value for name, value in super().settings.items() if name != "layers"}
 
-    def scores(self, turns: Turns) -> tuple[Array, Array]:
+    def scores(self, turns: Turns) -> tuple[np.ndarray, np.ndarray]:
         """The values are the critic's, so they include any shaping and discount of training."""
         inputs = self._inputs(turns)
         logits = self._network.get_distribution(inputs).distribution.logits
@@ -76,11 +75,11 @@ class ModelPolicy(OutsidePolicy):
             seen = self._scaled(seen, None)
         return self._network.obs_to_tensor(seen)[0]
 
-    def _scaled(self, values: Array, key: str | None) -> Array:
+    def _scaled(self, values: np.ndarray, key: str | None) -> np.ndarray:
         if key not in self._scales:
             return values
         mean, deviation, limit = self._scales[key]
-        scaled: Array = np.clip((values - mean) / deviation, -limit, limit)
+        scaled: np.ndarray = np.clip((values - mean) / deviation, -limit, limit)
         return scaled.astype(np.float32)
 
 
@@ -135,7 +134,7 @@ def _refuse_observation_wrappers(envs: Any) -> None:
             )
 
 
-def _scales_of(model: Any) -> dict[str | None, tuple[Array, Array, float]]:
+def _scales_of(model: Any) -> dict[str | None, tuple[np.ndarray, np.ndarray, float]]:
     """A VecNormalize's mean, deviation and limit for each key. A copy of it cannot be pickled."""
     layers = _layers_of(getattr(model, "env", None), "venv")
     normalizers = [each for each in layers if "norm_obs" in vars(each)]

@@ -22,7 +22,7 @@ from matrio_env.baselines.policies.outside import Space, encoder_for, form_of
 from matrio_env.baselines.policies.sb3_networks import Rescale, ScorerPolicy
 from matrio_env.core.errors import InputError, brief, import_extra
 from matrio_env.encoders import Encoder, Encoding
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 
 import_extra("sb3_contrib", "sb3")
 

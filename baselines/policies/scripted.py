@@ -7,12 +7,11 @@ import numpy as np
 from matrio_env.baselines.heuristics import heuristic_action, heuristic_weights
 from matrio_env.baselines.policies.base import Policy, env_at_decision
 from matrio_env.baselines.policies.turns import Opinion, Turns
-from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import jit, kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Generator
 from matrio_env.core.errors import InputError, one_of
 from matrio_env.core.state import RUNNING, GameState, count_legal, nth_legal, random_action
+from matrio_env.envs.batch import GameBatch
 from matrio_env.games import find_game
 
 __all__ = ["Scripted"]
@@ -33,7 +32,7 @@ class Scripted(Policy):
         if self.script == HEURISTIC and not heuristic_action.is_defined(self._dtype):
             raise InputError(f"The game {game} has no heuristic. Use random or search.")
 
-    def choose(self, turns: Turns) -> Array:
+    def choose(self, turns: Turns) -> np.ndarray:
         actions = np.empty(len(turns), np.int64)
         turns.imagine(1, seed=0).apply(
             _choose_all, turns.generators.reshape(-1, 1), self.script, actions
@@ -48,7 +47,7 @@ class Scripted(Policy):
         _choose_all(inner.raw_states(), generators, self.script, actions)
         return int(actions[0])
 
-    def act_batch(self, batch: GameBatch) -> Array:
+    def act_batch(self, batch: GameBatch) -> np.ndarray:
         if not isinstance(batch, GameBatch):
             return super().act_batch(batch)
         actions = np.empty(len(batch), np.int64)
@@ -80,7 +79,9 @@ def scripted_action(state: GameState, generator: Generator, script: int) -> int:
 
 
 @kernel
-def _choose_all(states: Array, generators: Array, script: int, actions: Array) -> None:
+def _choose_all(
+    states: np.ndarray, generators: np.ndarray, script: int, actions: np.ndarray
+) -> None:
     """Each row of `generators` has one for every seat, or one for the mover."""
     for row in range(len(states)):
         state = states[row]
@@ -89,7 +90,7 @@ def _choose_all(states: Array, generators: Array, script: int, actions: Array) -
 
 
 @kernel
-def _weigh_all(states: Array, scratch: Array, weights: Array) -> None:
+def _weigh_all(states: np.ndarray, scratch: np.ndarray, weights: np.ndarray) -> None:
     for row in range(len(states)):
         heuristic_weights(states[row], scratch[0], weights[row])
 

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from matrio_env.baselines.network.weights import Weights
 from matrio_env.baselines.policies.base import WeighingPolicy
 from matrio_env.baselines.policies.turns import Opinion, Turns
-from matrio_env.baselines.policies.weights import Weights
-from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import jit, kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core.chance import derived
 from matrio_env.core.errors import InputError
+from matrio_env.core.files import PathLike
 from matrio_env.encoders import Encoding
-from matrio_env.formats.files import PathLike
+from matrio_env.envs.batch import GameBatch
 from matrio_env.games import find_game
 
 __all__ = ["TablePolicy"]
@@ -81,14 +80,14 @@ def check_table(weights: Weights, path: PathLike) -> None:
         raise InputError(f"{path} is damaged: its table is malformed.")
 
 
-def multipliers_for(size: int) -> Array:
+def multipliers_for(size: int) -> np.ndarray:
     """(2, size) fixed numbers for `key_of`. Saved tables depend on them."""
     stream = hashlib.shake_128(b"matrio-env table-1").digest(8 * size)
     return np.frombuffer(stream, "<u4").reshape(size, 2).T.astype(np.uint32, order="C")
 
 
 @jit
-def key_of(previous: np.uint64, seat: int, words: Array, multipliers: Array) -> np.uint64:
+def key_of(previous: np.uint64, seat: int, words: np.ndarray, multipliers: np.ndarray) -> np.uint64:
     """64 bits that stand for an observation, given as its raw `words`, after a `previous` key."""
     first = second = np.uint64(0)
     for index in range(len(words)):
@@ -98,14 +97,21 @@ def key_of(previous: np.uint64, seat: int, words: Array, multipliers: Array) -> 
 
 
 @kernel
-def _extend_keys(keys: Array, seats: Array, words: Array, multipliers: Array) -> None:
+def _extend_keys(
+    keys: np.ndarray, seats: np.ndarray, words: np.ndarray, multipliers: np.ndarray
+) -> None:
     for row in range(min(len(keys), len(seats), len(words))):
         keys[row] = key_of(keys[row], seats[row], words[row], multipliers)
 
 
 @kernel
 def _look_up(
-    keys: Array, starts: Array, probabilities: Array, wanted: Array, places: Array, chances: Array
+    keys: np.ndarray,
+    starts: np.ndarray,
+    probabilities: np.ndarray,
+    wanted: np.ndarray,
+    places: np.ndarray,
+    chances: np.ndarray,
 ) -> None:
     """`chances` begin as the masks. An entry has a probability for each legal action, in order."""
     for row in range(min(len(wanted), len(chances))):

@@ -7,17 +7,16 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core.chance import SEED_STRIDE, checked_seed, seed_range, uniform, weighted
 from matrio_env.core.errors import InputError, brief, whole_number
 from matrio_env.core.game import View
 from matrio_env.core.layout import Layout
-from matrio_env.decisions import Decisions
 from matrio_env.encoders import Observation
-from matrio_env.indices import action_array
-from matrio_env.variant import MAX_ENVS, Variant
+from matrio_env.encoders.decisions import Decisions
+from matrio_env.envs.batch import GameBatch
+from matrio_env.envs.indices import action_array
+from matrio_env.games.variant import MAX_ENVS, Variant
 
 __all__ = ["Opinion", "Turns"]
 
@@ -26,12 +25,14 @@ __all__ = ["Opinion", "Turns"]
 class Opinion:
     """What a policy makes of N decisions."""
 
-    probabilities: Array  # (N, actions)
-    values: Array | None = None  # (N,): the reward that the mover can expect
+    probabilities: np.ndarray  # (N, actions)
+    values: np.ndarray | None = None  # (N,): the reward that the mover can expect
     exact: bool = True  # or else the probabilities are how often each action was drawn
 
     @classmethod
-    def certain(cls, actions: ArrayLike, turns: "Turns", values: Array | None = None) -> "Opinion":
+    def certain(
+        cls, actions: ArrayLike, turns: "Turns", values: np.ndarray | None = None
+    ) -> "Opinion":
         """For a policy that would always take these actions."""
         every_action = np.arange(turns.action_mask.shape[1])
         return cls((action_array(actions, len(turns))[:, None] == every_action) * 1.0, values)
@@ -43,7 +44,7 @@ class Turns:
     It holds copies, so nothing that is done to it, or read from it later, reaches the real games.
     """
 
-    def __init__(self, games: GameBatch, generators: Array, memory: Array) -> None:
+    def __init__(self, games: GameBatch, generators: np.ndarray, memory: np.ndarray) -> None:
         """Each has a row for each decision."""
         self._games, self._generators = games, generators
         self._memory, self._memory_shape = memory, memory.shape
@@ -52,7 +53,7 @@ class Turns:
         return len(self._games)
 
     @cached_property
-    def player(self) -> Array:
+    def player(self) -> np.ndarray:
         return self._games.player
 
     @cached_property
@@ -66,7 +67,7 @@ class Turns:
         return self._games.decisions()
 
     @cached_property
-    def action_mask(self) -> Array:
+    def action_mask(self) -> np.ndarray:
         return self._games.action_masks()
 
     @property
@@ -82,7 +83,7 @@ class Turns:
         return self._games.layout
 
     @property
-    def memory(self) -> Array:
+    def memory(self) -> np.ndarray:
         """(rows, memory_size) float32 to write in: one seat's, in one game, zero at its start."""
         return self._memory.view()
 
@@ -102,7 +103,7 @@ class Turns:
         self._memory[:] = given
 
     @property
-    def generators(self) -> Array:
+    def generators(self) -> np.ndarray:
         """Each row's generator, for compiled code. `uniform` draws on the same ones."""
         return self._generators.view()
 
@@ -110,13 +111,13 @@ class Turns:
         row = whole_number("row", row, -len(self), len(self) - 1) % len(self)
         return self._games.view(row, int(self._games.raw_states([row])[0]["player"]))
 
-    def uniform(self) -> Array:
+    def uniform(self) -> np.ndarray:
         """A fresh number in [0, 1) per row, seeded so that results do not depend on batching."""
         numbers = np.empty(len(self._generators))
         _write_uniform(self._generators, numbers)
         return numbers
 
-    def sample(self, probabilities: ArrayLike) -> Array:
+    def sample(self, probabilities: ArrayLike) -> np.ndarray:
         """An action from each row, drawn with `uniform`. The rows need not sum to 1."""
         given = np.asarray(probabilities, np.float64)
         if given.ndim != 2 or len(given) != len(self):
@@ -141,7 +142,7 @@ class Turns:
         return Turns(self._games, self._generators, self._memory.copy())
 
 
-def draw_from(probabilities: Array, numbers: Array) -> Array:
+def draw_from(probabilities: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """An action from each row of `probabilities`, and never one that has none."""
     actions = np.empty(len(probabilities), np.int64)
     _draw(np.ascontiguousarray(probabilities, np.float64), numbers, actions)
@@ -149,12 +150,12 @@ def draw_from(probabilities: Array, numbers: Array) -> Array:
 
 
 @kernel
-def _draw(probabilities: Array, numbers: Array, actions: Array) -> None:
+def _draw(probabilities: np.ndarray, numbers: np.ndarray, actions: np.ndarray) -> None:
     for row in range(len(actions)):
         actions[row] = weighted(probabilities[row], numbers[row])
 
 
 @kernel
-def _write_uniform(generators: Array, numbers: Array) -> None:
+def _write_uniform(generators: np.ndarray, numbers: np.ndarray) -> None:
     for row in range(len(generators)):
         numbers[row] = uniform(generators[row])

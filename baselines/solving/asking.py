@@ -9,12 +9,11 @@ from matrio_env.baselines.policies.base import (
     is_fixed,
 )
 from matrio_env.baselines.solving.tree import NONE, Progress, Tree
-from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError
 from matrio_env.core.state import count_legal, nth_legal
-from matrio_env.variant import Variant
+from matrio_env.envs.batch import GameBatch
+from matrio_env.games.variant import Variant
 
 _ROWS_AT_ONCE = 2048
 _GAMES_TRIED = 8
@@ -52,7 +51,7 @@ def try_out(policy: Policy, variant: Variant) -> None:
             raise _is_random(policy)
 
 
-def _along_games(policy: Policy, variant: Variant) -> Array:
+def _along_games(policy: Policy, variant: Variant) -> np.ndarray:
     """The policy's probabilities in some random games, which are the same at each call."""
     batch = GameBatch(variant.name, _GAMES_REPLAYED, 0, autoreset=False, **variant.options)
     batch.reset()
@@ -63,14 +62,14 @@ def _along_games(policy: Policy, variant: Variant) -> Array:
     return np.concatenate(said)
 
 
-def strategy_of(policy: Policy, tree: Tree, progress: Progress, rows_repeated: int) -> Array:
+def strategy_of(policy: Policy, tree: Tree, progress: Progress, rows_repeated: int) -> np.ndarray:
     """Information states that the policy's own play never leads to are not asked about."""
     nodes, strategy = tree.nodes, np.ones(tree.sequences)
     by_parent = np.argsort(nodes["parent"], kind="stable")
     bounds = 1 + np.append(0, np.cumsum(np.bincount(nodes["parent"][1:], minlength=len(nodes))))
     done = 0
 
-    def visit(batch: GameBatch, here: Array) -> None:
+    def visit(batch: GameBatch, here: np.ndarray) -> None:
         nonlocal done
         _ask(policy, batch, tree, nodes.take(here), strategy, rows_repeated)
         done += len(here)
@@ -92,7 +91,12 @@ def strategy_of(policy: Policy, tree: Tree, progress: Progress, rows_repeated: i
 
 
 def _ask(
-    policy: Policy, batch: GameBatch, tree: Tree, nodes: Array, strategy: Array, rows_repeated: int
+    policy: Policy,
+    batch: GameBatch,
+    tree: Tree,
+    nodes: np.ndarray,
+    strategy: np.ndarray,
+    rows_repeated: int,
 ) -> None:
     states, has_state = tree.states.take(nodes["state"]), nodes["state"] != NONE
     is_unreached = has_state & (strategy[states["parent"]] == 0)
@@ -112,7 +116,7 @@ def _ask(
             batch.put(rows, asked)
 
 
-def _probabilities(policy: Policy, batch: GameBatch, rows_repeated: int) -> Array:
+def _probabilities(policy: Policy, batch: GameBatch, rows_repeated: int) -> np.ndarray:
     opinion = policy.repeated_opinion(batch, rows_repeated)
     if not opinion.exact:
         raise _is_random(policy)
@@ -133,14 +137,16 @@ def _shown(batch: GameBatch, row: int) -> str:
 
 
 @kernel
-def _rule_out(states: Array, strategy: Array) -> None:
+def _rule_out(states: np.ndarray, strategy: np.ndarray) -> None:
     for index in range(len(states)):
         first = states[index]["first"]
         strategy[first : first + states[index]["count"]].fill(0)
 
 
 @kernel
-def _enter(positions: Array, firsts: Array, chances: Array, strategy: Array) -> int:
+def _enter(
+    positions: np.ndarray, firsts: np.ndarray, chances: np.ndarray, strategy: np.ndarray
+) -> int:
     """Returns the first row whose chances are unsound, or -1."""
     for row in range(len(positions)):
         total = 0.0

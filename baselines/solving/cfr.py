@@ -16,10 +16,9 @@ from matrio_env.baselines.solving.sequence_form import (
 )
 from matrio_env.baselines.solving.tree import Progress, Tree, build_tree, no_progress
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import real_number, whole_number
 from matrio_env.core.game import Options
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 
 __all__ = ["Solution", "solve"]
 
@@ -111,7 +110,7 @@ class _Solver:
             write_plan(tree.states, seat, self._regrets, self._plan)
         self.iterations = turn
 
-    def strategy(self) -> Array:
+    def strategy(self) -> np.ndarray:
         strategy = np.empty(self.tree.sequences)
         _normalise(self.tree.states, self.average, strategy)
         return strategy
@@ -119,14 +118,14 @@ class _Solver:
 
 @kernel
 def _update(
-    states: Array,
+    states: np.ndarray,
     seat: int,
     kept: float,
     weight: float,
-    regrets: Array,
-    gradient: Array,
-    plan: Array,
-    average: Array,
+    regrets: np.ndarray,
+    gradient: np.ndarray,
+    plan: np.ndarray,
+    average: np.ndarray,
 ) -> None:
     """From the seat's last choices back. It leaves their gradient zeroed for the next turn."""
     for index in range(len(states) - 1, -1, -1):
@@ -148,7 +147,7 @@ def _update(
 
 
 @kernel
-def _normalise(states: Array, weights: Array, strategy: Array) -> None:
+def _normalise(states: np.ndarray, weights: np.ndarray, strategy: np.ndarray) -> None:
     for index in range(len(states)):
         first, count, total = states[index]["first"], states[index]["count"], 0.0
         for sequence in range(first, first + count):

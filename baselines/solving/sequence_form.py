@@ -8,22 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from matrio_env.baselines.network.weights import TABLE, Weights
 from matrio_env.baselines.policies.table import TablePolicy
-from matrio_env.baselines.policies.weights import TABLE, Weights
 from matrio_env.baselines.solving.tree import Tree
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 
 EVERY_SEAT = -1
 
 
-def plan_of(tree: Tree, strategy: Array) -> Array:
+def plan_of(tree: Tree, strategy: np.ndarray) -> np.ndarray:
     plan = np.ones(tree.sequences)
     write_plan(tree.states, EVERY_SEAT, strategy, plan)
     return plan
 
 
-def best_responses(tree: Tree, strategy: Array) -> tuple[Array, Array, Array]:
+def best_responses(tree: Tree, strategy: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each seat's value, each one's best response's, and the strategy of those responses."""
     plan, gradient = plan_of(tree, strategy), np.zeros(tree.sequences)
     earned = [0.0]
@@ -36,7 +35,7 @@ def best_responses(tree: Tree, strategy: Array) -> tuple[Array, Array, Array]:
     return values, gradient[: len(values)].copy(), response
 
 
-def table_of(tree: Tree, strategy: Array, about: dict[str, Any]) -> TablePolicy:
+def table_of(tree: Tree, strategy: np.ndarray, about: dict[str, Any]) -> TablePolicy:
     """The strategy as a policy, with an entry for each choice that its own play can lead to."""
     states = tree.states
     states = states[(states["count"] > 1) & (plan_of(tree, strategy)[states["parent"]] > 0)]
@@ -53,7 +52,7 @@ def table_of(tree: Tree, strategy: Array, about: dict[str, Any]) -> TablePolicy:
 
 
 @kernel
-def write_plan(states: Array, seat: int, weights: Array, plan: Array) -> None:
+def write_plan(states: np.ndarray, seat: int, weights: np.ndarray, plan: np.ndarray) -> None:
     """From `weights`, scaled at each information state. It is uniform where they are all 0."""
     for index in range(len(states)):
         state = states[index]
@@ -66,7 +65,7 @@ def write_plan(states: Array, seat: int, weights: Array, plan: Array) -> None:
                 plan[sequence] = weights[sequence] * scale + even
 
 
-def add_gradient(tree: Tree, seat: int, plan: Array, gradient: Array) -> None:
+def add_gradient(tree: Tree, seat: int, plan: np.ndarray, gradient: np.ndarray) -> None:
     # A tuple's length is known to the compiler, which makes the loop three times as fast.
     others = tuple(other for other in range(tree.variant.game.players) if other != seat)
     _add_gradient(tree.endings, tree.payoffs, seat, others, plan, gradient)
@@ -74,7 +73,12 @@ def add_gradient(tree: Tree, seat: int, plan: Array, gradient: Array) -> None:
 
 @kernel
 def _add_gradient(
-    endings: Array, payoffs: Array, seat: int, others: tuple[int, ...], plan: Array, gradient: Array
+    endings: np.ndarray,
+    payoffs: np.ndarray,
+    seat: int,
+    others: tuple[int, ...],
+    plan: np.ndarray,
+    gradient: np.ndarray,
 ) -> None:
     for ending in range(len(endings)):
         earned = np.float64(payoffs[ending, np.uint32(seat)])
@@ -84,7 +88,7 @@ def _add_gradient(
 
 
 @kernel
-def _respond(states: Array, gradient: Array, response: Array) -> None:
+def _respond(states: np.ndarray, gradient: np.ndarray, response: np.ndarray) -> None:
     """From the last choices back, so each sequence's gradient grows to all that it can earn."""
     for index in range(len(states) - 1, -1, -1):
         state = states[index]

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core.chance import DEALING, derived
 from matrio_env.core.errors import InputError
-from matrio_env.variant import Variant
+from matrio_env.envs.batch import GameBatch
+from matrio_env.games.variant import Variant
 
 MAX_ENDINGS = 150_000_000
 MAX_PICKS = 200
@@ -50,7 +49,7 @@ def has_drawn(batch: GameBatch) -> bool:
 
 
 @kernel
-def _has_drawn(states: Array) -> bool:
+def _has_drawn(states: np.ndarray) -> bool:
     for row in range(len(states)):
         if states[row].rng != derived(states[row].seed, DEALING):
             return True

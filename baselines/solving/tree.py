@@ -11,13 +11,12 @@ import numpy as np
 
 from matrio_env.baselines.policies.table import key_of, multipliers_for
 from matrio_env.baselines.solving import survey
-from matrio_env.batch import GameBatch
 from matrio_env.compiler.jit import jit, kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core import engine
 from matrio_env.core.state import RUNNING, GameState, count_legal, nth_legal
 from matrio_env.core.verbs import observe, recall
-from matrio_env.variant import Variant
+from matrio_env.envs.batch import GameBatch
+from matrio_env.games.variant import Variant
 
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, how much of it is done, and how much there is."""
@@ -55,11 +54,13 @@ def no_progress(task: str, done: int, total: int) -> None:
 @dataclass(frozen=True)
 class Tree:
     variant: Variant
-    states: Array  # of STATE
-    nodes: Array  # of NODE, depth first
+    states: np.ndarray  # of STATE
+    nodes: np.ndarray  # of NODE, depth first
     sequences: int
-    endings: Array  # (E, players): each seat's last sequence. Those that pay nothing are left out.
-    payoffs: Array  # (E, players)
+    endings: (
+        np.ndarray
+    )  # (E, players): each seat's last sequence. Those that pay nothing are left out.
+    payoffs: np.ndarray  # (E, players)
 
 
 def build_tree(variant: Variant, progress: Progress) -> Tree:
@@ -83,7 +84,7 @@ def build_tree(variant: Variant, progress: Progress) -> Tree:
     states, children, nodes = np.zeros(0, STATE), np.zeros(0, np.int32), np.zeros(0, NODE)
     endings = np.zeros((0, game.players), np.int32)
     payoffs = np.zeros((0, game.players), np.float32)
-    grown: dict[int, list[Array]] = {
+    grown: dict[int, list[np.ndarray]] = {
         _STATES: [states],
         _SEQUENCES: [children],
         _NODES: [nodes],
@@ -112,7 +113,7 @@ def build_tree(variant: Variant, progress: Progress) -> Tree:
     return Tree(variant, *used, endings[: counts[_ENDINGS]], payoffs[: counts[_ENDINGS]])
 
 
-def _make_room(array: Array, size: int) -> None:
+def _make_room(array: np.ndarray, size: int) -> None:
     """In place, since a copy of the endings would double the memory needed."""
     if len(array) < size:
         array.resize((size + size // 8, *array.shape[1:]), refcheck=False)
@@ -120,7 +121,12 @@ def _make_room(array: Array, size: int) -> None:
 
 @jit
 def _information_state(
-    position: GameState, key: np.uint64, parent: int, counts: Array, states: Array, children: Array
+    position: GameState,
+    key: np.uint64,
+    parent: int,
+    counts: np.ndarray,
+    states: np.ndarray,
+    children: np.ndarray,
 ) -> int:
     """The one with this key and parent, which is added if it is new.
 
@@ -141,7 +147,7 @@ def _information_state(
 
 
 @jit
-def _keep_path(frames: Array, depth: int, counts: Array, nodes: Array) -> None:
+def _keep_path(frames: np.ndarray, depth: int, counts: np.ndarray, nodes: np.ndarray) -> None:
     """Add the position at `depth`, whose information state is new, with the way to it."""
     for level in range(depth + 1):
         frame = frames[level]
@@ -155,19 +161,19 @@ def _keep_path(frames: Array, depth: int, counts: Array, nodes: Array) -> None:
 
 @kernel
 def _explore(
-    positions: Array,
-    frames: Array,
-    sequences: Array,
-    seen: Array,
-    words: Array,
-    multipliers: Array,
+    positions: np.ndarray,
+    frames: np.ndarray,
+    sequences: np.ndarray,
+    seen: np.ndarray,
+    words: np.ndarray,
+    multipliers: np.ndarray,
     history_from: int | None,
-    counts: Array,
-    states: Array,
-    children: Array,
-    nodes: Array,
-    endings: Array,
-    payoffs: Array,
+    counts: np.ndarray,
+    states: np.ndarray,
+    children: np.ndarray,
+    nodes: np.ndarray,
+    endings: np.ndarray,
+    payoffs: np.ndarray,
 ) -> int:
     """Go on depth first for a while. The first three arrays are the stack."""
     players, most_sequences = sequences.shape[1], counts[_SEQUENCES] + _STEPS_IN_A_CALL

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from matrio_env.baselines.transitions import link
+from matrio_env.baselines.runner.transitions import link
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 
 
 def gae(
-    seats: Array, visits: Array, values: Array, discount: float, gae_lambda: float
-) -> tuple[Array, Array, Array]:
+    seats: np.ndarray, visits: np.ndarray, values: np.ndarray, discount: float, gae_lambda: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The decisions whose outcome is known, with their advantages and value targets.
 
     `visits` are a `SeatStream`'s, in order of time. Decisions are numbered among themselves.
@@ -25,7 +24,7 @@ def gae(
 
 
 @kernel
-def _accumulate(errors: Array, goes_on: Array, decay: float) -> None:
+def _accumulate(errors: np.ndarray, goes_on: np.ndarray, decay: float) -> None:
     for index in range(len(errors) - 2, -1, -1):
         if goes_on[index]:
             errors[index] += decay * errors[index + 1]

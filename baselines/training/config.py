@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
-from matrio_env.baselines.policies.weights import OWN_ENCODERS
+from matrio_env.baselines.network.weights import OWN_ENCODERS
 from matrio_env.core.errors import InputError, brief, unknown
+from matrio_env.core.files import PathLike, read_text
 from matrio_env.core.threads import MAX_THREADS
 from matrio_env.encoders import Encoding
-from matrio_env.formats.files import PathLike, read_text
 
 _MAX_BYTES = 2**16
 Share = Annotated[float, Field(ge=0, le=1)]

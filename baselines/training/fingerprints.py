@@ -11,11 +11,11 @@ import numpy as np
 from matrio_env.baselines.policies.base import Policy, ask
 from matrio_env.baselines.policies.imports import is_attribute
 from matrio_env.baselines.policies.loading import BUILT_IN, files_of, split_spec
-from matrio_env.batch import GameBatch
 from matrio_env.core.chance import new_generators, seed_range
 from matrio_env.core.errors import InputError
+from matrio_env.envs.batch import GameBatch
 from matrio_env.formats.documents import digest
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 
 Fingerprint = dict[str, Any]
 """Digests of a policy's `files`, its `weights`, and its `actions` in fixed positions."""

@@ -11,16 +11,16 @@ from matplotlib.ticker import PercentFormatter
 from torch.utils.tensorboard import SummaryWriter
 
 from matrio_env.baselines.arena.match import evaluate
+from matrio_env.baselines.arena.run_folders import AGAINST, BEST, CHECKPOINT, EXPLOITABILITY
 from matrio_env.baselines.policies.base import Policy
-from matrio_env.baselines.run_folders import AGAINST, BEST, CHECKPOINT, EXPLOITABILITY
 from matrio_env.baselines.solving.asking import try_out
-from matrio_env.baselines.solving.response import exploitability_in
+from matrio_env.baselines.solving.best_response import exploitability_in
 from matrio_env.baselines.solving.survey import estimated_endings
 from matrio_env.baselines.solving.tree import Tree, build_tree, no_progress
 from matrio_env.baselines.training.run import Run
 from matrio_env.core.errors import InputError
+from matrio_env.core.files import replacing, write_whole
 from matrio_env.formats.escaping import as_csv, printable
-from matrio_env.formats.files import replacing, write_whole
 
 # Far from the seeds that people choose, so that their evaluations see fresh deals.
 _RATING_SEED = 2**31 - 1

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from matrio_env.baselines.arena.run_folders import POLICY
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import load_policy
 from matrio_env.baselines.policies.modules import seeded
-from matrio_env.baselines.run_folders import POLICY
 from matrio_env.baselines.training.config import as_name
 from matrio_env.baselines.training.fingerprints import Fingerprint, fingerprint
 from matrio_env.baselines.training.logs import Logs
@@ -25,7 +25,7 @@ from matrio_env.baselines.training.rollouts import Collector, Pool
 from matrio_env.baselines.training.run import Run
 from matrio_env.baselines.training.workers import Workers, joined
 from matrio_env.core.errors import InputError
-from matrio_env.formats.files import PathLike, newest
+from matrio_env.core.files import PathLike, newest
 
 _LOG = logging.getLogger("matrio_env")
 

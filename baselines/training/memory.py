@@ -11,9 +11,9 @@ from matrio_env.baselines.policies.models import evaluating
 from matrio_env.baselines.policies.modules import seeded
 from matrio_env.baselines.training.model import UsersModel
 from matrio_env.baselines.training.run import Run
-from matrio_env.batch import GameBatch
 from matrio_env.core.errors import InputError
-from matrio_env.decisions import Decisions
+from matrio_env.encoders.decisions import Decisions
+from matrio_env.envs.batch import GameBatch
 
 _GAMES, _STEPS = 4, 64
 # A decision's action, probability, value, advantage and their like.

@@ -4,20 +4,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from matrio_env.baselines.network.inference import CompiledScorer, rows_of
+from matrio_env.baselines.network.weights import Tensors, input_sizes, layer_shapes
 from matrio_env.baselines.policies import modules
-from matrio_env.baselines.policies.inference import CompiledScorer, rows_of
 from matrio_env.baselines.policies.models import evaluating
-from matrio_env.baselines.policies.weights import Tensors, input_sizes, layer_shapes
 from matrio_env.baselines.scorer import Scorer
-from matrio_env.compiler.record import Array
-from matrio_env.decisions import Decisions
 from matrio_env.encoders import Encoding
+from matrio_env.encoders.decisions import Decisions
 
 _NEVER = -1e9
-Frozen = Callable[[Decisions, Array], list[Array]]
+Frozen = Callable[[Decisions, np.ndarray], list[np.ndarray]]
 
 
 class Model(nn.Module):
@@ -25,13 +25,13 @@ class Model(nn.Module):
 
     memory_size = 0
 
-    def tensor(self, array: Array) -> Tensor:
+    def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=next(self.parameters()).device)
 
     def frozen(self) -> Frozen:
         """The same call on arrays, in evaluation mode. It holds until the weights next change."""
 
-        def call(decisions: Decisions, memory: Array) -> list[Array]:
+        def call(decisions: Decisions, memory: np.ndarray) -> list[np.ndarray]:
             with evaluating(self):
                 return [each.numpy(force=True) for each in self(decisions, self.tensor(memory))]
 
@@ -71,7 +71,7 @@ class OwnModel(Model, Scorer):
             return super().frozen()
         scorer = self._compiled()
 
-        def call(decisions: Decisions, memory: Array) -> list[Array]:
+        def call(decisions: Decisions, memory: np.ndarray) -> list[np.ndarray]:
             found = scorer.forward(decisions)
             return [found.scores, found.values, memory]
 

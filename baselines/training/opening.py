@@ -6,11 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from matrio_env.baselines.heuristics import heuristic_action
-from matrio_env.baselines.policies.modules import ModulePolicy, name_of
-from matrio_env.baselines.policies.network import SHIPPED, pretrained_file
-from matrio_env.baselines.policies.weights import Weights
-from matrio_env.baselines.run_folders import (
+from matrio_env.baselines.arena.run_folders import (
     BEST,
     BUDGET,
     CHECKPOINT,
@@ -18,16 +14,20 @@ from matrio_env.baselines.run_folders import (
     POLICY,
     seed_checkpoints,
 )
+from matrio_env.baselines.heuristics import heuristic_action
+from matrio_env.baselines.network.policy import SHIPPED, pretrained_file
+from matrio_env.baselines.network.weights import Weights
+from matrio_env.baselines.policies.modules import ModulePolicy, name_of
 from matrio_env.baselines.training.config import TrainConfig, as_flags, as_name, checked_config
 from matrio_env.baselines.training.fingerprints import names_code, of_files, of_play
 from matrio_env.baselines.training.presets import preset_for
 from matrio_env.baselines.training.run import Run
 from matrio_env.baselines.training.workers import Workers
 from matrio_env.core.errors import InputError, brief, located
+from matrio_env.core.files import locked, newest, remove_drafts
 from matrio_env.core.game import Game
-from matrio_env.formats.files import locked, newest, remove_drafts
 from matrio_env.games import find_game
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 
 FIXED_ON_RESUME = (
     # These made the saved weights.

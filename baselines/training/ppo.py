@@ -11,13 +11,12 @@ from matrio_env.baselines.training.model import Model, log_chances, log_softmax
 from matrio_env.baselines.training.rollouts import Rollout
 from matrio_env.baselines.training.run import Run
 from matrio_env.baselines.training.workers import Workers
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError
-from matrio_env.decisions import Decisions
+from matrio_env.encoders.decisions import Decisions
 
 _MEASURES = ("policy_loss", "value_loss", "entropy", "clip_share", "approx_kl")
 
-Minibatch = list[Array]
+Minibatch = list[np.ndarray]
 """Places in `Rollout.known`, step by step in time. Each step carries on the first of the last."""
 
 
@@ -85,7 +84,7 @@ def update(
     return means | {"explained_variance": float(1 - raw.var() / (rollout.targets.var() + 1e-12))}
 
 
-def _sequences(rollout: Rollout, longest: int) -> tuple[Array, Array, Array]:
+def _sequences(rollout: Rollout, longest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Places in `known` with each episode's together, and the start and length of each piece."""
     episodes, places = rollout.episodes[rollout.known], np.arange(len(rollout.known))
     if longest == 1:
@@ -97,7 +96,7 @@ def _sequences(rollout: Rollout, longest: int) -> tuple[Array, Array, Array]:
 
 
 def _minibatches(
-    order: Array, starts: Array, lengths: Array, count: int, rng: np.random.Generator
+    order: np.ndarray, starts: np.ndarray, lengths: np.ndarray, count: int, rng: np.random.Generator
 ) -> Iterator[Minibatch]:
     for pieces in np.array_split(rng.permutation(len(starts)), count):
         pieces = pieces[np.argsort(-lengths[pieces], kind="stable")]

@@ -8,13 +8,13 @@ from typing import Any
 
 from matrio_env.baselines.arena.intervals import Interval
 from matrio_env.baselines.arena.match import evaluate
+from matrio_env.baselines.network.policy import has_pretrained
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
-from matrio_env.baselines.policies.network import has_pretrained
 from matrio_env.baselines.training.loop import Progress, learn, named
 from matrio_env.baselines.training.opening import opened
 from matrio_env.baselines.training.workers import Workers
 from matrio_env.core.errors import InputError, whole_number
-from matrio_env.formats.files import PathLike
+from matrio_env.core.files import PathLike
 
 # Gentle steps, since the start is already strong.
 _FROM_PRETRAINED = {"start_from": "pretrained", "learning_rate": 7e-4, "entropy_start": 0.002}

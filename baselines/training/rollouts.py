@@ -7,21 +7,20 @@ import numpy as np
 
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.turns import draw_from
-from matrio_env.baselines.runner import CALLER, DONE, Runner
+from matrio_env.baselines.runner.runner import CALLER, DONE, Runner
+from matrio_env.baselines.runner.transitions import SeatStream
 from matrio_env.baselines.training.advantages import gae
 from matrio_env.baselines.training.config import TrainConfig
 from matrio_env.baselines.training.model import Model
-from matrio_env.baselines.transitions import SeatStream
-from matrio_env.batch import GameBatch
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError
 from matrio_env.core.verbs import potential
-from matrio_env.decisions import Decisions
 from matrio_env.encoders import Encoding
+from matrio_env.encoders.decisions import Decisions
+from matrio_env.envs.batch import GameBatch
 
 Pool = list[tuple[Policy | None, float]]
 """Each opponent and its weight. None is the learner in every seat."""
-Visited = list[tuple[Array, Array, Array]]
+Visited = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
 """Rows, their visits and their values, in order of time."""
 
 
@@ -30,14 +29,14 @@ class Rollout:
     """The learner's decisions, in order of time."""
 
     decisions: Decisions
-    actions: Array
-    log_probs: Array
-    memories: Array  # before each decision
-    episodes: Array  # a number for each seat of each game
+    actions: np.ndarray
+    log_probs: np.ndarray
+    memories: np.ndarray  # before each decision
+    episodes: np.ndarray  # a number for each seat of each game
     # The rest describe the decisions whose outcome is known.
-    known: Array
-    advantages: Array
-    targets: Array
+    known: np.ndarray
+    advantages: np.ndarray
+    targets: np.ndarray
 
 
 class Collector:
@@ -106,13 +105,13 @@ class Collector:
         actions, log_probs, memories, episodes = map(np.concatenate, zip(*columns, strict=True))
         return Rollout(Decisions.joined(parts), actions, log_probs, memories, episodes, *outcomes)
 
-    def _ask(self, decisions: Decisions, memories: Array) -> list[Array]:
+    def _ask(self, decisions: Decisions, memories: np.ndarray) -> list[np.ndarray]:
         outputs = self._frozen(decisions, memories)
         if not all(np.isfinite(each).all() for each in outputs):
             raise InputError("The network's outputs are not finite. Try a lower 'learning_rate'.")
         return outputs
 
-    def _deal(self, rows: Array) -> None:
+    def _deal(self, rows: np.ndarray) -> None:
         if len(rows):
             seating, envs = self._runner.seating, self._config.envs
             # Every env gives as many decisions, so one that keeps its opponent keeps its share.
@@ -124,7 +123,7 @@ class Collector:
             self._memories[rows] = 0
             self._game_numbers[rows] += self._config.envs
 
-    def _see_off(self, rows: Array, visited: Visited) -> None:
+    def _see_off(self, rows: np.ndarray, visited: Visited) -> None:
         """Visit each seat whose episode has ended, then the mover. A truncated one bootstraps."""
         while len(rows):
             self._stream.visit(rows)
@@ -137,6 +136,6 @@ class Collector:
             visited.append((rows, visits, values))
 
 
-def _end_to_end(arrays: Sequence[Array]) -> Array:
+def _end_to_end(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """As `np.concatenate`, which would compare the fields of every two arrays of records."""
     return np.frombuffer(b"".join(each.tobytes() for each in arrays), arrays[0].dtype)

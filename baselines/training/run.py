@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
+from matrio_env.baselines.arena.run_folders import BEST, CHECKPOINT, POLICY
+from matrio_env.baselines.network.policy import NetworkPolicy
+from matrio_env.baselines.network.weights import MAX_BYTES, Tensors, Weights
 from matrio_env.baselines.policies import modules
 from matrio_env.baselines.policies.modules import ModulePolicy, Network
-from matrio_env.baselines.policies.network import NetworkPolicy
-from matrio_env.baselines.policies.weights import MAX_BYTES, Tensors, Weights
-from matrio_env.baselines.run_folders import BEST, CHECKPOINT, POLICY
 from matrio_env.baselines.training.config import TrainConfig, checked_config
 from matrio_env.baselines.training.fingerprints import Fingerprint, of_play
 from matrio_env.baselines.training.model import Model, OwnModel, UsersModel
@@ -17,7 +17,7 @@ from matrio_env.baselines.training.optimizer import AXES, MOMENTS, is_rotated, o
 from matrio_env.core.errors import InputError
 from matrio_env.core.game import Game
 from matrio_env.encoders import Encoding
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 
 _LIVE = "live."
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from matrio_env.baselines.policies.weights import Weights, about_of
-from matrio_env.baselines.run_folders import BUDGET, CHECKPOINT, INCIDENTAL, seed_folder
+from matrio_env.baselines.arena.run_folders import BUDGET, CHECKPOINT, INCIDENTAL, seed_folder
+from matrio_env.baselines.network.weights import Weights, about_of
 from matrio_env.baselines.training.loop import Progress, named, train_one
 from matrio_env.baselines.training.opening import (
     changed_settings,
@@ -16,7 +16,7 @@ from matrio_env.baselines.training.opening import (
 )
 from matrio_env.baselines.training.workers import joined
 from matrio_env.core.errors import InputError, brief, whole_number
-from matrio_env.formats.files import PathLike, newest
+from matrio_env.core.files import PathLike, newest
 from matrio_env.games import find_game
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from matrio_env.cli import common
+from matrio_env.core.files import check_writable
 from matrio_env.formats.escaping import printable
-from matrio_env.formats.files import check_writable
 
 if TYPE_CHECKING:
     from matrio_env.baselines import BenchmarkResult, LeagueResult, MatchResult
@@ -279,7 +279,7 @@ def record(
     from matrio_env.baselines.arena.match import record_game
     from matrio_env.baselines.policies.loading import files_of
     from matrio_env.games import find_game
-    from matrio_env.viewing.story import ending
+    from matrio_env.viewing.narration import ending
 
     check_writable(out, files_of(policy, against))
     options = common.game_options(option)

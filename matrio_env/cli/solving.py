@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from matrio_env.cli import common
+from matrio_env.core.files import check_writable, write_whole
 from matrio_env.formats.escaping import as_csv
-from matrio_env.formats.files import check_writable, write_whole
 
 if TYPE_CHECKING:
     from matrio_env.baselines import Solution

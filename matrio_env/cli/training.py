@@ -103,8 +103,8 @@ def exploit(
     as_json: common.AsJson = False,
 ) -> None:
     """Find a policy's exploitability: exactly, or as a lower bound by training a responder."""
+    from matrio_env.baselines.network.weights import game_of
     from matrio_env.baselines.policies.loading import split_spec
-    from matrio_env.baselines.policies.weights import game_of
 
     source = split_spec(policy)[0]
     game = game or (game_of(source) if source.endswith(".safetensors") else "matrio")

@@ -9,7 +9,7 @@ import typer
 
 from matrio_env.cli import common
 from matrio_env.core.errors import import_extra
-from matrio_env.formats.files import check_writable
+from matrio_env.core.files import check_writable
 
 
 def replay(

@@ -1,11 +1,7 @@
-"""Subclasses of Numba's private dispatcher, which compile less and cache safely.
-
-Importing this fails if those classes have changed, and `jit` then falls back on plain `njit`.
-"""
+"""Subclasses of Numba's private dispatcher, which compile less and cache safely."""
 
 import functools
 import hashlib
-import inspect
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -17,20 +13,6 @@ from numba.core.registry import CPUDispatcher
 from matrio_env.compiler.cache import SealedCache
 from matrio_env.compiler.fingerprint import fingerprint
 from matrio_env.compiler.primitives import widened
-
-_RELIED_ON = (
-    (CPUDispatcher.__init__, "self py_func locals targetoptions"),
-    (CPUDispatcher.get_call_template, "self args kws"),
-    (CPUDispatcher.compile, "self sig"),
-    (caching.NullCache.load_overload, "self sig target_context"),
-    (caching.NullCache.save_overload, "self sig cres"),
-    (caching.CompileResultCacheImpl.rebuild, "self target_context payload"),
-    (caching.CompileResultCacheImpl.reduce, "self cres"),
-    (caching.InTreeCacheLocator.__init__, "self py_func py_file"),
-)
-for _method, _parameters in _RELIED_ON:
-    if not " ".join(inspect.signature(_method).parameters).startswith(_parameters):
-        raise ImportError(f"{_method.__qualname__} has other parameters")
 
 
 @functools.cache

@@ -5,14 +5,13 @@ that each game defines for itself. Compiled code cannot allocate: callers pass t
 """
 
 import functools
-import logging
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
 
+from matrio_env.compiler.dispatchers import Inner, Outer
 from matrio_env.compiler.primitives import primitive
 
 P = ParamSpec("P")
@@ -23,34 +22,20 @@ COMPILED = not numba.config.DISABLE_JIT
 # Without reference counts, code compiles faster and passes arrays for free.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
-try:
-    from matrio_env.compiler.dispatchers import Inner, Outer
-
-    _IS_PLAIN = False
-except (ImportError, AttributeError) as _error:
-    _IS_PLAIN = True
-    logging.getLogger("matrio_env").warning(
-        "matrio-env does not know this Numba (%s), so every process compiles afresh.", _error
-    )
-
 
 def jit(function: Function) -> Function:
     """Compile `function` into its compiled callers. Called from Python, it runs as Python."""
     if not COMPILED:
         return function
     options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
-    compiled = register_jitable(**options)(function) if _IS_PLAIN else Inner(function, options)
-    return cast(Function, compiled)
+    return cast(Function, Inner(function, options))
 
 
 def kernel(function: Function, *, nogil: bool = True) -> Function:
     """Compile `function` to be called from Python, on any thread."""
     if not COMPILED:
         return function
-    options = {**_OPTIONS, "nogil": nogil}
-    return cast(
-        Function, numba.njit(function, **options) if _IS_PLAIN else Outer(function, options)
-    )
+    return cast(Function, Outer(function, {**_OPTIONS, "nogil": nogil}))
 
 
 def atomic_kernel(function: Function) -> Function:

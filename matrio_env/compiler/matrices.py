@@ -12,7 +12,6 @@ from numba.core import cgutils, types
 
 from matrio_env.compiler.jit import atomic_kernel, kernel
 from matrio_env.compiler.primitives import has_feature, primitive, repeated
-from matrio_env.compiler.record import Array
 
 LANES = 16
 """The columns of a product come in multiples of this."""
@@ -26,7 +25,7 @@ def padded_width(columns: int) -> int:
     return width if width % 512 else width + LANES
 
 
-def empty_matrix(rows: int, columns: int) -> Array:
+def empty_matrix(rows: int, columns: int) -> np.ndarray:
     """One that starts at a cache line, since a vector that straddles two takes twice as long."""
     room = np.empty(rows * columns + LANES, np.float32)
     start = _first_aligned(room)
@@ -34,18 +33,25 @@ def empty_matrix(rows: int, columns: int) -> Array:
 
 
 @atomic_kernel
-def _first_aligned(room: Array) -> int:
+def _first_aligned(room: np.ndarray) -> int:
     return int(-np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize)
 
 
-def zeros_matrix(rows: int, columns: int) -> Array:
+def zeros_matrix(rows: int, columns: int) -> np.ndarray:
     matrix = empty_matrix(rows, columns)
     matrix.fill(0)
     return matrix
 
 
 @kernel
-def affine(out: Array, left: Array, right: Array, terms: Array, owners: Array, low: float) -> None:
+def affine(
+    out: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    terms: np.ndarray,
+    owners: np.ndarray,
+    low: float,
+) -> None:
     """Set `out` to `maximum(terms[owners] + left @ right, low)`.
 
     `terms` may be `out` itself, or have columns to spare.
@@ -66,11 +72,11 @@ def affine(out: Array, left: Array, right: Array, terms: Array, owners: Array, l
 
 
 def _tile(
-    out: Array,
-    left: Array,
-    right: Array,
-    terms: Array,
-    owners: Array,
+    out: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    terms: np.ndarray,
+    owners: np.ndarray,
     low: float,
     row: int,
     column: int,

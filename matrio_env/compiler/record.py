@@ -9,13 +9,12 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype
 from numba.core import cgutils, types
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
 from matrio_env.compiler.jit import COMPILED
 from matrio_env.compiler.packing import PackedRow, Packing, PackingType
 from matrio_env.compiler.primitives import primitive
 
-Array = NDArray[Any]
 Fields = TypeVar("Fields")
 
 
@@ -76,7 +75,7 @@ class Record:
         cls.dtype = np.dtype((np.record, np.dtype(columns, align=True)), align=True)
 
 
-def empty_records(size: int, dtype: np.dtype[Any]) -> Array:
+def empty_records(size: int, dtype: np.dtype[Any]) -> np.ndarray:
     """As `np.empty`, which would spend microseconds on going through the fields."""
     return np.frombuffer(np.empty(size * dtype.itemsize, np.uint8), dtype)
 
@@ -101,7 +100,7 @@ def _lower_wipe(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-def laid_out(row: Array, dtype: np.dtype[Any] | Packing, zeroed_from: int = 0) -> Any:
+def laid_out(row: np.ndarray, dtype: np.dtype[Any] | Packing, zeroed_from: int = 0) -> Any:
     """The start of a contiguous float32 `row`, zeroed, as a record of a layout's `dtype`.
 
     Given its `packing` instead, the row may also be int8. A caller that always writes the values
@@ -132,7 +131,7 @@ def _lower_laid_out(context: Any, builder: Any, signature: Any, args: Any) -> An
     return builder.bitcast(row.data, context.get_value_type(signature.return_type))
 
 
-def prefetch(array: Array, offset: int) -> None:
+def prefetch(array: np.ndarray, offset: int) -> None:
     """Have the processor fetch the memory so many bytes into `array`. It need not exist."""
 
 

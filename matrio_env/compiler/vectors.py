@@ -18,7 +18,6 @@ from numba.extending import lower_builtin, models, register_model
 from matrio_env.compiler.bits import BitSet, has, set_of
 from matrio_env.compiler.packing import PackedBlock
 from matrio_env.compiler.primitives import INDEX, picked, primitive, repeated
-from matrio_env.compiler.record import Array
 
 Lanes = Any
 
@@ -51,22 +50,22 @@ def places_of(values: Lanes, wanted: float) -> BitSet:
     return set_of(np.flatnonzero(values == np.float32(wanted)))
 
 
-def write(block: Array, values: Lanes, *row: int) -> None:
+def write(block: np.ndarray, values: Lanes, *row: int) -> None:
     """Fill a block, or one of its rows."""
     block[row] = values
 
 
-def write_scaled(block: Array, values: Lanes | int, factor: float, *index: int) -> None:
+def write_scaled(block: np.ndarray, values: Lanes | int, factor: float, *index: int) -> None:
     """`block[index] = values * factor`, where that is the block's scale: in `compact`, a copy."""
     block[index] = values * factor
 
 
-def write_flags(block: Array, bits: BitSet, *row: int) -> None:
+def write_flags(block: np.ndarray, bits: BitSet, *row: int) -> None:
     """`write` of `flags(block, bits)`, which in `compact` takes them all at once."""
     block[row] = flags(block, bits)
 
 
-def write_bytes(array: Array, first: int, bits: BitSet) -> None:
+def write_bytes(array: np.ndarray, first: int, bits: BitSet) -> None:
     """Spread `bits` over the 64 bytes from `first`, which must all lie within `array`."""
     array[first : first + 64] = [has(bits, number) for number in range(64)]
 

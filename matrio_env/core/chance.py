@@ -8,10 +8,10 @@ import numpy as np
 
 from matrio_env.compiler.bits import BitSet, count, nth
 from matrio_env.compiler.jit import jit, kernel
-from matrio_env.compiler.record import Array, Record, field
+from matrio_env.compiler.record import Record, field
 from matrio_env.core.errors import InputError, whole_number
 
-Seeds = int | Sequence[int] | Array | np.random.SeedSequence | None
+Seeds = int | Sequence[int] | np.ndarray | np.random.SeedSequence | None
 """For many envs: one seed for them all, or one for each."""
 
 MAX_SEED = 2**64 - 1
@@ -66,7 +66,7 @@ def uniform(generator: Generator) -> float:
 
 
 @jit
-def weighted(weights: Array, number: float) -> int:
+def weighted(weights: np.ndarray, number: float) -> int:
     """The index whose share of `weights` holds `number`, from [0, 1). -1 if all are zero."""
     total, chosen = 0.0, -1
     for weight in weights:
@@ -101,12 +101,12 @@ def checked_seed(seed: object) -> int:
     return secrets.randbits(64) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
 
 
-def seed_range(first: int, size: int, stride: int = 1) -> Array:
+def seed_range(first: int, size: int, stride: int = 1) -> np.ndarray:
     """`first`, `first` + `stride`, ..., wrapping around after the largest seed."""
     return np.arange(size, dtype=np.uint64) * np.uint64(stride) + np.uint64(first)
 
 
-def seeds_for(seed: Seeds, size: int) -> Array:
+def seeds_for(seed: Seeds, size: int) -> np.ndarray:
     """A new array with a seed for each of `size` envs. An integer is the first env's own."""
     if isinstance(seed, np.random.SeedSequence):
         return seed.generate_state(size, np.uint64)
@@ -120,7 +120,7 @@ def seeds_for(seed: Seeds, size: int) -> Array:
     return np.array([whole_number("seed", each, 0, MAX_SEED) for each in given], np.uint64)
 
 
-def new_generators(seeds: Array) -> Array:
+def new_generators(seeds: np.ndarray) -> np.ndarray:
     """A generator for each seed, for making choices."""
     generators = np.zeros(len(seeds), Generator.dtype)
     _seed_generators(generators, seeds)
@@ -128,9 +128,6 @@ def new_generators(seeds: Array) -> Array:
 
 
 @kernel
-def _seed_generators(generators: Array, seeds: Array) -> None:
+def _seed_generators(generators: np.ndarray, seeds: np.ndarray) -> None:
     for index in range(len(generators)):
         generators[index].rng = derived(seeds[index], CHOOSING)
-
-
-Dice, new_dice = Generator, new_generators  # their names in the first release

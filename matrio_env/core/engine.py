@@ -4,7 +4,7 @@ import numpy as np
 
 from matrio_env.compiler.bits import count, has, members, only
 from matrio_env.compiler.jit import atomic_kernel, jit
-from matrio_env.compiler.record import Array, wipe
+from matrio_env.compiler.record import wipe
 from matrio_env.compiler.vectors import write_bytes
 from matrio_env.core.chance import DEALING, NEXT_GAME, RESAMPLING, derived
 from matrio_env.core.state import RUNNING, TRUNCATED, GameState, finish, is_legal, still_in
@@ -109,7 +109,7 @@ def _margin(state: GameState, seat: int) -> float:
 
 
 @jit
-def write_mask(state: GameState, mask: Array) -> None:
+def write_mask(state: GameState, mask: np.ndarray) -> None:
     """The mover's legal actions, as ones among zeros."""
     if len(mask) < 64:
         for action in range(len(mask)):
@@ -129,10 +129,10 @@ def write_mask(state: GameState, mask: Array) -> None:
 
 
 @atomic_kernel
-def advance_one(states: Array, action: int) -> None:
+def advance_one(states: np.ndarray, action: int) -> None:
     advance(states[0], action)
 
 
 @atomic_kernel
-def refresh_one(states: Array) -> None:
+def refresh_one(states: np.ndarray) -> None:
     refresh_legal(states[0])

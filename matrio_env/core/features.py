@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Array
 from matrio_env.core.layout import Block, Layout
 
 # Most features lie within ±2. A lead of thousands of points, which is possible, is within this.
@@ -54,7 +55,7 @@ def squashed(value: float) -> float:
 
 
 @jit
-def write_nearness(rows: Array, size: int, merit: int, nearness: int, scale: float) -> None:
+def write_nearness(rows: np.ndarray, size: int, merit: int, nearness: int, scale: float) -> None:
     """Compare one column over `size` rows. The best get 4, and one that is `scale` behind gets 1.
 
     It is larger than other features so that a plain MLP, which sees hundreds, finds it soon.
@@ -67,7 +68,7 @@ def write_nearness(rows: Array, size: int, merit: int, nearness: int, scale: flo
 
 
 @jit
-def keep_best_of_each(actions: Array, rows: Array, size: int, merit: int) -> int:
+def keep_best_of_each(actions: np.ndarray, rows: np.ndarray, size: int, merit: int) -> int:
     """Cut each action's rows, which lie together, to the one with most merit. Returns how many."""
     kept = 0
     for index in range(size):

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from matrio_env.compiler.bits import members
-from matrio_env.compiler.record import Array
 from matrio_env.core.actions import Actions
 from matrio_env.core.features import Features
 from matrio_env.core.layout import Layout
@@ -56,12 +57,12 @@ class Game:
     max_picks: Callable[[Options], int] | None = None
     """The most picks that a game can take. None if there is no limit, or none is known."""
     position_keys: tuple[str, ...] = ()
-    stage: Callable[[Array, Options], None] = lambda states, position: None
+    stage: Callable[[np.ndarray, Options], None] = lambda states, position: None
     """Turns the freshly dealt game in `states[0]` into a position, or raises InputError."""
     writes_compact: bool = False
     """Whether the blocks declare their scales, and `observe` writes only through `packing`."""
     history: Callable[[Options], Layout] | None = None
-    lacks_history: Callable[[Array], Array] | None = None
+    lacks_history: Callable[[np.ndarray], np.ndarray] | None = None
     """For an array of states: which were staged after moves that `recall` cannot give."""
     hidden: Layout | None = None
     """The blocks that the verb `reveal` writes."""

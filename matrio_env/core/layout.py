@@ -11,7 +11,6 @@ import numpy as np
 from gymnasium import spaces
 
 from matrio_env.compiler.packing import MOST_STEPS, Packed, Packing
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import one_of
 
 
@@ -60,9 +59,9 @@ class Layout:
     blocks: tuple[Block, ...]
     size: int
     slices: Mapping[str, slice]
-    low: Array
-    high: Array
-    scale: Array
+    low: np.ndarray
+    high: np.ndarray
+    scale: np.ndarray
     """For each value of the `compact` encoder, what to multiply it by."""
     dtype: np.dtype[Any]
     packing: Packing
@@ -119,7 +118,7 @@ class Layout:
     def space(self) -> spaces.Box:
         return spaces.Box(self.low, self.high, dtype=np.float32)
 
-    def compact(self, vectors: Array) -> Array:
+    def compact(self, vectors: np.ndarray) -> np.ndarray:
         """Float32 `vectors`, as the `compact` encoder gives them."""
         steps = [block.steps_per_one for block in self.packing.blocks]
         per_one = np.repeat(steps, [block.size for block in self.blocks]).astype(np.float32)
@@ -132,7 +131,7 @@ class Layout:
         pairs = zip(self.blocks, scales, strict=True)
         return Layout(*(replace(block, scale=scale, rounded=True) for block, scale in pairs))
 
-    def split(self, vectors: Array) -> dict[str, Array]:
+    def split(self, vectors: np.ndarray) -> dict[str, np.ndarray]:
         """Views of each block of `vectors`, which may have any leading axes."""
         leading = vectors.shape[:-1]
         return {

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from matrio_env.compiler.record import Array
+import numpy as np
 
 View = dict[str, Any]
 
@@ -19,7 +19,7 @@ class Telling:
     """Those of `how_to_play` that apply to the viewer alone."""
     is_mid_move: Callable[[View], bool] = lambda view: False
     """Whether the mover has begun a move of several picks. `whole_move` says so too."""
-    aftermath: Callable[[Array, int], str] = lambda states, action: ""
+    aftermath: Callable[[np.ndarray, int], str] = lambda states, action: ""
     """(a copy of the state, action) -> what everyone then sees happen, such as dice and fights."""
     verdict: Callable[[View], str] = lambda view: ""
     """Why a game that is over ended as it did."""

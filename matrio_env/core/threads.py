@@ -18,7 +18,7 @@ def _pool(process: int) -> futures.Executor:
     return futures.ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="matrio-env")
 
 
-def share_out(loop: Callable[..., R], size: int, threads: int, *arguments: Any) -> list[R]:
+def parallel_for(loop: Callable[..., R], size: int, threads: int, *arguments: Any) -> list[R]:
     """Call `loop(start, stop, *arguments)` on `threads` slices of range(size), at once."""
     if threads == 1 or size < 2:
         return [loop(0, size, *arguments)]

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
 from matrio_env.compiler.jit import Verb
-from matrio_env.compiler.record import Array
 from matrio_env.core.chance import Generator
 from matrio_env.core.state import count_legal, nth_legal, random_action
 
@@ -33,17 +34,17 @@ def score(state: Any, seat: int) -> int:
 
 
 @Verb
-def observe(state: Any, seat: int, row: Array) -> None:
+def observe(state: Any, seat: int, row: np.ndarray) -> None:
     """Write what `seat` knows into `row`, laid out as the game's observation."""
 
 
 @Verb
-def recall(state: Any, seat: int, row: Array) -> None:
+def recall(state: Any, seat: int, row: np.ndarray) -> None:
     """Write all that `seat` has seen and done, in order. Only for games with a `history` layout."""
 
 
 @Verb
-def reveal(state: Any, seat: int, row: Array) -> None:
+def reveal(state: Any, seat: int, row: np.ndarray) -> None:
     """Write the truth of what is hidden from `seat`. Only for games with a `hidden` layout."""
 
 
@@ -61,13 +62,13 @@ def audit(state: Any) -> None:
 
 
 @Verb.optional
-def summarise(state: Any, seat: int, row: Array) -> None:
+def summarise(state: Any, seat: int, row: np.ndarray) -> None:
     """Write the `summary` of the game's `features`. By default, this is the flat observation."""
     observe(state, seat, row)
 
 
 @Verb.optional
-def describe_actions(state: Any, scratch: Array, actions: Array, rows: Array) -> int:
+def describe_actions(state: Any, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
     """Write each legal action, and a `candidate` row for it. Returns how many there are.
 
     `scratch` has room for two states. By default, a row is its action, one-hot.
@@ -80,25 +81,25 @@ def describe_actions(state: Any, scratch: Array, actions: Array, rows: Array) ->
 
 
 @Verb.optional
-def list_candidates(state: Any, scratch: Array, actions: Array, rows: Array) -> int:
+def list_candidates(state: Any, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
     """The same, but an action may get several rows: one for each whole move that it begins."""
     return describe_actions(state, scratch, actions, rows)
 
 
 @Verb.optional
-def summarise_in_detail(state: Any, seat: int, scratch: Array, row: Array) -> None:
+def summarise_in_detail(state: Any, seat: int, scratch: np.ndarray, row: np.ndarray) -> None:
     """As `summarise`, for the game's `details`."""
     summarise(state, seat, row)
 
 
 @Verb.optional
-def list_in_detail(state: Any, scratch: Array, actions: Array, rows: Array) -> int:
+def list_in_detail(state: Any, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
     """As `list_candidates`, for the game's `details`."""
     return list_candidates(state, scratch, actions, rows)
 
 
 @Verb
-def retrace(state: Any, start: Any, picks: Array) -> int:
+def retrace(state: Any, start: Any, picks: np.ndarray) -> int:
     """Set `start`, a copy of `state`, back to an earlier decision, and list the picks since.
 
     Returns how many there are, up to MOST_RETRACED. Played again, they give `state`. A pick of
@@ -114,7 +115,7 @@ def heuristic_action(state: Any, generator: Generator) -> int:
 
 
 @Verb
-def heuristic_weights(state: Any, generator: Generator, weights: Array) -> None:
+def heuristic_weights(state: Any, generator: Generator, weights: np.ndarray) -> None:
     """Add to the zeroed `weights`, in proportion to each action's chance in `heuristic_action`.
 
     Without this, the chances are estimated from many draws.

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import one_of
+from matrio_env.core.files import PathLike, replacing, write_whole
 from matrio_env.core.game import Game, View
 from matrio_env.core.scene import (
     HEIGHT,
@@ -17,7 +17,6 @@ from matrio_env.core.scene import (
 from matrio_env.drawing.art import text_scene
 from matrio_env.drawing.pixels import image_of
 from matrio_env.drawing.svg import layer_svg, svg_of
-from matrio_env.formats.files import PathLike, replacing, write_whole
 
 
 def panes_of(scene: Scene) -> list[tuple[float, ...]]:
@@ -40,7 +39,7 @@ class Picture:
     def to_image(self) -> Image.Image:
         return image_of(self._scene)
 
-    def to_array(self) -> Array:
+    def to_array(self) -> np.ndarray:
         """(height, width, 3) uint8."""
         return np.array(self.to_image())
 

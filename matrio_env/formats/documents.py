@@ -10,7 +10,7 @@ from typing import Any
 
 from matrio_env._version import VERSION
 from matrio_env.core.errors import InputError, brief
-from matrio_env.formats.files import PathLike, read_text, write_whole
+from matrio_env.core.files import PathLike, read_text, write_whole
 
 MAX_BYTES = 2**24
 MAX_NESTING = 16

@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from matrio_env.aec import GameEnv
 from matrio_env.compiler.bits import members
 from matrio_env.core.chance import MAX_SEED
 from matrio_env.core.errors import InputError, brief, keywords_of, located, one_of, whole_number
+from matrio_env.core.files import PathLike, read_text
 from matrio_env.core.state import STATUS_NAMES
 from matrio_env.core.verbs import score
+from matrio_env.envs.aec import GameEnv
 from matrio_env.formats.documents import MAX_BYTES, Format, as_json, entry, looks_rounded, rounded
-from matrio_env.formats.files import PathLike, read_text
-from matrio_env.formats.transcripts import read_typed_game
-from matrio_env.variant import Variant
+from matrio_env.formats.typed.transcripts import read_typed_game
+from matrio_env.games.variant import Variant
 
 __all__ = ["GameRecord", "load_record", "save_record"]
 

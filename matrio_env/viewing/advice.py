@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.aec import GameEnv
 from matrio_env.baselines.policies.base import Policy
+from matrio_env.envs.aec import GameEnv
 
 _ACTIONS_SHOWN = 5
 _SMALLEST_SHOWN = 0.0005

@@ -5,16 +5,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from matrio_env.aec import GameEnv
 from matrio_env.baselines.policies.base import Policy, follow
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.core.chance import checked_seed
 from matrio_env.core.errors import IllegalActionError, InputError, whole_number
 from matrio_env.core.game import Options, View
+from matrio_env.envs.aec import GameEnv
 from matrio_env.formats.records import GameRecord
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 from matrio_env.viewing.advice import advice
-from matrio_env.viewing.story import aftermath, ending, is_mid_move, opening, tell, winners_in
+from matrio_env.viewing.narration import aftermath, ending, is_mid_move, opening, tell, winners_in
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,15 @@ from PIL import Image
 
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.core.errors import InputError, one_of, whole_number
+from matrio_env.core.files import PathLike, check_writable, replacing, write_whole
 from matrio_env.core.game import Game
 from matrio_env.core.scene import Scene
 from matrio_env.drawing.pictures import Picture, scene_of
 from matrio_env.drawing.pixels import palette_for
 from matrio_env.drawing.svg import svg_of
-from matrio_env.formats.files import PathLike, check_writable, replacing, write_whole
 from matrio_env.formats.records import GameRecord
 from matrio_env.games import find_game
-from matrio_env.viewing.film import film_of
+from matrio_env.viewing.frames import film_of
 
 MAX_GIF_FRAMES = 300
 _GIF_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 600, 3000

@@ -21,9 +21,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from matrio_env.core.errors import InputError
+from matrio_env.viewing.handlers import OutOfTurn, Table, json_response
 from matrio_env.viewing.human_game import HumanGame
 from matrio_env.viewing.replay import page_part
-from matrio_env.viewing.table import OutOfTurn, Table, json_response
 
 LOOPBACK = "127.0.0.1"
 MAX_REQUEST_BYTES = 1024

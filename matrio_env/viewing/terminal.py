@@ -3,9 +3,9 @@
 import re
 import textwrap
 
-from matrio_env.aec import GameEnv
 from matrio_env.core.actions import plain
 from matrio_env.core.errors import InputError, brief
+from matrio_env.envs.aec import GameEnv
 from matrio_env.formats.escaping import printable
 from matrio_env.viewing.human_game import HumanGame
 

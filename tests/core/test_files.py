@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from matrio_env.formats.files import locked, newest, replacing, write_whole
+from matrio_env.core.files import locked, newest, replacing, write_whole
 from tests.support import run_python
 
 ROLL = "from matrio_env.core.chance import *; print(new_generators(seed_range(0, 2)))"

@@ -13,7 +13,7 @@ import pytest
 
 import matrio_env
 from matrio_env.baselines import evaluate, load_policy
-from matrio_env.baselines.policies.network import SHIPPED
+from matrio_env.baselines.network.policy import SHIPPED
 from matrio_env.wrappers import ShapedRewards, SingleSeatVectorEnv
 from matrio_env.wrappers.all_seats import AllSeats
 from tests.support import GAMES_WITH_AGENTS

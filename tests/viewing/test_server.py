@@ -11,7 +11,7 @@ from itertools import product
 import pytest
 
 from matrio_env.cli import main
-from matrio_env.games.matrio.notation import spoken
+from matrio_env.games.matrio.text.notation import spoken
 from matrio_env.viewing.human_game import HumanGame
 from tests.support import every_game, short
 from tests.viewing.support import cards_in, film_in, serving

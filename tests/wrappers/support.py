@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 
 from matrio_env.baselines import Policy
-from matrio_env.registration import gymnasium_id
+from matrio_env.envs.registration import gymnasium_id
 from tests.support import short
 
 # Seat 3's last agent is about to be attacked, and may fall before it is ever asked.

@@ -8,18 +8,17 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pyspiel
 
-from matrio_env.aec import GameEnv
 from matrio_env.baselines.solving.survey import has_drawn
-from matrio_env.batch import GameBatch
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import (
     InputError,
     brief,
     whole_number,
 )
 from matrio_env.encoders import shared_encoding
+from matrio_env.envs.aec import GameEnv
+from matrio_env.envs.batch import GameBatch
 from matrio_env.games import game_names
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 from matrio_env.wrappers.openspiel.states import Position, SpielState, Undealt, position_of
 
 __all__: list[str] = []
@@ -70,8 +69,8 @@ def _walked(variant: Variant) -> _Traits | None:
 class _Observer:
     def __init__(self, variant: Variant, recalls: bool) -> None:
         self._recalls = recalls
-        self.tensor: Array | None = None
-        self.dict: Mapping[str, Array] = {}
+        self.tensor: np.ndarray | None = None
+        self.dict: Mapping[str, np.ndarray] = {}
         if variant.game.history or not recalls:
             layout = shared_encoding("history" if recalls else "flat", variant).layout
             self.tensor = np.zeros(layout.size, np.float32)

@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 from open_spiel.python.policy import Policy as SpielPolicy
 
-from matrio_env.aec import GameEnv
 from matrio_env.baselines import Opinion, Policy, Turns, WeighingPolicy, load_policy
 from matrio_env.baselines.policies.loading import PolicyLike
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import (
     InputError,
     brief,
 )
 from matrio_env.core.options import REWARD
+from matrio_env.envs.aec import GameEnv
 from matrio_env.games import find_game
-from matrio_env.variant import Variant
+from matrio_env.games.variant import Variant
 from matrio_env.wrappers.openspiel.games import SpielGame, load_game, traits_of
 from matrio_env.wrappers.openspiel.states import Position, SpielState
 
@@ -54,14 +53,14 @@ class _Exported(SpielPolicy):
         # A network's float32 chances miss 1 by more than OpenSpiel's samplers allow.
         return dict(zip(legal, (chances / chances.sum()).tolist(), strict=True))
 
-    def _exact_probabilities(self, env: GameEnv) -> Array:
+    def _exact_probabilities(self, env: GameEnv) -> np.ndarray:
         opinion = self._policy.opinion(env)
         if not opinion.exact:
             raise InputError(
                 f"OpenSpiel needs exact probabilities, and those of {self._policy.name!r} are "
                 "random or estimated from draws. To play its moves, use policy.act(state.env())."
             )
-        probabilities: Array = opinion.probabilities[0]
+        probabilities: np.ndarray = opinion.probabilities[0]
         return probabilities
 
     def _replayed(self, state: SpielState) -> GameEnv:

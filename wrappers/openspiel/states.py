@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 import pyspiel
 
-from matrio_env.aec import GameEnv
 from matrio_env.compiler.jit import atomic_kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core import engine
 from matrio_env.core.errors import (
     IllegalActionError,
@@ -18,7 +16,8 @@ from matrio_env.core.errors import (
 )
 from matrio_env.core.state import RUNNING, count_legal, nth_legal
 from matrio_env.encoders import shared_encoding
-from matrio_env.variant import Variant
+from matrio_env.envs.aec import GameEnv
+from matrio_env.games.variant import Variant
 
 __all__: list[str] = []
 
@@ -44,7 +43,7 @@ class Position:
     def __init__(
         self,
         variant: Variant,
-        states: Array,
+        states: np.ndarray,
         base: Callable[[], GameEnv],
         since: tuple[int, ...] = (),
     ) -> None:
@@ -84,9 +83,9 @@ class Position:
         game, state = self.variant.game, self.variant.states_from(self._record)[0]
         return game.as_text(game.view(state, None if seat is None else self.checked(seat)))
 
-    def tensor(self, encoder: str, seat: int) -> Array:
+    def tensor(self, encoder: str, seat: int) -> np.ndarray:
         states, seats = self.variant.states_from(self._record), np.array([self.checked(seat)])
-        row: Array = shared_encoding(encoder, self.variant).of(states, seats, _ONLY_ROW)[0]
+        row: np.ndarray = shared_encoding(encoder, self.variant).of(states, seats, _ONLY_ROW)[0]
         return row
 
     def digest(self, encoder: str, seat: int, past: bytes = b"") -> str:
@@ -220,7 +219,7 @@ def _restored_state(game: Any, text: str) -> Any:
 
 
 @atomic_kernel
-def _read(states: Array, legal: Array, paid: Array) -> tuple[int, int]:
+def _read(states: np.ndarray, legal: np.ndarray, paid: np.ndarray) -> tuple[int, int]:
     """The mover, and how many of `legal` it wrote. It writes `paid` only once the game is over."""
     state = states[0]
     if state.status != RUNNING:

@@ -6,7 +6,7 @@ import numpy as np
 
 from matrio_env.compiler.bits import count, has, members, only
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Array, laid_out
+from matrio_env.compiler.record import laid_out
 from matrio_env.compiler.vectors import lanes, write, write_flags, write_scaled
 from matrio_env.core import verbs
 from matrio_env.core.layout import Block, Layout
@@ -149,7 +149,7 @@ _ALWAYS_WRITTEN = OBSERVATION.slices["source"].start
 
 
 @verbs.observe.define(State)
-def observe(state: State, seat: int, row: Array) -> None:
+def observe(state: State, seat: int, row: np.ndarray) -> None:
     out = laid_out(row, _OBSERVATION, _ALWAYS_WRITTEN)
     _write_players(state, seat, out)
     _write_cards(state, seat, out)
@@ -278,7 +278,7 @@ def _chance_on(state: State, seat: int, square: int, joining: int) -> Any:
 
 
 @verbs.reveal.define(State)
-def reveal(state: State, seat: int, row: Array) -> None:
+def reveal(state: State, seat: int, row: np.ndarray) -> None:
     out = laid_out(row, _HIDDEN)
     for offset in range(1, PLAYERS):
         hand = state.hands[(seat + offset) % PLAYERS]

@@ -3,20 +3,15 @@
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import Option, flag, number
 from matrio_env.games.conquest import (
-    details,
-    drawing,
     encoding,
-    features,
-    guidance,
     invariants,  # noqa: F401  (it defines a verb)
     knowledge,  # noqa: F401
-    narration,
-    notation,
-    refusals,
     staging,
 )
+from matrio_env.games.conquest.features import candidates, details
 from matrio_env.games.conquest.pieces import ACTIONS, FACTIONS, PLAYERS, TOKENS
 from matrio_env.games.conquest.state import AT_RANDOM, UNPICKED, State
+from matrio_env.games.conquest.text import drawing, guidance, narration, notation, refusals
 
 _UNSET = {"pick": UNPICKED, "random": AT_RANDOM}
 MAX_CYCLES = 100_000
@@ -74,7 +69,7 @@ GAME = Game(
     position_keys=staging.POSITION_KEYS,
     stage=staging.stage,
     hidden=encoding.HIDDEN,
-    features=features.FEATURES,
+    features=candidates.FEATURES,
     details=details.DETAILS,
     unseen="deck",
 )

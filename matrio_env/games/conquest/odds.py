@@ -4,19 +4,18 @@ import numpy as np
 
 from matrio_env.compiler.bits import BitSet, count, members, only
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Array
 from matrio_env.games.conquest.pieces import PLAYERS, RANK_COUNT, STRAIGHTS, STRAIGHTS_WITH, TOKENS
 from matrio_env.games.conquest.state import State
 
 
-def _win_chances() -> Array:
+def _win_chances() -> np.ndarray:
     sixes = np.zeros((TOKENS + 1, 2 * TOKENS + 1))
     sixes[0, 0] = 1
     for agents in range(TOKENS):
         sixes[agents + 1] = np.convolve(sixes[agents], [25 / 36, 10 / 36, 1 / 36])[:-2]
     fewer = np.cumsum(sixes, axis=1) - sixes
     beats = np.einsum("as,bs->ab", sixes, fewer)
-    chances: Array = beats / np.maximum(beats + beats.T, 1e-9)
+    chances: np.ndarray = beats / np.maximum(beats + beats.T, 1e-9)
     return chances.astype(np.float32)
 
 

@@ -3,9 +3,11 @@
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from matrio_env.compiler.bits import count, has, lowest, members, only, set_of
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array, Ints
+from matrio_env.compiler.record import Ints
 from matrio_env.core.errors import InputError, brief, one_of, whole_number
 from matrio_env.core.game import Options
 from matrio_env.core.positions import (
@@ -63,7 +65,7 @@ def read_factions(value: object) -> list[int]:
     return factions
 
 
-def stage(states: Array, position: Options) -> None:
+def stage(states: np.ndarray, position: Options) -> None:
     state: State = states[0]
     if "factions" in position:
         _fill(state.factions, read_factions(position["factions"]))
@@ -135,7 +137,7 @@ def _set_turn(state: State, position: Options) -> None:
     state.cycles = whole_number("round", position.get("round", 1), 1, int(state.max_cycles)) - 1
 
 
-def _set_phase(states: Array, position: Options) -> None:
+def _set_phase(states: np.ndarray, position: Options) -> None:
     state: State = states[0]
     phase = one_of("phase", position.get("phase", "recruit"), _FIRST_STAGES)
     state.stage = _FIRST_STAGES[phase]
@@ -196,5 +198,5 @@ def _check_fight(state: State) -> None:
 
 
 @kernel
-def _go_to_decision(states: Array) -> None:
+def _go_to_decision(states: np.ndarray) -> None:
     go_to_decision(states[0])

@@ -6,7 +6,7 @@ import numpy as np
 
 from matrio_env.compiler.bits import count, members
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Array, laid_out
+from matrio_env.compiler.record import laid_out
 from matrio_env.compiler.vectors import flags, lanes, write, write_flags, write_scaled
 from matrio_env.core import verbs
 from matrio_env.core.game import Options
@@ -130,7 +130,7 @@ def history(options: Options) -> Layout:
 
 
 @verbs.observe.define(State)
-def observe(state: State, seat: int, row: Array) -> None:
+def observe(state: State, seat: int, row: np.ndarray) -> None:
     out = laid_out(row, _OBSERVATION, _ALWAYS_WRITTEN)
     other, role = 1 - seat, role_of(seat, state.this_round)
     write(out.reserve, lanes(state.reserve, seat))
@@ -188,7 +188,7 @@ def _write_board(state: State, seat: int, role: int, labelling: int, out: Any) -
 
 
 @jit
-def _write_face(face: Array, card: int) -> None:
+def _write_face(face: np.ndarray, card: int) -> None:
     face[0] = NUMBER[card] * PER_NUMBER
     for letter in range(3):
         face[1 + letter] = BEARS[card, letter]
@@ -202,7 +202,7 @@ def _start_of(state: State, block: int, round_index: int) -> int:
 
 
 @verbs.recall.define(State)
-def recall(state: State, seat: int, row: Array) -> None:
+def recall(state: State, seat: int, row: np.ndarray) -> None:
     row.fill(0)
     for index in range(state.this_round + 1):
         deck = row[_start_of(state, _DECK, index) :]
@@ -229,7 +229,7 @@ def recall(state: State, seat: int, row: Array) -> None:
 
 
 @verbs.reveal.define(State)
-def reveal(state: State, seat: int, row: Array) -> None:
+def reveal(state: State, seat: int, row: np.ndarray) -> None:
     out, other = laid_out(row, _HIDDEN), 1 - seat
     write(out.their_reserve, lanes(state.reserve, other))
     for place in members(state.unplayed[other]):

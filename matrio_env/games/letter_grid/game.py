@@ -7,16 +7,11 @@ from matrio_env.core.game import Game, Options
 from matrio_env.core.options import choice, number
 from matrio_env.core.state import NOBODY
 from matrio_env.games.letter_grid import (
-    details,
-    drawing,
     encoding,
-    features,
     invariants,  # noqa: F401  (it defines a verb)
-    narration,
-    notation,
-    small_features,
     staging,
 )
+from matrio_env.games.letter_grid.features import candidates, details
 from matrio_env.games.letter_grid.pieces import (
     ACTIONS,
     CHALLENGED,
@@ -28,6 +23,7 @@ from matrio_env.games.letter_grid.pieces import (
     SQUARE_COUNT,
 )
 from matrio_env.games.letter_grid.rules import State
+from matrio_env.games.letter_grid.text import drawing, narration, notation
 
 _FIRST_ROLES = {"random": NOBODY, "challenger": CHALLENGER, "challenged": CHALLENGED}
 
@@ -49,7 +45,7 @@ GAME = Game(
     observation=encoding.OBSERVATION,
     history=encoding.history,
     hidden=encoding.HIDDEN,
-    features=features.FEATURES,
+    features=candidates.FEATURES,
     details=details.DETAILS,
     describe=notation.describe,
     as_text=notation.as_text,
@@ -85,7 +81,7 @@ def _small_game(size: str, cards: int) -> Game:
         name=f"letter_grid_{size}",
         title=title,
         summary=f"Letter Grid's bluff with {cards} open cards each and no chance, to solve exactly",
-        features=small_features.FEATURES,
+        features=small.FEATURES,
         details=None,
         as_text=notation.small_as_text,
         draw=partial(drawing.draw_small, title),

@@ -1,8 +1,9 @@
 """Redrawing what one Letter Grid player cannot know of the other, and retracing a round."""
 
+import numpy as np
+
 from matrio_env.compiler.bits import members, only
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import Array
 from matrio_env.core import verbs
 from matrio_env.core.chance import any_member, below
 from matrio_env.core.state import NOBODY
@@ -130,7 +131,7 @@ def _nth_in_reserve(state: State, owner: int, position: int) -> int:
 
 
 @verbs.retrace.define(State)
-def retrace(state: State, start: State, picks: Array) -> int:
+def retrace(state: State, start: State, picks: np.ndarray) -> int:
     if state.phase != PICK_CARD and state.phase != PICK_SQUARE:
         return 0
     index, size = state.this_round, 0

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from matrio_env.compiler.record import Array
+import numpy as np
+
 from matrio_env.core import engine
 from matrio_env.core.errors import InputError, as_integer, brief, whole_number
 from matrio_env.core.game import Options
 from matrio_env.core.positions import read_hands, read_list, read_seat
 from matrio_env.core.state import NOBODY, is_legal
-from matrio_env.games.letter_grid.notation import why_illegal
 from matrio_env.games.letter_grid.pieces import (
     CARDS,
     DECK_SIZE,
@@ -30,12 +30,13 @@ from matrio_env.games.letter_grid.rules import (
     set_starter,
     stock,
 )
+from matrio_env.games.letter_grid.text.notation import why_illegal
 
 ROUND_KEYS = ("labels", "starter", "board", "picked")
 POSITION_KEYS = ("inventories", "decks", *ROUND_KEYS, "round")
 
 
-def stage(states: Array, position: Options) -> None:
+def stage(states: np.ndarray, position: Options) -> None:
     state: State = states[0]
     # A view of a later round has the same keys, but other roles and knowledge.
     if as_integer(position.get("round", 1)) != 1:
@@ -59,7 +60,7 @@ def stage(states: Array, position: Options) -> None:
     stage_round(states, position)
 
 
-def stage_round(states: Array, position: Options) -> None:
+def stage_round(states: np.ndarray, position: Options) -> None:
     """From full decks on."""
     state: State = states[0]
     for seat, labels in enumerate(read_list("labels", position.get("labels", [None] * 2), PLAYERS)):
@@ -113,7 +114,7 @@ def _read_starter(state: State, starter: object, counts: list[int]) -> int:
     return seat
 
 
-def _fill_board(states: Array, position: Options) -> None:
+def _fill_board(states: np.ndarray, position: Options) -> None:
     state: State = states[0]
     placed = _read_board(position.get("board", [[None] * 3] * 3))
     counts, starter = [len(own) for own in placed], position.get("starter")
@@ -138,7 +139,7 @@ def _fill_board(states: Array, position: Options) -> None:
         _take(states, FIRST_SQUARE + seen_at, "board")
 
 
-def _take(states: Array, action: int, source: str) -> None:
+def _take(states: np.ndarray, action: int, source: str) -> None:
     if not is_legal(states[0], action):
         raise InputError(f"In {source}: {why_illegal(states[0], action)}.")
     engine.advance_one(states, action)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from matrio_env.compiler.bits import count, has, members
-from matrio_env.compiler.record import Array, laid_out
+from matrio_env.compiler.record import laid_out
 from matrio_env.compiler.vectors import flags, lanes, write, write_flags, write_scaled
 from matrio_env.core import verbs
 from matrio_env.core.layout import Block, Layout
@@ -104,7 +104,7 @@ _ALWAYS_WRITTEN = OBSERVATION.slices["picked"].start
 
 
 @verbs.observe.define(State)
-def observe(state: State, seat: int, row: Array) -> None:
+def observe(state: State, seat: int, row: np.ndarray) -> None:
     out = laid_out(row, _OBSERVATION, _ALWAYS_WRITTEN)
     write_flags(out.hand, hand_of(state, seat))
     write_flags(out.seen, state.seen)
@@ -147,12 +147,12 @@ def observe(state: State, seat: int, row: Array) -> None:
             out.claims[crossing, tray] = has(completed, CROSSING_CELL[tray, crossing])
 
 
-def lacks_history(states: Array) -> Array:
+def lacks_history(states: np.ndarray) -> np.ndarray:
     return np.asarray(np.bitwise_count(states["seen"]) > states["moves"])
 
 
 @verbs.recall.define(State)
-def recall(state: State, seat: int, row: Array) -> None:
+def recall(state: State, seat: int, row: np.ndarray) -> None:
     out = laid_out(row, _HISTORY)
     for move in range(state.moves):
         card = state.move_cards[move]
@@ -164,7 +164,7 @@ def recall(state: State, seat: int, row: Array) -> None:
 
 
 @verbs.reveal.define(State)
-def reveal(state: State, seat: int, row: Array) -> None:
+def reveal(state: State, seat: int, row: np.ndarray) -> None:
     hands = laid_out(row, _HIDDEN).their_hands
     for offset in range(1, PLAYERS):
         write_flags(hands, state.hands[(seat + offset) % PLAYERS], offset - 1)

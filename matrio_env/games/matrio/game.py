@@ -3,18 +3,15 @@
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import flag
 from matrio_env.games.matrio import (
-    details,
-    drawing,
     encoding,
-    features,
     invariants,  # noqa: F401  (it defines a verb)
     knowledge,  # noqa: F401
-    narration,
-    notation,
     staging,
 )
+from matrio_env.games.matrio.features import candidates, details
 from matrio_env.games.matrio.pieces import ACTIONS, CARD_COUNT, PLAYERS
 from matrio_env.games.matrio.rules import State
+from matrio_env.games.matrio.text import drawing, narration, notation
 
 
 def _configure(state: State, options: Options) -> None:
@@ -33,7 +30,7 @@ GAME = Game(
     history=lambda options: encoding.HISTORY,
     lacks_history=encoding.lacks_history,
     hidden=encoding.HIDDEN,
-    features=features.FEATURES,
+    features=candidates.FEATURES,
     details=details.DETAILS,
     describe=notation.describe,
     as_text=notation.as_text,

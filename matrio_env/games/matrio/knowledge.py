@@ -1,7 +1,9 @@
 """Redrawing the hands that one MatriO player cannot see, and retracing the game."""
 
+import numpy as np
+
 from matrio_env.compiler.bits import count, only
-from matrio_env.compiler.record import Array, wipe
+from matrio_env.compiler.record import wipe
 from matrio_env.core import verbs
 from matrio_env.core.chance import any_member, some_members
 from matrio_env.core.state import NOBODY
@@ -33,7 +35,7 @@ def resample(state: State, seat: int) -> None:
 
 
 @verbs.retrace.define(State)
-def retrace(state: State, start: State, picks: Array) -> int:
+def retrace(state: State, start: State, picks: np.ndarray) -> int:
     if not state.moves:
         return 0
     wipe(start)

@@ -2,9 +2,10 @@
 
 from itertools import chain
 
+import numpy as np
+
 from matrio_env.compiler.bits import BitSet, count, has, members, set_of
 from matrio_env.compiler.jit import kernel
-from matrio_env.compiler.record import Array
 from matrio_env.core.errors import InputError
 from matrio_env.core.game import Options
 from matrio_env.core.positions import (
@@ -33,7 +34,7 @@ from matrio_env.games.matrio.rules import State, claim, hand_of, playable_cards,
 POSITION_KEYS = ("hands", "trays", "owners", "discarded", "to_move", "starter", "picked")
 
 
-def stage(states: Array, position: Options) -> None:
+def stage(states: np.ndarray, position: Options) -> None:
     state: State = states[0]
     if "hands" not in position:
         raise InputError("A MatriO position needs 'hands': four lists of card names.")
@@ -71,7 +72,7 @@ def _check_hand_sizes(hands: list[list[int]], unlisted: BitSet, *, is_deal: bool
             raise InputError(f"hands[{seat}] has {len(hand)} cards, but a hand holds {HAND_SIZE}.")
 
 
-def _claim_cells(states: Array, owners: object) -> None:
+def _claim_cells(states: np.ndarray, owners: object) -> None:
     rows = [[None] * 3] * 3 if owners is None else read_list("owners", owners, 3)
     flat = [owner for row in rows for owner in read_list("each row of owners", row, 3)]
     for cell in range(CELL_COUNT):
@@ -115,10 +116,10 @@ def _set_turn(state: State, position: Options) -> None:
 
 
 @kernel
-def _put(states: Array, card: int, tray: int) -> None:
+def _put(states: np.ndarray, card: int, tray: int) -> None:
     put(states[0], card, tray)
 
 
 @kernel
-def _claim(states: Array, cell: int, owner: int) -> None:
+def _claim(states: np.ndarray, cell: int, owner: int) -> None:
     claim(states[0], cell, owner)

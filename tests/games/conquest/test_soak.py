@@ -8,7 +8,7 @@ import pytest
 
 from matrio_env.baselines import load_policy
 from matrio_env.games import find_game
-from matrio_env.games.conquest.notation import TASKS
+from matrio_env.games.conquest.text.notation import TASKS
 from tests.games.conquest.table import CARDS, SEATS, SMITH, ZION, position
 from tests.support import audit, dealt
 

@@ -1,0 +1,1 @@
+"""Our network: its definition, its weights file, and playing it."""

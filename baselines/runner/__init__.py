@@ -1,0 +1,1 @@
+"""Seating policies at games, and each seat's transitions."""

@@ -1,0 +1,93 @@
+"""Who sits in the seats that a learner, or an evaluated policy, does not."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from matrio_env.baselines.policies.loading import PolicyLike, load_policy
+from matrio_env.baselines.runner.runner import CALLER
+from matrio_env.compiler.jit import kernel
+from matrio_env.core.chance import uniform, weighted
+from matrio_env.core.errors import InputError, located, real_number
+from matrio_env.games.variant import Variant
+
+__all__ = ["Opponents"]
+
+Pool = PolicyLike | Mapping[Any, float]
+"""Anything that `load_policy` takes, or a dict from those to weights."""
+Opponents = Pool | Sequence[Pool | None]
+
+
+class Lineup:
+    """The chance of each policy in each seat, wherever the learner sits."""
+
+    def __init__(
+        self,
+        opponents: Opponents,
+        variant: Variant,
+        learner_seats: Sequence[int],
+        seed: int | None = None,
+    ) -> None:
+        players = variant.game.players
+        is_list = isinstance(opponents, list | tuple)
+        entries: Sequence[Any] = opponents if is_list else [opponents]  # type: ignore[assignment]
+        if is_list and len(entries) not in (players - 1, players):
+            raise InputError(
+                f"A list of opponents for {variant.game.title} has {players} entries, one for each "
+                f"seat, or {players - 1}, for the other seats in order. "
+                f"This one has {len(entries)}."
+            )
+        places = {
+            (learner, seat): seat - (len(entries) < players and seat > learner) if is_list else 0
+            for learner in learner_seats
+            for seat in range(players)
+            if seat != learner
+        }
+        pools = {entry: _weights(entries[entry]) for entry in places.values()}
+        named: list[PolicyLike] = []
+        for pool in pools.values():
+            named += [policy for policy, _ in pool if policy not in named]
+        with located("An opponent" * (is_list or isinstance(opponents, Mapping))):
+            self.policies = [load_policy(policy, variant.name, seed) for policy in named]
+        self.pools = [
+            [(self.policies[named.index(policy)], weight) for policy, weight in pools[entry]]
+            for entry in sorted(pools)
+        ]
+        """Each entry that is used, as its policies with their weights."""
+        self._weights = np.zeros((players, players, len(named)))
+        for place, entry in places.items():
+            heaviest = max(weight for _, weight in pools[entry])
+            for policy, weight in pools[entry]:
+                self._weights[(*place, named.index(policy))] = weight / heaviest
+
+    def seat(
+        self, seating: np.ndarray, rows: np.ndarray, learners: np.ndarray, generators: np.ndarray
+    ) -> None:
+        """Draw the opponents of the next game in each of `rows`. The learner's seat is CALLER."""
+        _draw_seating(rows, learners, generators, self._weights, seating)
+
+
+def _weights(pool: Any) -> list[tuple[PolicyLike, float]]:
+    weights = [
+        (policy, real_number("An opponent's weight", weight, 0, sys.float_info.max))
+        for policy, weight in (pool.items() if isinstance(pool, Mapping) else [(pool, 1.0)])
+    ]
+    if not any(weight for _, weight in weights):
+        raise InputError("A pool of opponents needs at least one with a weight above 0.")
+    return weights
+
+
+@kernel
+def _draw_seating(
+    rows: np.ndarray,
+    learners: np.ndarray,
+    generators: np.ndarray,
+    weights: np.ndarray,
+    seating: np.ndarray,
+) -> None:
+    for row in rows:
+        for seat in range(seating.shape[1]):
+            policy = weighted(weights[learners[row], seat], uniform(generators[row]))
+            seating[row, seat] = CALLER if seat == learners[row] else policy

@@ -1,0 +1,1 @@
+"""Monte Carlo search: worlds, beliefs, rollouts and the guide."""

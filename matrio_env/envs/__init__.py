@@ -1,0 +1,1 @@
+"""The batch and the AEC env, with their seeds, histories and memories."""

@@ -1,0 +1,1 @@
+"""Matrix Conquest for learners: a summary of the position, and a row for each move."""

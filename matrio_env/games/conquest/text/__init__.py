@@ -1,0 +1,1 @@
+"""Matrix Conquest for people: notation, narration and pictures."""

@@ -1,0 +1,1 @@
+"""Letter Grid for learners: a summary of the position, and a row for each move."""

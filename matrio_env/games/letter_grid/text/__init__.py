@@ -1,0 +1,1 @@
+"""Letter Grid for people: notation, narration and pictures."""

@@ -1,0 +1,1 @@
+"""MatriO for learners: a summary of the position, and a row for each move."""

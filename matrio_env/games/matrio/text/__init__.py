@@ -1,0 +1,1 @@
+"""MatriO for people: notation, narration and pictures."""

@@ -1,0 +1,129 @@
+"""What the play page may ask. It is sent only the person's own pictures and words."""
+
+from collections.abc import Callable
+from typing import Any
+
+from starlette.responses import Response
+
+from matrio_env.baselines.network.policy import has_pretrained
+from matrio_env.core.errors import InputError
+from matrio_env.core.scene import Scene
+from matrio_env.drawing.art import COLOURS
+from matrio_env.drawing.pictures import Picture, panes_of, scene_of
+from matrio_env.formats.documents import as_json, entry, parse_json
+from matrio_env.viewing.human_game import Event, HumanGame
+from matrio_env.viewing.replay import page_of
+
+_MOST_FRAMES = 120
+# The replay is one file, whose own policy lets its script run and fetch nothing.
+_REPLAY_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'"}
+
+
+def json_response(content: object, status: int = 200) -> Response:
+    return Response(as_json(content), status, media_type="application/json")
+
+
+class OutOfTurn(InputError):
+    """A request that would be in order at another point of the game."""
+
+
+class Table:
+    def __init__(self, human_game: HumanGame, on_finish: Callable[[], str]) -> None:
+        self._human_game, self._on_finish = human_game, on_finish
+        self._turn = 0  # a move must name it, so a stale or repeated click plays nothing
+        self._news = self._finish()
+
+    def _finish(self) -> str:
+        try:
+            return self._on_finish() if self._human_game.is_over else ""
+        except OSError as error:
+            return f"The game could not be saved: {error.strerror}. Download the record instead."
+
+    def _targets(self, scene: Scene, swaps: list[str]) -> list[list[Any]]:
+        """Where to click. The first picks of a half-made move stay, to be swapped for."""
+        human_game, targets = self._human_game, list(scene.targets)
+        if swaps:
+            start = human_game.move_start()
+            earlier = scene_of(human_game.game, start.view(start.agent_selection)).targets
+            targets += [pair for pair in earlier if pair[0] in swaps and pair not in targets]
+        return [[name, *at[:4]] for name, at in targets]
+
+    def _state(self, events: list[Event]) -> dict[str, Any]:
+        human_game, game = self._human_game, self._human_game.game
+        scene, (own_rules, rules) = scene_of(game, human_game.view), human_game.rules
+        legal, swaps = human_game.legal_names(), human_game.swaps()
+        return {
+            "title": game.title,
+            "rules": rules,
+            "own_rules": own_rules,
+            "players": human_game.names,
+            "colours": COLOURS,
+            "turn": self._turn,
+            "frames": [
+                Picture(scene_of(game, each.view)).to_svg() for each in events[-_MOST_FRAMES:]
+            ],
+            "picture": Picture(scene).to_svg(),
+            "panes": panes_of(scene),
+            "log": human_game.log,
+            "prompt": human_game.prompt,
+            "legal": legal,
+            "wordings": dict(zip(legal + swaps, human_game.wordings(legal + swaps), strict=True)),
+            "targets": self._targets(scene, swaps),
+            "swaps": swaps,
+            "mid_move": human_game.is_mid_move,
+            "has_moved": human_game.has_moved,
+            "over": human_game.is_over,
+            "news": self._news,
+        }
+
+    def _asked(self, body: str) -> Any:
+        asked = parse_json(body, "The request")
+        if entry(asked, "turn", int) != self._turn:
+            raise OutOfTurn("That click was for an earlier position.")
+        return asked
+
+    def _changed(self, events: list[Event]) -> Response:
+        self._turn += 1
+        self._news = self._finish()
+        return json_response(self._state(events))
+
+    def _require_end(self) -> None:
+        if not self._human_game.is_over:
+            raise OutOfTurn("That shows hidden cards, so it waits for the end.")
+
+    def state(self, body: str) -> Response:
+        return json_response(self._state([] if self._turn else self._human_game.opening))
+
+    def move(self, body: str) -> Response:
+        return self._changed(self._human_game.pick(entry(self._asked(body), "action", str)))
+
+    def undo(self, body: str) -> Response:
+        self._asked(body)
+        if self._human_game.is_over:
+            raise OutOfTurn("The game is over, and its cards have been shown.")
+        self._human_game.undo_move()
+        return self._changed([])
+
+    def again(self, body: str) -> Response:
+        self._asked(body)
+        if not self._human_game.is_over:
+            raise OutOfTurn("This game is not over yet.")
+        self._human_game.restart()
+        return self._changed(self._human_game.opening)
+
+    def hint(self, body: str) -> Response:
+        # A request that names no turn asks about the position at hand.
+        if body not in ("", "{}"):
+            self._asked(body)
+        return json_response(self._human_game.hint())
+
+    def record(self, body: str) -> Response:
+        self._require_end()
+        return json_response(self._human_game.record().to_dict())
+
+    def replay(self, body: str) -> Response:
+        self._require_end()
+        record = self._human_game.record()
+        policy = "expert" if has_pretrained(record.game, "expert") else None
+        page = page_of(record, policy, opens_on=self._human_game.seat)
+        return Response(page, headers=_REPLAY_HEADERS, media_type="text/html")
