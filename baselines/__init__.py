@@ -1,5 +1,6 @@
 """Policies to play against, and the means to evaluate them. Training is in `baselines.training`."""
 
+from matrio_env.baselines import heuristics  # noqa: F401  (it defines verbs)
 from matrio_env.baselines.arena.league import LeagueResult, league
 from matrio_env.baselines.arena.match import PolicyError, evaluate
 from matrio_env.baselines.arena.panel import BenchmarkResult, benchmark
@@ -7,7 +8,8 @@ from matrio_env.baselines.arena.reports import Report, report
 from matrio_env.baselines.arena.results import MatchResult
 from matrio_env.baselines.policies.base import Policy, WeighingPolicy
 from matrio_env.baselines.policies.loading import load_policy
-from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.baselines.policies.opinions import Opinion
+from matrio_env.baselines.policies.turns import Turns
 from matrio_env.baselines.runner.runner import play_out
 from matrio_env.baselines.search.beliefs import weigh_worlds
 from matrio_env.baselines.search.policy import Search

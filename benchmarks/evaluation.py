@@ -13,11 +13,11 @@ import numpy as np
 
 import matrio_env
 from matrio_env.baselines import evaluate
-from matrio_env.baselines.heuristics import heuristic_action
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import engine
 from matrio_env.core.chance import new_generators, seed_range
 from matrio_env.core.state import RUNNING
+from matrio_env.core.verbs import heuristic_action
 from matrio_env.games.variant import Variant
 
 PAIRINGS = (("random", "random"), ("heuristic", "random"), ("heuristic", "heuristic"))

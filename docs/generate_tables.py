@@ -11,7 +11,7 @@ from pathlib import Path
 
 from matrio_env.core.game import Game
 from matrio_env.core.layout import Block, Layout
-from matrio_env.encoders import Encoding
+from matrio_env.encoders import encoding_of
 from matrio_env.encoders.moves import features_of
 from matrio_env.games import find_game, game_names
 from matrio_env.games.variant import Variant
@@ -110,7 +110,7 @@ def _features(game: Game) -> str:
         )
         return _table([title, "Indices", "Meaning"], rows)
 
-    row, most = Encoding("actions", Variant(game.name, {})).layout.row, features.most_candidates
+    row, most = encoding_of("actions", Variant(game.name, {})).layout.row, features.most_candidates
     text = (
         f"`features` has {whole.size:,} values: the summary, then every action's {brief}.\n"
         f"`actions` has {len(game.actions)} rows, and `candidates` has {most}.\n\n"

@@ -17,7 +17,7 @@ from matrio_env.baselines.network.weights import Weights, input_sizes, layer_sha
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import verbs
 from matrio_env.core.chance import seeds_for
-from matrio_env.encoders import Encoding
+from matrio_env.encoders import encoding_of
 from matrio_env.games import find_game
 from matrio_env.games.variant import Variant
 
@@ -83,7 +83,7 @@ def untrained(game, encoder="actions", weights_seed=0, **settings):
     generator = np.random.default_rng(weights_seed)
     tensors = {}
     for layer, shape in layer_shapes(
-        *input_sizes(Encoding(encoder, Variant(game, {}))), 8, 8
+        *input_sizes(encoding_of(encoder, Variant(game, {}))), 8, 8
     ).items():
         tensors[f"{layer}.weight"] = generator.normal(0, 0.4, shape).astype(np.float32)
         tensors[f"{layer}.bias"] = generator.normal(0, 0.1, shape[0]).astype(np.float32)

@@ -18,7 +18,6 @@ from matrio_env.drawing.rendering import Renderer
 from matrio_env.encoders import Encoder, Observation
 from matrio_env.envs.batch import GameBatch
 from matrio_env.envs.indices import action_array
-from matrio_env.envs.states import position_in
 from matrio_env.games.variant import Variant
 
 __all__ = ["LEAVE", "AllSeats", "Visits"]
@@ -125,7 +124,7 @@ class AllSeats:
         A `seed` starts those envs' streams afresh.
         """
         chosen = self._chosen(True if where is None or not self._dealt else where)
-        position = position_in(options, self._batch.variant) or None
+        position = self._batch.variant.position(options) or None
         fresh = chosen & self._unseeded if seed is None else chosen
         if fresh.any():
             seeds = seeds_for(self._seeds if seed is None else seed, len(self._rows))

@@ -28,12 +28,9 @@ from matrio_env.core.options import ON_ILLEGAL
 from matrio_env.drawing.rendering import Renderer
 from matrio_env.encoders import Encoder, Observation
 from matrio_env.envs.batch import GameBatch
-from matrio_env.envs.states import position_in
 from matrio_env.formats.records import GameRecord
 from matrio_env.games.variant import Variant
 from matrio_env.wrappers.moves import NO_PICK, Moves
-
-__all__: list[str] = []
 
 MAX_MISSED_IN_A_ROW = 1000
 _NO_LIMIT = 2**62
@@ -266,7 +263,7 @@ class Episodes:
             raise ResetNeededError("There is no game in progress. Call reset() to start one.")
 
     def _checked_position(self, options: Options | None) -> Options:
-        position = position_in(options, self._variant)
+        position = self._variant.position(options)
         if position:
             # Tried first, since a refused position must leave the games as they were.
             trial = GameBatch(self._variant.name, 1, **self._variant.options)

@@ -9,8 +9,6 @@ from gymnasium import spaces
 from matrio_env.encoders import Observation
 from matrio_env.wrappers.single_seat import SingleSeatEnv
 
-__all__: list[str] = []
-
 
 class LegalActions(spaces.Discrete[np.int64]):
     """Samples among `legal`. Libraries' pre-checks and random warm-ups pass no mask."""

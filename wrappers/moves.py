@@ -11,8 +11,6 @@ from matrio_env.core.errors import IllegalActionError, InputError
 from matrio_env.core.state import is_legal
 from matrio_env.games.variant import Variant, legal_actions, refusal
 
-__all__: list[str] = []
-
 NO_PICK = -1
 
 

@@ -5,8 +5,6 @@ from typing import Any
 
 from matrio_env.core.errors import unknown
 
-__all__: list[str] = []
-
 _KEYS = ("seed", "options")
 
 

@@ -2,5 +2,3 @@
 
 from matrio_env.baselines.policies.sb3_networks import ScorerPolicy as ScorerPolicy
 from matrio_env.baselines.policies.sb3_networks import _Outputs as _Outputs
-
-__all__: list[str] = []

@@ -12,8 +12,6 @@ from matrio_env.drawing.rendering import render_metadata
 from matrio_env.encoders import Observation, select
 from matrio_env.wrappers.episodes import Episodes, HasEpisodes
 
-__all__: list[str] = []
-
 
 class Seat(HasEpisodes, gymnasium.Env[Observation, Any]):
     """The learner's seat in one row of `episodes`."""

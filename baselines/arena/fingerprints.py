@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from matrio_env._version import VERSION
-from matrio_env.baselines.policies.base import Policy, is_fixed
+from matrio_env.baselines.policies.base import Policy, is_pure
 
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 # These differ from one loading of a policy to the next, and have no say in a match.
@@ -44,7 +44,7 @@ def fingerprint(policy: Policy) -> str:
 
 
 def _parts(value: Any) -> Iterator[Any]:
-    if isinstance(value, Policy) and is_fixed(value):
+    if isinstance(value, Policy) and is_pure(value):
         yield type(value), value.name, value.settings
     elif isinstance(value, Mapping):
         yield from value.items()

@@ -11,13 +11,13 @@ from matrio_env.baselines.arena.intervals import Interval, spanning, wilson
 from matrio_env.baselines.arena.match import Match, Progress, deals_for
 from matrio_env.baselines.arena.results import MatchResult
 from matrio_env.baselines.arena.workers import workers
-from matrio_env.baselines.heuristics import heuristic_action
 from matrio_env.baselines.network.policy import SHIPPED, has_pretrained
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.core.chance import MAX_SEED
 from matrio_env.core.errors import InputError, located, whole_number
 from matrio_env.core.files import PathLike
 from matrio_env.core.game import Game
+from matrio_env.core.verbs import heuristic_action
 from matrio_env.formats.documents import Format, entry
 from matrio_env.games.variant import Variant
 

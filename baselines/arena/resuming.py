@@ -9,7 +9,7 @@ from matrio_env.baselines.arena.match import Match, Progress
 from matrio_env.baselines.arena.results import MatchResult
 from matrio_env.baselines.arena.tally import Tally
 from matrio_env.baselines.arena.workers import Workers
-from matrio_env.baselines.policies.base import is_fixed
+from matrio_env.baselines.policies.base import is_pure
 from matrio_env.baselines.search.policy import Search
 from matrio_env.core.errors import InputError
 from matrio_env.formats.documents import Format, digest, entry
@@ -65,7 +65,7 @@ class Resumption:
         return {}
 
     def _check_first_run(self, match: Match, stored: Tally, pool: Workers) -> None:
-        if all(map(is_fixed, match.policies)) or _is_timed(match):
+        if all(map(is_pure, match.policies)) or _is_timed(match):
             return
         again = _replayed(match, stored.wins.count, pool).result.sums
         # With the same code, a match that never repeats itself has given no sign of a change.

@@ -10,8 +10,6 @@ from matrio_env.baselines.network.weights import about_of
 from matrio_env.core.errors import InputError
 from matrio_env.core.files import newest
 
-__all__: list[str] = []
-
 CHECKPOINT, POLICY, BEST = "checkpoint.safetensors", "policy.safetensors", "best.safetensors"
 EXPLOITABILITY = "exploitability"
 AGAINST = "win_rate against "

@@ -12,8 +12,6 @@ from matrio_env.compiler.matrices import affine, empty_matrix, padded_width, zer
 from matrio_env.core.threads import parallel_for
 from matrio_env.encoders.decisions import Decisions
 
-__all__: list[str] = []
-
 # So many rows go through all the layers at a time, and so stay in the processor's cache.
 _CHUNK = 96
 

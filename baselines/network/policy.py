@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.heuristics import MATCH_VALUES
+from matrio_env.baselines.heuristics.values import MATCH_VALUES, potentials_of
 from matrio_env.baselines.network.inference import CompiledScorer
 from matrio_env.baselines.network.weights import Weights
 from matrio_env.baselines.policies.base import WeighingPolicy
-from matrio_env.baselines.policies.turns import Opinion, Turns
-from matrio_env.baselines.runner.shaping import potentials_of
+from matrio_env.baselines.policies.opinions import Opinion
+from matrio_env.baselines.policies.turns import Turns
 from matrio_env.core.errors import InputError
 from matrio_env.formats.documents import digest
 from matrio_env.games import find_game
@@ -37,7 +37,7 @@ def pretrained_file(game: str, name: str = "pretrained") -> Path:
 
 
 class NetworkPolicy(WeighingPolicy):
-    needs_warm_up = True
+    needs_warm_up = pure = True
 
     def __init__(
         self,

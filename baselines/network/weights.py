@@ -12,7 +12,7 @@ import safetensors.numpy
 from matrio_env.core.errors import InputError, brief, located, one_of
 from matrio_env.core.files import PathLike, write_whole
 from matrio_env.core.game import Game
-from matrio_env.encoders import Encoding
+from matrio_env.encoders import ENCODERS, Encoding, encoding_of
 from matrio_env.games import registered_name
 from matrio_env.games.variant import Variant
 
@@ -81,9 +81,7 @@ class Weights:
             raise InputError(f"{path} holds a table, not a network.")
         if not weights.is_table:
             with located(str(path)):
-                one_of(
-                    "encoder", weights.encoder, Encoding.NAMES if weights.network else OWN_ENCODERS
-                )
+                one_of("encoder", weights.encoder, ENCODERS if weights.network else OWN_ENCODERS)
                 encoding = weights.encoding(game)
             if not weights.network:
                 weights.widened(game).check_network(encoding, path)
@@ -121,7 +119,7 @@ class Weights:
     def encoding(self, game: Game) -> Encoding:
         """What the network was trained on."""
         options = self.options if self.encoder == "history" else {}
-        return Encoding(self.encoder, Variant(game.id, options))
+        return encoding_of(self.encoder, Variant(game.id, options))
 
     def widened(self, game: Game) -> "Weights":
         """With zeros for the inputs that a network of version 1 does not read."""

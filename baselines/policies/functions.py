@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.policies.base import MODES, Policy, estimated, pick
-from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.policies.opinions import MODES, Opinion, estimated, pick
+from matrio_env.baselines.policies.turns import Turns
 from matrio_env.core.errors import InputError, brief, one_of, true_or_false
 from matrio_env.encoders import Encoder, select
 

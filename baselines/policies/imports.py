@@ -6,8 +6,6 @@ from typing import Any
 
 from matrio_env.core.errors import InputError
 
-__all__: list[str] = []
-
 _ATTRIBUTE = re.compile(r"[\w.]+:[\w.]+")
 _SCRIPT_ATTRIBUTE = re.compile(r".*\.py:[\w.]+")
 

@@ -14,13 +14,13 @@ from typing import Any
 from matrio_env.baselines.network.policy import SHIPPED, NetworkPolicy, pretrained_file
 from matrio_env.baselines.network.weights import Weights
 from matrio_env.baselines.policies import sb3
-from matrio_env.baselines.policies.base import Policy, check_game, refusing_exit
+from matrio_env.baselines.policies.asking import refusing_exit
+from matrio_env.baselines.policies.base import Policy, check_game
 from matrio_env.baselines.policies.functions import FunctionPolicy
 from matrio_env.baselines.policies.imports import imported, is_attribute
 from matrio_env.baselines.policies.modules import ModulePolicy
 from matrio_env.baselines.policies.scripted import SCRIPTS, Scripted
 from matrio_env.baselines.policies.table import TablePolicy, check_table
-from matrio_env.baselines.search.policy import Search
 from matrio_env.core.errors import InputError, brief, located, unknown
 from matrio_env.core.options import read_assignment
 from matrio_env.games import find_game
@@ -28,9 +28,24 @@ from matrio_env.games import find_game
 __all__ = ["PolicyLike", "load_policy"]
 
 PolicyLike = str | os.PathLike[str] | Policy | Callable[..., Any]
-BUILT_IN = (*SCRIPTS, "search", *SHIPPED, "master")
+Maker = Callable[..., Policy]
+"""Called with a game, a seed and settings."""
+BUILT_IN: dict[str, Callable[[str], Maker]] = {}
+"""Each named policy's maker, given the game. The search adds its own, since it loads its guide."""
 _LAST_SETTING = re.compile(r"(.+),(\s*\w+\s*=[^,]*)", re.DOTALL)
 _LONGEST_SPEC = 4096
+
+
+def _scripted(script: str, game: str) -> Maker:
+    return partial(Scripted, script)
+
+
+def _shipped(name: str, game: str) -> Maker:
+    return partial(NetworkPolicy, Weights.load(pretrained_file(game, name), find_game(game)))
+
+
+BUILT_IN |= {script: partial(_scripted, script) for script in SCRIPTS}
+BUILT_IN |= {name: partial(_shipped, name) for name in SHIPPED}
 
 
 def load_policy(policy: PolicyLike, game: str, seed: int | None = None, **settings: Any) -> Policy:
@@ -84,17 +99,11 @@ def files_of(*specs: str | None) -> Iterator[str]:
         yield from files_of(str(settings.get("guide", "")))
 
 
-def _maker_named(source: str, game: str) -> Callable[..., Policy]:
-    if source in SCRIPTS:
-        return partial(Scripted, source)
-    if source == "search":
-        return Search
-    if source in SHIPPED:
-        return partial(NetworkPolicy, Weights.load(pretrained_file(game, source), find_game(game)))
-    if source == "master":
-        return partial(Search, guide=load_policy("expert", game, 0))
+def _maker_named(source: str, game: str) -> Maker:
+    if source in BUILT_IN:
+        return BUILT_IN[source](game)
     if source.startswith("sb3:"):
-        return partial(sb3.load, source.removeprefix("sb3:"), encoder=None)
+        return partial(sb3.load, source.removeprefix("sb3:"))
     if source.endswith(".zip"):
         return _maker_in(source, game)
     if is_attribute(source):
@@ -107,9 +116,9 @@ def _maker_named(source: str, game: str) -> Callable[..., Policy]:
     raise InputError(f"{hint} Or give a weights file, module:attr or sb3:FILE.")
 
 
-def _maker_in(file: str, game: str) -> Callable[..., Policy]:
+def _maker_in(file: str, game: str) -> Maker:
     if file.endswith(".zip"):
-        return partial(sb3.load, file, encoder=None)
+        return partial(sb3.load, file)
     weights = Weights.load(file, find_game(game), or_table=True)
     if weights.is_table:
         check_table(weights, file)
@@ -117,7 +126,7 @@ def _maker_in(file: str, game: str) -> Callable[..., Policy]:
     return partial(ModulePolicy if weights.network else NetworkPolicy, weights)
 
 
-def _maker_of(policy: object) -> Callable[..., Policy]:
+def _maker_of(policy: object) -> Maker:
     if isinstance(policy, Policy):
         return lambda game, seed: policy
     if isinstance(policy, type) and issubclass(policy, Policy):
@@ -127,9 +136,7 @@ def _maker_of(policy: object) -> Callable[..., Policy]:
     raise InputError(f"A policy is a name, a file, a function or a Policy, not {brief(policy)}.")
 
 
-def _built(
-    make: Callable[..., Policy], game: str, seed: int | None, settings: Any, spec: str | None
-) -> Policy:
+def _built(make: Maker, game: str, seed: int | None, settings: Any, spec: str | None) -> Policy:
     settings = dict(settings)
     name = settings.pop("name", spec)
     if name == "":

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.baselines.policies.base import WeighingPolicy, softmax
-from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.baselines.policies.base import WeighingPolicy
+from matrio_env.baselines.policies.opinions import Opinion, softmax
+from matrio_env.baselines.policies.turns import Turns
 from matrio_env.core.errors import InputError, brief
 from matrio_env.encoders import Encoder, Observation
 from matrio_env.formats.documents import digest

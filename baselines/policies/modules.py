@@ -13,7 +13,8 @@ from matrio_env.baselines.network.weights import Tensors, Weights
 from matrio_env.baselines.policies.base import MAX_MEMORY_SIZE
 from matrio_env.baselines.policies.imports import imported, is_attribute
 from matrio_env.baselines.policies.models import ScoringPolicy, evaluating, shape_of
-from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.baselines.policies.opinions import Opinion
+from matrio_env.baselines.policies.turns import Turns
 from matrio_env.core.errors import InputError, brief, import_extra, whole_number
 from matrio_env.encoders import Encoding, Observation
 from matrio_env.envs.batch import GameBatch
@@ -21,8 +22,6 @@ from matrio_env.games import find_game
 
 if TYPE_CHECKING:
     from torch import Tensor, device, nn
-
-__all__: list[str] = []
 
 Network = str | Callable[..., Any]
 """A module's class, or its name as `module:Class`."""

@@ -7,14 +7,13 @@ import numpy as np
 from gymnasium import spaces
 
 from matrio_env.baselines.policies.models import ScoringPolicy
-from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.baselines.policies.opinions import Opinion
+from matrio_env.baselines.policies.turns import Turns
 from matrio_env.core.chance import new_generators, seed_range
 from matrio_env.core.errors import InputError, brief
-from matrio_env.encoders import Encoder, Encoding, shared_encoding
+from matrio_env.encoders import ENCODERS, Encoder, Encoding, encoding_of
 from matrio_env.envs.batch import GameBatch
 from matrio_env.games.variant import Variant
-
-__all__: list[str] = []
 
 Space = spaces.Space[Any]
 # Unlike the size of any axis that a model is likely to confuse with it.
@@ -47,18 +46,18 @@ class OutsidePolicy(ScoringPolicy):
     def try_out(self) -> None:
         variant = Variant(self.game, {})
         if not _is_sized_by_options(self.encoder, variant):
-            self.encoding_for(GameBatch(self.game, 1, 0))
+            self.encoding_for(variant)
 
-    def encoding_for(self, batch: GameBatch) -> Encoding:
-        is_tried = batch.variant in self._encodings
-        encoding = super().encoding_for(batch)
+    def encoding_for(self, variant: Variant) -> Encoding:
+        is_tried = variant in self._encodings
+        encoding = super().encoding_for(variant)
         if not is_tried:
-            games = GameBatch(self.game, _ROWS_TRIED, 0, encoder=encoding, **batch.variant.options)
+            games = GameBatch(self.game, _ROWS_TRIED, 0, encoder=encoding, **variant.options)
             games.reset()
             try:
                 self._try_on(games)
             except Exception as error:
-                del self._encodings[batch.variant]
+                del self._encodings[variant]
                 cause = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
                 raise InputError(
                     f"The model {self.name!r} cannot play {self.game} with the encoder "
@@ -96,14 +95,14 @@ def encoder_for(
     variant = Variant(game, {})
     may_fit_other_options = False
     if named is not None:
-        usual = Encoding(named, variant).space
+        usual = encoding_of(named, variant).space
         if fits(usual):
             return named
         may_fit_other_options = form_of(usual) != form and _is_sized_by_options(named, variant)
     # Without the declaration that it needs, each of these is absent or the same as another.
     needs = {"history": "history", "features": "features", "detailed": "details"}
-    names = [name for name in Encoding.NAMES if getattr(variant.game, needs.get(name, "name"))]
-    found = [name for name in names if fits(shared_encoding(name, variant).space)]
+    names = [name for name in ENCODERS if getattr(variant.game, needs.get(name, "name"))]
+    found = [name for name in names if fits(encoding_of(name, variant).space)]
     if named is None and len(found) == 1:
         return found[0]
     if found:
@@ -130,7 +129,7 @@ def _is_sized_by_options(encoder: str | Encoder, variant: Variant) -> bool:
 
 def _assumed_encoder(network: Any, game: str) -> str:
     """`flat`, where other encoders fail by their shape. But `compact` has the same."""
-    scale = shared_encoding("compact", Variant(game, {})).layout.scale
+    scale = encoding_of("compact", Variant(game, {})).layout.scale
     held = [*network.buffers(), *(v for part in network.modules() for v in vars(part).values())]
     for each in held:
         is_alike = hasattr(each, "tolist") and getattr(each, "shape", None) == scale.shape

@@ -21,7 +21,7 @@ from gymnasium import spaces
 from matrio_env.baselines.policies.outside import Space, encoder_for, form_of
 from matrio_env.baselines.policies.sb3_networks import Rescale, ScorerPolicy
 from matrio_env.core.errors import InputError, brief, import_extra
-from matrio_env.encoders import Encoder, Encoding
+from matrio_env.encoders import Encoder, encoding_of
 from matrio_env.games.variant import Variant
 
 import_extra("sb3_contrib", "sb3")
@@ -30,8 +30,6 @@ import torch
 from sb3_contrib.ppo_mask import MlpPolicy, MultiInputPolicy
 from stable_baselines3.common import policies, torch_layers
 from torch import nn
-
-__all__: list[str] = []
 
 
 def _by_name(*classes: type) -> dict[str, type]:
@@ -77,7 +75,7 @@ def read_network(file: Path, game: str, encoder: str | Encoder | None) -> tuple[
         saved = data["observation_space"]
         space = _unbounded_space(saved)
         encoder = encoder_for(form_of(space), lambda own: _has_bounds(own, saved), game, encoder)
-        own = Encoding(encoder, Variant(game, {})).space
+        own = encoding_of(encoder, Variant(game, {})).space
         actions = spaces.Discrete(int(data["action_space"]["n"]))
         with torch.random.fork_rng(devices=[]):
             space = own if form_of(own) == form_of(space) else space

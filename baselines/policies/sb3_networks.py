@@ -19,8 +19,6 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
 from matrio_env.baselines.scorer import ActionScorer
 
-__all__: list[str] = []
-
 
 class Rescale(BaseFeaturesExtractor):
     """Multiplies by a layout's `scale` inside the network, so that the buffers stay int8."""

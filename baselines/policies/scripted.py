@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.heuristics import heuristic_action, heuristic_weights
-from matrio_env.baselines.policies.base import Policy, env_at_decision
-from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.baselines.policies.asking import env_at_decision
+from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.policies.opinions import Opinion
+from matrio_env.baselines.policies.turns import Turns
 from matrio_env.compiler.jit import jit, kernel
 from matrio_env.core.chance import Generator
 from matrio_env.core.errors import InputError, one_of
 from matrio_env.core.state import RUNNING, GameState, count_legal, nth_legal, random_action
+from matrio_env.core.verbs import heuristic_action, heuristic_weights
 from matrio_env.envs.batch import GameBatch
 from matrio_env.games import find_game
 
@@ -23,7 +25,7 @@ RANDOM, HEURISTIC, FIRST, LAST = range(len(SCRIPTS))
 class Scripted(Policy):
     """Uniform over the mask, the game's heuristic, or always the first or the last legal action."""
 
-    deals_at_once = 256
+    deals_at_once, pure = 256, True
 
     def __init__(self, script: str, game: str, seed: int | None = None) -> None:
         super().__init__(game, seed, script)

@@ -1,4 +1,4 @@
-"""A policy that looks its chances up by information state, as `solve` and best responses give."""
+"""A policy that is a table by information state, as `solve` and best responses give."""
 
 import hashlib
 from typing import Any
@@ -7,14 +7,15 @@ import numpy as np
 
 from matrio_env.baselines.network.weights import Weights
 from matrio_env.baselines.policies.base import WeighingPolicy
-from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.baselines.policies.opinions import Opinion
+from matrio_env.baselines.policies.turns import Turns
 from matrio_env.compiler.jit import jit, kernel
 from matrio_env.core.chance import derived
 from matrio_env.core.errors import InputError
 from matrio_env.core.files import PathLike
 from matrio_env.encoders import Encoding
-from matrio_env.envs.batch import GameBatch
 from matrio_env.games import find_game
+from matrio_env.games.variant import Variant
 
 __all__ = ["TablePolicy"]
 
@@ -23,6 +24,8 @@ _DTYPES = {"keys": np.dtype("u8"), "starts": np.dtype("u4"), "probabilities": np
 
 class TablePolicy(WeighingPolicy):
     """It is uniform where it has no entry: at forced picks, and where its own play never leads."""
+
+    pure = True
 
     def __init__(
         self, weights: Weights, game: str, seed: int | None = None, mode: str = "sample"
@@ -43,12 +46,12 @@ class TablePolicy(WeighingPolicy):
         """As a file that `load_policy` reads."""
         self.weights.save(path, find_game(self.game))
 
-    def encoding_for(self, batch: GameBatch) -> Encoding:
+    def encoding_for(self, variant: Variant) -> Encoding:
         # Only the games need be the same: it may be paid in another way.
-        made_for = {**self.weights.about["options"], "reward": batch.options["reward"]}
-        if batch.game == self.game and batch.options != made_for:
-            raise InputError(f"The table {self.name!r} is for {made_for}, not {batch.options}.")
-        return super().encoding_for(batch)
+        made_for = {**self.weights.about["options"], "reward": variant.options["reward"]}
+        if variant.name == self.game and variant.options != made_for:
+            raise InputError(f"The table {self.name!r} is for {made_for}, not {variant.options}.")
+        return super().encoding_for(variant)
 
     def distribution(self, turns: Turns) -> Opinion:
         words = np.ascontiguousarray(turns.observation).view(np.uint32)
@@ -58,10 +61,12 @@ class TablePolicy(WeighingPolicy):
         _extend_keys(keys, turns.player.astype(np.int64), words, multipliers_for(words.shape[1]))
         if self.memory_size:
             turns.memory = keys.astype("<u8").view("<u2").reshape(-1, 4)
-        table, chances = self.weights.tensors, turns.action_mask.astype(np.float64)
+        table, probabilities = self.weights.tensors, turns.action_mask.astype(np.float64)
         places = np.searchsorted(table["keys"], keys)
-        _look_up(table["keys"], table["starts"], table["probabilities"], keys, places, chances)
-        return Opinion(chances)
+        _look_up(
+            table["keys"], table["starts"], table["probabilities"], keys, places, probabilities
+        )
+        return Opinion(probabilities)
 
 
 def check_table(weights: Weights, path: PathLike) -> None:
@@ -111,18 +116,18 @@ def _look_up(
     probabilities: np.ndarray,
     wanted: np.ndarray,
     places: np.ndarray,
-    chances: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """`chances` begin as the masks. An entry has a probability for each legal action, in order."""
-    for row in range(min(len(wanted), len(chances))):
+    """`out` begins as the masks. An entry has a probability for each legal action, in order."""
+    for row in range(min(len(wanted), len(out))):
         place, total = places[row], 0.0
         is_known = place < min(len(keys), len(starts) - 1) and keys[place] == wanted[row]
         entry = int(starts[place]) if is_known else len(probabilities)
-        for action in range(chances.shape[1]):
-            if chances[row, action]:
+        for action in range(out.shape[1]):
+            if out[row, action]:
                 if entry < len(probabilities):
-                    chances[row, action] = probabilities[entry]
+                    out[row, action] = probabilities[entry]
                     entry += 1
-                total += chances[row, action]
-        for action in range(chances.shape[1]):
-            chances[row, action] *= 1 / total
+                total += out[row, action]
+        for action in range(out.shape[1]):
+            out[row, action] *= 1 / total

@@ -1,6 +1,5 @@
-"""What a policy is shown, and what it may say of it."""
+"""What a policy is shown."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,27 +14,9 @@ from matrio_env.core.layout import Layout
 from matrio_env.encoders import Observation
 from matrio_env.encoders.decisions import Decisions
 from matrio_env.envs.batch import GameBatch
-from matrio_env.envs.indices import action_array
 from matrio_env.games.variant import MAX_ENVS, Variant
 
-__all__ = ["Opinion", "Turns"]
-
-
-@dataclass(frozen=True)
-class Opinion:
-    """What a policy makes of N decisions."""
-
-    probabilities: np.ndarray  # (N, actions)
-    values: np.ndarray | None = None  # (N,): the reward that the mover can expect
-    exact: bool = True  # or else the probabilities are how often each action was drawn
-
-    @classmethod
-    def certain(
-        cls, actions: ArrayLike, turns: "Turns", values: np.ndarray | None = None
-    ) -> "Opinion":
-        """For a policy that would always take these actions."""
-        every_action = np.arange(turns.action_mask.shape[1])
-        return cls((action_array(actions, len(turns))[:, None] == every_action) * 1.0, values)
+__all__ = ["Turns"]
 
 
 class Turns:

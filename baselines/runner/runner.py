@@ -10,10 +10,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from matrio_env.baselines.policies.base import Policy, ask, opinion_in
+from matrio_env.baselines.policies.asking import ask, opinion_in
+from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
+from matrio_env.baselines.policies.opinions import Opinion
 from matrio_env.baselines.policies.scripted import Scripted, scripted_action
-from matrio_env.baselines.policies.turns import Opinion
 from matrio_env.baselines.runner.move_log import MoveLog
 from matrio_env.compiler.bits import has
 from matrio_env.compiler.jit import jit, kernel
@@ -21,8 +22,7 @@ from matrio_env.core import engine
 from matrio_env.core.chance import CHOOSING, Generator, derived
 from matrio_env.core.errors import IllegalActionError, InputError, brief
 from matrio_env.core.state import RUNNING, GameState, count_legal, nth_legal
-from matrio_env.envs.batch import GameBatch
-from matrio_env.envs.states import Positions
+from matrio_env.envs.batch import GameBatch, Positions
 from matrio_env.formats.records import GameRecord
 
 __all__ = ["play_out"]
@@ -48,7 +48,7 @@ def play_out(batch: GameBatch, policy: PolicyLike = "random") -> np.ndarray:
         raise InputError(f"play_out needs a batch with autoreset=False, not {shown}.")
     runner = Runner(batch, [load_policy(policy, batch.game)])
     runner.seating[:] = 0
-    runner.take_up(np.arange(len(batch)))
+    runner.begin(np.arange(len(batch)))
     runner.play_policies()
     return batch.returns()
 
@@ -86,9 +86,9 @@ class Runner:
         """Start games in `rows`, once `seating` is set. Without seeds, each stream goes on."""
         if len(rows):
             self.batch.deal(rows, seeds, positions)
-            self.take_up(rows, salts)
+            self.begin(rows, salts)
 
-    def take_up(
+    def begin(
         self, rows: np.ndarray, salts: np.ndarray | None = None, *, plays_on: bool = True
     ) -> None:
         """Begin with the games that `rows` hold. Other `salts` give policies other numbers."""

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from matrio_env.baselines.heuristics import potential
-from matrio_env.compiler.jit import kernel
+from matrio_env.baselines.heuristics.values import potentials_of
 from matrio_env.core.errors import InputError, real_number
 from matrio_env.core.game import Game
+from matrio_env.core.verbs import potential
 from matrio_env.envs.batch import GameBatch
-
-__all__: list[str] = []
 
 MAX_WEIGHT = 1000
 
@@ -36,17 +34,3 @@ class Shaping:
         rewards: np.ndarray = self._gamma * now - self._last[rows, seats]
         self._last[rows, seats] = now
         return rewards
-
-
-def potentials_of(batch: GameBatch, rows: np.ndarray, seats: np.ndarray) -> np.ndarray:
-    potentials = np.empty(len(rows))
-    batch.apply(_write_potentials, rows, seats, potentials)
-    return potentials
-
-
-@kernel
-def _write_potentials(
-    states: np.ndarray, rows: np.ndarray, seats: np.ndarray, potentials: np.ndarray
-) -> None:
-    for index in range(len(rows)):
-        potentials[index] = potential(states[rows[index]], seats[index])

@@ -14,9 +14,7 @@ from matrio_env.compiler.bits import has, members, only
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import engine
 from matrio_env.core.state import FINISHED, RUNNING
-from matrio_env.envs.states import Positions
-
-__all__: list[str] = []
+from matrio_env.envs.batch import Positions
 
 _VISIT = np.dtype(
     [

@@ -43,7 +43,7 @@ def weigh_worlds(
     places, lengths = np.zeros((2, size), np.int64)
     past.apply(_rewind, empty_records(1, game.state.dtype), history, lengths)
     runner = Runner(past, [])
-    runner.take_up(np.arange(size))
+    runner.begin(np.arange(size))
     while True:
         past.apply(_catch_up, seats, history, lengths, latest, places, weights)
         rows = np.flatnonzero((places < lengths) & (weights > 0))
@@ -54,8 +54,8 @@ def weigh_worlds(
         if is_secret.any():
             actions[is_secret] = runner.ask(model, rows[is_secret])
         if len(seen := rows[~is_secret]):
-            chances = np.asarray(runner.opinion(model, seen).probabilities)
-            taken = chances[np.arange(len(seen)), actions[~is_secret]]
+            probabilities = np.asarray(runner.opinion(model, seen).probabilities)
+            taken = probabilities[np.arange(len(seen)), actions[~is_secret]]
             weights[seen] *= (1 - _DOUBT) * taken + _DOUBT / past.action_masks()[seen].sum(axis=1)
         runner.act(rows, actions)
         places[rows] += 1

@@ -5,24 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.policies.base import Policy, checked_opinion
-from matrio_env.baselines.policies.loading import PolicyLike, load_policy
+from matrio_env.baselines.policies.asking import checked_opinion
+from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.scripted import Scripted, described
 from matrio_env.baselines.policies.turns import Turns
 from matrio_env.baselines.runner.runner import CALLER, Runner
-from matrio_env.baselines.search.beliefs import require_retracing, weigh_worlds
+from matrio_env.baselines.search.beliefs import weigh_worlds
 from matrio_env.baselines.search.halving import SequentialHalving, Wanted
 from matrio_env.baselines.search.rollouts import Plan, judge
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import engine
 from matrio_env.core.chance import SEED_STRIDE, seed_range
-from matrio_env.core.errors import located
 from matrio_env.envs.batch import GameBatch
 
-__all__ = ["require_retracing"]
-
 _LEAVES_AT_ONCE = 2048
-_LEAST_CHANCE = 1e-6
+_LEAST_PROBABILITY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -42,15 +39,10 @@ class Guide:
         return {name: getattr(self, name) for name in own} | {"guide": described(self.policy)}
 
 
-def load_guide(guide: PolicyLike, game: str) -> Policy:
-    with located("The search's guide"):
-        return load_policy(guide, game, 0)
-
-
 class GuidedRollouts:
     """For some decisions. The guide's likeliest action, or the one that it draws, is the favourite.
 
-    With Gumbel noise on the logits, the winner is a draw from the guide's chances times
+    With Gumbel noise on the logits, the winner is a draw from the guide's probabilities times
     exp(reward / temperature), as in Danihelka and others (2022).
     """
 
@@ -63,30 +55,30 @@ class GuidedRollouts:
             key, rows = guide.policy.memory_key, np.arange(len(turns))
             self._roots.memories.write(key, rows, turns.player, turns.memory, acted=True)
 
-    def contest(self, row: int, seed: np.uint64) -> SequentialHalving:
+    def halving(self, row: int, seed: np.uint64) -> SequentialHalving:
         guide, actions = self._guide, self._mask[row].nonzero()[0]
-        chances = np.asarray(self._opinion.probabilities[row])[actions]
-        logits = np.log(np.maximum(chances, _LEAST_CHANCE))
+        probabilities = np.asarray(self._opinion.probabilities[row])[actions]
+        logits = np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
         if guide.mode == "sample":
             logits += np.random.default_rng(seed).gumbel(size=len(actions))
         order = (-logits).argsort(kind="stable")
-        tried = order[(chances[order] >= guide.rarest) | (order == order[0])]
+        tried = order[(probabilities[order] >= guide.rarest) | (order == order[0])]
         handicaps = guide.temperature * (logits[order[0]] - logits[tried])
         return SequentialHalving(
             self._states[row], row, seed, actions[tried], handicaps, self._plan.caution
         )
 
     def simulate(self, wanted: Wanted) -> None:
-        # A contest's pieces do not depend on the others, and so neither does its result.
+        # A halving's pieces do not depend on the others, and so neither does its result.
         pieces: list[tuple[SequentialHalving, np.ndarray]] = []
         leaves = 0
-        for contest, worlds in wanted:
-            first = int(contest.seed) + contest.worlds * SEED_STRIDE
+        for halving, worlds in wanted:
+            first = int(halving.seed) + halving.worlds * SEED_STRIDE
             seeds = seed_range(first % 2**64, worlds, SEED_STRIDE)
-            most = max(_LEAVES_AT_ONCE // len(contest.actions), 1)
+            most = max(_LEAVES_AT_ONCE // len(halving.actions), 1)
             for start in range(0, worlds, most):
-                pieces.append((contest, seeds[start : start + most]))
-                leaves += len(pieces[-1][1]) * len(contest.actions)
+                pieces.append((halving, seeds[start : start + most]))
+                leaves += len(pieces[-1][1]) * len(halving.actions)
                 if leaves >= _LEAVES_AT_ONCE:
                     self._simulate(pieces)
                     pieces, leaves = [], 0
@@ -95,7 +87,7 @@ class GuidedRollouts:
 
     def _simulate(self, pieces: list[tuple[SequentialHalving, np.ndarray]]) -> None:
         sizes = [len(seeds) for _, seeds in pieces]
-        rows = np.repeat([contest.row for contest, _ in pieces], sizes)
+        rows = np.repeat([halving.row for halving, _ in pieces], sizes)
         worlds = self._roots.resample_hidden(np.concatenate([s for _, s in pieces]), rows=rows)
         chosen = np.arange(len(worlds))
         if self._guide.hindsight:
@@ -107,23 +99,23 @@ class GuidedRollouts:
                     for size, end in zip(sizes, ends, strict=True)
                 ]
             )
-        arms = np.repeat([len(contest.actions) for contest, _ in pieces], sizes)
-        actions = np.concatenate([np.tile(contest.actions, len(s)) for contest, s in pieces])
+        arms = np.repeat([len(halving.actions) for halving, _ in pieces], sizes)
+        actions = np.concatenate([np.tile(halving.actions, len(s)) for halving, s in pieces])
         # A world that is chosen twice is played differently each time.
         salts = np.concatenate([np.arange(size) for size in sizes]).repeat(arms)
         seating = np.concatenate([self._seating(*piece) for piece in pieces]).repeat(arms, axis=0)
         rewards, start = self._play(worlds.take(chosen.repeat(arms)), actions, salts, seating), 0
-        for contest, seeds in pieces:
-            stop = start + len(seeds) * len(contest.actions)
-            contest.add(rewards[start:stop].reshape(len(seeds), -1, contest.players))
+        for halving, seeds in pieces:
+            stop = start + len(seeds) * len(halving.actions)
+            halving.add(rewards[start:stop].reshape(len(seeds), -1, halving.players))
             start = stop
 
-    def _seating(self, contest: SequentialHalving, seeds: np.ndarray) -> np.ndarray:
+    def _seating(self, halving: SequentialHalving, seeds: np.ndarray) -> np.ndarray:
         """For each world and seat: `CALLER` for the guide, or 0 for the stand-in."""
-        seating = np.full((len(seeds), contest.players), CALLER)
+        seating = np.full((len(seeds), halving.players), CALLER)
         if self._guide.doubt:
             seating[np.random.default_rng(seeds[0]).random(seating.shape) < self._guide.doubt] = 0
-            seating[:, contest.seat] = CALLER
+            seating[:, halving.seat] = CALLER
         return seating
 
     def _play(
@@ -135,7 +127,7 @@ class GuidedRollouts:
         horizon = self._plan.horizon if has_values else guide.blind_horizon
         runner = Runner(leaves, guide.stand_ins, skip_forced=not guide.policy.memory_size)
         runner.seating[:] = seating
-        runner.take_up(rows, salts, plays_on=False)
+        runner.begin(rows, salts, plays_on=False)
         while len(rows):
             runner.act(rows, actions)
             runner.play_policies()

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-__all__: list[str] = []
-
 
 class SequentialHalving:
     """One decision's remaining actions, and their rewards so far. The favourite comes first."""
@@ -76,4 +74,4 @@ class SequentialHalving:
 
 
 Wanted = list[tuple[SequentialHalving, int]]
-"""Contests, and how many more worlds each wants."""
+"""Halvings, and how many more worlds each wants."""

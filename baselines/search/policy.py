@@ -6,24 +6,25 @@ or a guide. All actions are tried in the same worlds, and successive halving fin
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.heuristics import GUIDED_SETTINGS, SEARCH_SETTINGS
-from matrio_env.baselines.policies.base import MODES, Policy
+from matrio_env.baselines.policies.asking import consult, env_at_decision
+from matrio_env.baselines.policies.base import Policy
+from matrio_env.baselines.policies.loading import BUILT_IN, PolicyLike, load_policy
+from matrio_env.baselines.policies.opinions import MODES, Opinion
 from matrio_env.baselines.policies.scripted import Scripted
-from matrio_env.baselines.policies.turns import Opinion, Turns
+from matrio_env.baselines.policies.turns import Turns
+from matrio_env.baselines.search.beliefs import require_retracing
+from matrio_env.baselines.search.guide import Guide, GuidedRollouts
 from matrio_env.baselines.search.halving import SequentialHalving
+from matrio_env.baselines.search.presets import GUIDED_SETTINGS, SEARCH_SETTINGS
 from matrio_env.baselines.search.rollouts import Plan, ScriptedRollouts
-from matrio_env.core.errors import InputError, one_of, real_number, whole_number
+from matrio_env.core.errors import InputError, located, one_of, real_number, whole_number
 from matrio_env.core.threads import MAX_THREADS
 from matrio_env.envs.memories import Key
 from matrio_env.games import find_game
-
-if TYPE_CHECKING:
-    from matrio_env.baselines.policies.loading import PolicyLike
-    from matrio_env.baselines.search.guide import GuidedRollouts
 
 __all__ = ["Search"]
 
@@ -55,7 +56,7 @@ class Search(Policy):
         rollouts: str = "heuristic",
         horizon: int | None = None,
         caution: float | None = None,
-        guide: "PolicyLike | None" = None,
+        guide: PolicyLike | None = None,
         temperature: float | None = None,
         rarest: float | None = None,
         hindsight: int | None = None,
@@ -94,14 +95,13 @@ class Search(Policy):
         self._rollouts_for, self._guide = partial(ScriptedRollouts, self._plan), None
         if guide is None:
             return
-        # These need `load_policy`, which needs this class.
-        from matrio_env.baselines.search import guide as guiding
-
         if self._plan.threads > 1:
             raise InputError("A search with a 'guide' runs on one thread. Use 'jobs' in a match.")
         doubt = real_number("doubt", tuned["doubt"], 0, 1)
-        self._guide = guiding.Guide(
-            guiding.load_guide(guide, game),
+        with located("The search's guide"):
+            policy = load_policy(guide, game, 0)
+        self._guide = Guide(
+            policy,
             real_number("temperature", tuned["temperature"], 0, 100),
             real_number("rarest", tuned["rarest"], 0, 1),
             whole_number("hindsight", tuned["hindsight"], 0, 10**9),
@@ -111,8 +111,8 @@ class Search(Policy):
             stand_ins=[Scripted("heuristic", game)] if doubt else [],
         )
         if self._guide.hindsight:
-            guiding.require_retracing(find_game(game))
-        self._rollouts_for = partial(guiding.GuidedRollouts, self._plan, self._guide)
+            require_retracing(find_game(game))
+        self._rollouts_for = partial(GuidedRollouts, self._plan, self._guide)
         # The guide is shown this policy's own turns.
         self.encoder, self.memory_size = self._guide.policy.encoder, self._guide.policy.memory_size
         self.deals_at_once = min(8, self._guide.policy.deals_at_once)
@@ -139,8 +139,10 @@ class Search(Policy):
 
     def values(self, env: Any) -> np.ndarray:
         """The reward that each seat can expect, as the agent to move reckons it."""
-        ((contest,),) = self._answer_in(env, partial(self._searches, times=1, spare_forced=False))
-        return contest.values
+        game, search = env_at_decision(env), partial(self._searches, times=1, spare_forced=False)
+        rows, generators = np.zeros(1, np.int64), self._own_generators(game.variant, 1)
+        ((halving,),) = consult(self, search, game, rows, generators, acts=True)
+        return halving.values
 
     def _searches(
         self, turns: Turns, times: int, *, spare_forced: bool
@@ -148,13 +150,13 @@ class Search(Policy):
         """So many searches of every decision, side by side unless each has a time of its own."""
         rollouts = self._rollouts_for(turns)
         found = [
-            [rollouts.contest(row, np.uint64(each * 2**53)) for row, each in enumerate(numbers)]
+            [rollouts.halving(row, np.uint64(each * 2**53)) for row, each in enumerate(numbers)]
             for numbers in (turns.uniform() for _ in range(times))
         ]
         due = [c for each in found for c in each if len(c.actions) > 1 or not spare_forced]
         budget = self._simulations, self._seconds, self._plan.threads
-        for group in [[contest] for contest in due] if self._seconds else [due]:
-            plans = [(contest, contest.rounds(*budget)) for contest in group]
+        for group in [[halving] for halving in due] if self._seconds else [due]:
+            plans = [(halving, halving.rounds(*budget)) for halving in group]
             while wanted := [(c, worlds) for c, plan in plans if (worlds := next(plan, -1)) >= 0]:
                 rollouts.simulate(wanted)
         return found
@@ -162,3 +164,7 @@ class Search(Policy):
 
 def _given(**settings: Any) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
+
+
+BUILT_IN["search"] = lambda game: Search
+BUILT_IN["master"] = lambda game: partial(Search, guide=load_policy("expert", game, 0))

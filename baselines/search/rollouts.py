@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.heuristics import heuristic_action, potential
 from matrio_env.baselines.policies.scripted import SCRIPTS, scripted_action
 from matrio_env.baselines.policies.turns import Turns
 from matrio_env.baselines.search.halving import SequentialHalving, Wanted
@@ -15,9 +14,8 @@ from matrio_env.core import engine
 from matrio_env.core.chance import CHOOSING, Generator, derived
 from matrio_env.core.state import RUNNING, GameState
 from matrio_env.core.threads import parallel_for
+from matrio_env.core.verbs import heuristic_action, potential
 from matrio_env.games.variant import legal_actions
-
-__all__: list[str] = []
 
 _MOST_WORLDS_AT_ONCE = 4096
 
@@ -37,24 +35,24 @@ class ScriptedRollouts:
         # One world is enough to start from, since every simulation redraws it.
         self._plan, self._roots = plan, turns.imagine(1, seed=0).raw_states()
 
-    def contest(self, row: int, seed: np.uint64) -> SequentialHalving:
+    def halving(self, row: int, seed: np.uint64) -> SequentialHalving:
         root = self._roots[row : row + 1]
-        habit = _habit(root, np.zeros(1, Generator.dtype), seed)
-        actions = np.array(sorted(legal_actions(root[0]), key=lambda action: action != habit))
+        favourite = _favourite(root, np.zeros(1, Generator.dtype), seed)
+        actions = np.array(sorted(legal_actions(root[0]), key=lambda action: action != favourite))
         return SequentialHalving(
             root[0], row, seed, actions, np.zeros(len(actions)), self._plan.caution
         )
 
     def simulate(self, wanted: Wanted) -> None:
         script, horizon = SCRIPTS.index(self._plan.rollouts), self._plan.horizon
-        for contest, worlds in wanted:
-            root = self._roots[contest.row : contest.row + 1]
+        for halving, worlds in wanted:
+            root = self._roots[halving.row : halving.row + 1]
             for first in range(0, worlds, _MOST_WORLDS_AT_ONCE):
                 size = min(worlds - first, _MOST_WORLDS_AT_ONCE)
-                rewards = np.empty((size, len(contest.actions), contest.players))
-                work = (root, contest.actions, contest.seed, contest.worlds, script, horizon)
+                rewards = np.empty((size, len(halving.actions), halving.players))
+                work = (root, halving.actions, halving.seed, halving.worlds, script, horizon)
                 parallel_for(_roll_out_slice, size, self._plan.threads, *work, rewards)
-                contest.add(rewards)
+                halving.add(rewards)
 
 
 @jit
@@ -66,7 +64,7 @@ def judge(state: GameState, rewards: np.ndarray) -> None:
 
 
 @kernel
-def _habit(root: np.ndarray, generators: np.ndarray, seed: np.uint64) -> int:
+def _favourite(root: np.ndarray, generators: np.ndarray, seed: np.uint64) -> int:
     generators[0].rng = derived(seed, CHOOSING)
     return heuristic_action(root[0], generators[0])
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from matrio_env.baselines.policies.base import ROWS_REPEATED, Policy
+from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
+from matrio_env.baselines.policies.opinions import ROWS_REPEATED
 from matrio_env.baselines.policies.table import TablePolicy
-from matrio_env.baselines.solving.asking import strategy_of, try_out
 from matrio_env.baselines.solving.sequence_form import best_responses, table_of
+from matrio_env.baselines.solving.strategies import strategy_of, try_out
 from matrio_env.baselines.solving.survey import estimated_endings
 from matrio_env.baselines.solving.tree import Progress, Tree, build_tree, no_progress
 from matrio_env.core.game import Options

@@ -12,7 +12,7 @@ from matrio_env.baselines.network.weights import OWN_ENCODERS
 from matrio_env.core.errors import InputError, brief, unknown
 from matrio_env.core.files import PathLike, read_text
 from matrio_env.core.threads import MAX_THREADS
-from matrio_env.encoders import Encoding
+from matrio_env.encoders import ENCODERS
 
 _MAX_BYTES = 2**16
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -86,7 +86,7 @@ class TrainConfig(BaseModel):
             )
         if self.network_options and not self.network:
             raise ValueError("'network_options' needs a 'network'")
-        if self.encoder in Encoding.NAMES and not (self.network or self.encoder in OWN_ENCODERS):
+        if self.encoder in ENCODERS and not (self.network or self.encoder in OWN_ENCODERS):
             raise ValueError(f"the 'encoder' {self.encoder} needs a 'network' of your own")
         return self
 

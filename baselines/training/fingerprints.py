@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.baselines.policies.base import Policy, ask
+from matrio_env.baselines.policies.asking import ask
+from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.imports import is_attribute
 from matrio_env.baselines.policies.loading import BUILT_IN, files_of, split_spec
 from matrio_env.core.chance import new_generators, seed_range

@@ -13,8 +13,8 @@ from torch.utils.tensorboard import SummaryWriter
 from matrio_env.baselines.arena.match import evaluate
 from matrio_env.baselines.arena.run_folders import AGAINST, BEST, CHECKPOINT, EXPLOITABILITY
 from matrio_env.baselines.policies.base import Policy
-from matrio_env.baselines.solving.asking import try_out
 from matrio_env.baselines.solving.best_response import exploitability_in
+from matrio_env.baselines.solving.strategies import try_out
 from matrio_env.baselines.solving.survey import estimated_endings
 from matrio_env.baselines.solving.tree import Tree, build_tree, no_progress
 from matrio_env.baselines.training.run import Run

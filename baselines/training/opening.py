@@ -14,7 +14,6 @@ from matrio_env.baselines.arena.run_folders import (
     POLICY,
     seed_checkpoints,
 )
-from matrio_env.baselines.heuristics import heuristic_action
 from matrio_env.baselines.network.policy import SHIPPED, pretrained_file
 from matrio_env.baselines.network.weights import Weights
 from matrio_env.baselines.policies.modules import ModulePolicy, name_of
@@ -26,6 +25,7 @@ from matrio_env.baselines.training.workers import Workers
 from matrio_env.core.errors import InputError, brief, located
 from matrio_env.core.files import locked, newest, remove_drafts
 from matrio_env.core.game import Game
+from matrio_env.core.verbs import heuristic_action
 from matrio_env.games import find_game
 from matrio_env.games.variant import Variant
 

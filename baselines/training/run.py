@@ -16,7 +16,7 @@ from matrio_env.baselines.training.model import Model, OwnModel, UsersModel
 from matrio_env.baselines.training.optimizer import AXES, MOMENTS, is_rotated, optimizer_for
 from matrio_env.core.errors import InputError
 from matrio_env.core.game import Game
-from matrio_env.encoders import Encoding
+from matrio_env.encoders import encoding_of
 from matrio_env.games.variant import Variant
 
 _LIVE = "live."
@@ -29,7 +29,7 @@ class Run:
         self, game: Game, config: TrainConfig, command: str, network: Network | None = None
     ) -> None:
         self.game, self.config, self.command, self._network = game, config, command, network
-        self.encoding = Encoding(config.encoder, Variant(game.id, config.options))
+        self.encoding = encoding_of(config.encoder, Variant(game.id, config.options))
         self.model = self._new_model()
         # A checkpoint holds the weights, their average, Adam's two moments and the past selves.
         size = (4 + config.past_selves) * sum(t.nbytes for t in self.model.state_dict().values())

@@ -129,6 +129,11 @@ def write_mask(state: GameState, mask: np.ndarray) -> None:
 
 
 @atomic_kernel
+def start_one(states: np.ndarray, seed: np.uint64, continuing: bool) -> None:
+    start(states[0], next_seed(states[0]) if continuing else seed)
+
+
+@atomic_kernel
 def advance_one(states: np.ndarray, action: int) -> None:
     advance(states[0], action)
 

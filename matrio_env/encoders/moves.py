@@ -1,4 +1,4 @@
-"""The encoders that are made of a game's features."""
+"""The encoders that describe each legal move by a game's features."""
 
 import numpy as np
 from gymnasium import spaces
@@ -9,10 +9,11 @@ from matrio_env.core import verbs
 from matrio_env.core.features import Features
 from matrio_env.core.game import Game
 from matrio_env.core.layout import Block, Layout
-from matrio_env.core.state import RUNNING, count_legal, nth_legal
+from matrio_env.core.state import RUNNING
+from matrio_env.encoders.base import Encoding
 from matrio_env.encoders.decisions import Decisions, Observation
+from matrio_env.games.variant import Variant
 
-FEATURE_ENCODERS = ("features", "actions", "candidates", "detailed")
 _LEGAL = Block("legal", (1,), "1 in a row that is used. Every other row is all zeros.")
 _USUAL_CANDIDATES = 32
 
@@ -25,30 +26,28 @@ def features_of(game: Game) -> Features:
     )
 
 
-class FeatureEncoder:
-    def __init__(self, name: str, game: Game) -> None:
-        features = (game.details if name == "detailed" else None) or features_of(game)
-        self._features, actions = features, len(game.actions)
-        self._name = name = "candidates" if name == "detailed" else name
-        self._rows = features.most_candidates if name == "candidates" else actions
-        # None compiles the other verbs out.
-        self._in_detail = True if features is game.details else None
-        self._whole = True if name == "candidates" and not self._in_detail else None
-        self.space: spaces.Box | spaces.Dict
-        if name == "features":
-            self.layout = features.briefly(actions)
-            self.space = self.layout.space()
-            columns = np.arange(features.candidate.size)
-            brief = [columns[features.candidate.slices[block]] for block in features.brief]
-            self._brief = np.concatenate([columns[:0], *brief])
-            return
+class Actions(Encoding):
+    """A summary, and a row for each action, which is all zeros unless the action is legal."""
+
+    _key = "actions"
+    # Which verbs write the rows. None, unlike False, keeps the others from being compiled.
+    _whole: bool | None = None
+    _in_detail: bool | None = None
+
+    def __init__(self, variant: Variant, features: Features | None = None) -> None:
+        self._features = features = features or features_of(variant.game)
+        is_by_action = self._key == "actions"
+        self._rows = len(variant.game.actions) if is_by_action else features.most_candidates
         row = Layout(*features.candidate.blocks, _LEGAL)
-        self.layout = Layout(*features.summary.blocks, row=row)
+        layout = Layout(*features.summary.blocks, row=row)
         low, high = (np.tile(bound, (self._rows, 1)) for bound in (row.low, row.high))
-        parts = {"summary": self.layout.space(), name: spaces.Box(low, high)}
-        if name == "candidates":
-            parts["first_action"] = spaces.Box(-1, actions - 1, (self._rows,))
-        self.space = spaces.Dict(dict(parts))
+        parts = {"summary": layout.space(), self._key: spaces.Box(low, high)}
+        if not is_by_action:
+            parts["first_action"] = spaces.Box(-1, len(variant.game.actions) - 1, (self._rows,))
+        super().__init__(variant, layout, spaces.Dict(dict(parts)))
+
+    def of(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> Observation:
+        return self.padded(self.decisions(states, seats, rows))
 
     def decisions(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> Decisions:
         features = self._features
@@ -66,33 +65,57 @@ class FeatureEncoder:
             room *= 2
 
     def padded(self, decisions: Decisions) -> Observation:
-        size, owners, places = len(decisions), decisions.owners, decisions.actions
-        if self._name == "features":
-            brief = np.zeros((size, len(self._brief), self._rows), np.float32)
-            brief[owners, :, places] = decisions.candidates[:, self._brief]
-            width = len(self._brief) * self._rows
-            return np.concatenate([decisions.summaries, brief.reshape(size, width)], axis=1)
-        rows = np.zeros((size, self._rows, self._features.candidate.size + 1), np.float32)
-        observation = {self._name: rows, "summary": decisions.summaries}
-        if self._name == "candidates":
-            places = np.arange(len(owners)) - decisions.starts[owners]
-            observation["first_action"] = np.full((size, self._rows), -1, np.float32)
-            observation["first_action"][owners, places] = decisions.actions
+        return {"actions": self._laid(decisions, decisions.actions), "summary": decisions.summaries}
+
+    def _laid(self, decisions: Decisions, places: np.ndarray) -> np.ndarray:
+        """Each candidate in its place among its decision's rows."""
+        shape = len(decisions), self._rows, self._features.candidate.size + 1
+        rows, owners = np.zeros(shape, np.float32), decisions.owners
         rows[owners, places, :-1], rows[owners, places, -1] = decisions.candidates, 1
-        return dict(sorted(observation.items()))
+        return rows
 
 
-def legal_actions(
-    observations: Observation,
-    states: np.ndarray,
-    seats: np.ndarray,
-    rows: np.ndarray,
-    action_count: int,
-) -> Decisions:
-    """Decisions for an encoder that says nothing of each move."""
-    counts, actions = np.empty(len(rows), np.int64), np.empty(len(rows) * action_count, np.int64)
-    size = _list_legal(states, rows, seats, counts, actions)
-    return Decisions(observations, counts, np.empty((size, 0), np.float32), actions[:size].copy())
+class Candidates(Actions):
+    """A summary, and a row for each whole move, with the action that begins it."""
+
+    _key = "candidates"
+    _whole: bool | None = True
+
+    def padded(self, decisions: Decisions) -> Observation:
+        owners = decisions.owners
+        places = np.arange(len(owners)) - decisions.starts[owners]
+        first_action = np.full((len(decisions), self._rows), -1, np.float32)
+        first_action[owners, places] = decisions.actions
+        rows = self._laid(decisions, places)
+        return {"candidates": rows, "first_action": first_action, "summary": decisions.summaries}
+
+
+class Detailed(Candidates):
+    """`Candidates` with the game's further blocks, if it has any."""
+
+    def __init__(self, variant: Variant) -> None:
+        super().__init__(variant, variant.game.details)
+        if variant.game.details:
+            self._whole, self._in_detail = None, True
+
+
+class Brief(Encoding):
+    """One vector: the summary, and a few columns of every action's row."""
+
+    def __init__(self, variant: Variant) -> None:
+        self._actions, features = Actions(variant), features_of(variant.game)
+        columns = np.arange(features.candidate.size)
+        kept = [columns[features.candidate.slices[block]] for block in features.brief]
+        self._columns = np.concatenate([columns[:0], *kept])
+        layout = features.briefly(len(variant.game.actions))
+        super().__init__(variant, layout, layout.space())
+
+    def of(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        decisions = self._actions.decisions(states, seats, rows)
+        shape = len(self._columns), len(self._variant.game.actions)
+        brief = np.zeros((len(rows), *shape), np.float32)
+        brief[decisions.owners, :, decisions.actions] = decisions.candidates[:, self._columns]
+        return np.hstack([decisions.summaries, brief.reshape(len(rows), shape[0] * shape[1])])
 
 
 @kernel
@@ -138,21 +161,5 @@ def _list_all(
             counts[index] = verbs.list_candidates(state, scratch, *free)
         else:
             counts[index] = verbs.describe_actions(state, scratch, *free)
-        size += counts[index]
-    return size
-
-
-@kernel
-def _list_legal(
-    states: np.ndarray, rows: np.ndarray, seats: np.ndarray, counts: np.ndarray, actions: np.ndarray
-) -> int:
-    size = 0
-    for index in range(len(rows)):
-        state = states[rows[index]]
-        counts[index] = count_legal(state) * (
-            state.status == RUNNING and state.player == seats[index]
-        )
-        for place in range(counts[index]):
-            actions[size + place] = nth_legal(state, place)
         size += counts[index]
     return size

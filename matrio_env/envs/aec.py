@@ -19,8 +19,6 @@ from matrio_env.core.errors import (
     ResetNeededError,
     as_integer,
     brief,
-    keywords_of,
-    one_of,
     true_or_false,
     unknown,
     whole_number,
@@ -31,11 +29,11 @@ from matrio_env.core.options import ON_ILLEGAL
 from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED, is_legal
 from matrio_env.core.verbs import observe
 from matrio_env.drawing.rendering import Renderer, picture_of, render_metadata
-from matrio_env.encoders import Encoder, Encoding, encoding_of, select
-from matrio_env.encoders.truth import global_state, global_state_space, hidden_blocks
+from matrio_env.encoders import Encoder, Encoding, encoding_of, select, shared
+from matrio_env.encoders.blocks import Custom
+from matrio_env.encoders.truth import GlobalState, Hidden
 from matrio_env.envs.histories import History
 from matrio_env.envs.memories import Memories
-from matrio_env.envs.states import States, position_in
 from matrio_env.games.variant import Variant, legal_actions
 
 if TYPE_CHECKING:
@@ -113,17 +111,6 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
         self._quiet = False
         self._memories: Memories | None = None
         self._samplers: dict[str, Any] = {}
-
-    @classmethod
-    def from_states(cls, states: States, **settings: Any) -> Self:
-        """An env with a copy of the first game of a batch, which keeps no picks."""
-        for name in settings:
-            one_of("setting", name, keywords_of(GameEnv))
-        env: Self = cls(states.game, **settings, **states.options)
-        env._take_up(states.raw_states([0]), None)
-        env._history.lost_for = frozenset(range(states.num_players))
-        env._memories = states.memories.take(_ONLY_ROW) or None
-        return env
 
     @property
     def variant(self) -> Variant:
@@ -204,7 +191,7 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
 
     @cached_property
     def state_space(self) -> spaces.Box:
-        return global_state_space(self._variant)
+        return copy.deepcopy(shared(GlobalState, self._variant).space)
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         self.seat_of(agent)
@@ -217,14 +204,20 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
     def reset(self, seed: int | None = None, options: Options | None = None) -> None:
         """Deal a game. `options` may set a deal or a position."""
         is_probe = isinstance(options, dict) and options == _API_TEST_OPTIONS
-        position = position_in(None if is_probe else options, self._variant)
+        position = self._variant.position(None if is_probe else options)
         # A refused position must leave the game in progress as it was.
         states = self._variant.states_from(self._states.tobytes())
-        _start(states, np.uint64(checked_seed(seed)), seed is None and self._dealt)
+        engine.start_one(states, np.uint64(checked_seed(seed)), seed is None and self._dealt)
         self._variant.stage(states, position)
-        self._take_up(states, copy.deepcopy(position) if position else {})
+        self._begin(states, copy.deepcopy(position) if position else {})
 
-    def _take_up(self, states: np.ndarray, position: Options | None) -> None:
+    def _go_on_from(self, states: np.ndarray, memories: Memories) -> None:
+        """Take over a copy of one game of a batch, which keeps none of its picks."""
+        self._begin(states, None)
+        self._history.lost_for = frozenset(self._seats.values())
+        self._memories = memories or None
+
+    def _begin(self, states: np.ndarray, position: Options | None) -> None:
         self._states, self._dealt, self._memories = states, True, None
         self._follow(History(self._variant, states, position))
         self.agents = list(self._seats)
@@ -315,14 +308,14 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
 
     def state(self) -> np.ndarray:
         """Every seat's flat observation, then what no seat can see. For centralised critics."""
-        vector: np.ndarray = global_state(self._variant.game, *self._observer("player_0"))[0]
+        vector: np.ndarray = shared(GlobalState, self._variant).of(*self._observer("player_0"))[0]
         return vector
 
     def hidden(self, agent: str | None = None) -> dict[str, np.ndarray]:
         """The truth of what `agent`, or else the selected one, cannot see. For training targets."""
         self._require_game()
         observer = self._observer(self.agent_selection if agent is None else agent)
-        blocks: dict[str, np.ndarray] = select(hidden_blocks(self._variant.game, *observer), 0)
+        blocks: dict[str, np.ndarray] = select(shared(Hidden, self._variant).of(*observer), 0)
         return blocks
 
     def information_state(self, agent: str) -> bytes:
@@ -355,7 +348,7 @@ class GameEnv(AECEnv[str, dict[str, Any], Any]):
 
     def clone(self) -> Self:
         """The same position with the same future, sharing nothing that can change."""
-        if not self._dealt or self._encoding.is_custom or self._mask_in_info:
+        if not self._dealt or isinstance(self._encoding, Custom) or self._mask_in_info:
             return copy.deepcopy(self)
         own = vars(self)
         twin: Self = object.__new__(type(self))
@@ -485,11 +478,6 @@ def game_env_in(env: Any, user: str = "This") -> GameEnv:
     if not isinstance(inner, GameEnv):
         raise InputError(f"{user} needs an env from matrio_env.make, not {brief(env)}.")
     return inner
-
-
-@atomic_kernel
-def _start(states: np.ndarray, seed: np.uint64, continuing: bool) -> None:
-    engine.start(states[0], engine.next_seed(states[0]) if continuing else seed)
 
 
 @atomic_kernel

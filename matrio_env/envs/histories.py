@@ -12,10 +12,8 @@ from matrio_env.core import engine
 from matrio_env.core.errors import InputError
 from matrio_env.core.game import Options
 from matrio_env.core.state import RUNNING
-from matrio_env.encoders import shared_encoding
+from matrio_env.encoders import encoding_of
 from matrio_env.games.variant import Variant
-
-__all__: list[str] = []
 
 _NO_ACTION = -1
 
@@ -115,7 +113,7 @@ class History:
         return json.dumps(view, sort_keys=True).encode() + observed
 
     def _encoded(self, encoder: str, states: np.ndarray, seat: int, start: int = 0) -> bytes:
-        encoding = shared_encoding(encoder, self._variant)
+        encoding = encoding_of(encoder, self._variant)
         rows = encoding.of(states, np.array([seat]), np.zeros(1, np.int64))
         # Adding 0 turns -0 into 0.
         return bytes((np.asarray(rows)[0, start:] + 0).tobytes())

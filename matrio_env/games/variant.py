@@ -1,14 +1,15 @@
 """A game together with its checked options."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from matrio_env.core import engine
 from matrio_env.core.actions import Names
-from matrio_env.core.errors import IllegalActionError, brief, unknown
+from matrio_env.core.errors import IllegalActionError, InputError, brief, unknown
 from matrio_env.core.game import Game, Options
 from matrio_env.core.options import REWARD
 from matrio_env.games import entry_point_of, find_game, register_game, registered_name
@@ -78,6 +79,29 @@ class Variant:
     def states_from(self, content: bytes) -> np.ndarray:
         """States from their bytes. They share the game's own dtype, which Numba matches fastest."""
         return np.frombuffer(bytearray(content), self._game.state.dtype)
+
+    def position(self, options: object) -> dict[str, Any]:
+        """`reset`'s options, as a position. A misspelt key must not give a random deal."""
+        if options is None:
+            return {}
+        if not isinstance(options, Mapping):
+            raise InputError(f"A position in options must be a dict, not {brief(options)}.")
+        keys = self._game.position_keys
+        # A whole view is a position too, and holds more than is needed to set it up.
+        spare = self._view_keys if keys and options.get("game") == self._game.name else ()
+        for key in options:
+            if key in keys or key in spare:
+                continue
+            if key in self._options:
+                raise InputError(f"{key!r} is an option of the game. Give it when making the env.")
+            raise unknown(f"{self._game.title} position key", key, keys)
+        return {key: options[key] for key in keys if key in options}
+
+    @cached_property
+    def _view_keys(self) -> frozenset[str]:
+        states = self.new_states(1)
+        engine.start_one(states, np.uint64(0), False)
+        return frozenset(self._game.view(states[0], None))
 
     def stage(self, states: np.ndarray, position: Options) -> None:
         """Turn the freshly dealt game in `states[0]` into `position`, or raise InputError."""

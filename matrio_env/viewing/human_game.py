@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from matrio_env.baselines.policies.base import Policy, follow
+from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.core.chance import checked_seed
 from matrio_env.core.errors import IllegalActionError, InputError, whole_number
@@ -163,7 +163,9 @@ class HumanGame:
                 said = self.game.telling.wording(self._view_of(env), env.action_name(action))
                 raise IllegalActionError(f"{said} is not allowed: {reason}.")
             with _blaming(self._adviser):
-                follow(self._adviser, env)
+                self._adviser.encoding_for(env.variant)  # refuses one that cannot play this game
+                if self._adviser.memory_size:  # it must see every decision, asked or not
+                    self._adviser.repeated_opinion(env, 0)
             events += self._step(env, action)
             picks.append(action)
         events += self._let_others_move(env)

@@ -26,7 +26,7 @@ from matrio_env.baselines.training.optimizer import optimizer_for
 from matrio_env.baselines.training.rollouts import Collector
 from matrio_env.baselines.training.run import Run
 from matrio_env.cli import main
-from matrio_env.encoders import Encoding
+from matrio_env.encoders import encoding_of
 from matrio_env.games import find_game
 from matrio_env.games.variant import Variant
 from tests.fixtures import FIXTURES
@@ -298,7 +298,7 @@ def test_credit_follows_each_seat_through_repeated_turns_and_a_cut():
     ],
 )
 def test_collected_returns_are_payoffs_or_bootstrapped_values(game, options, outcomes):
-    encoding = Encoding("actions", Variant(game, options))
+    encoding = encoding_of("actions", Variant(game, options))
     model = OwnModel(encoding, 4, 4)
     model.value.weight.data.zero_()
     model.value.bias.data.fill_(0.123)
@@ -349,7 +349,7 @@ def test_an_opponent_may_be_a_python_object_which_a_resumed_run_needs_again(tmp_
 @pytest.mark.parametrize(("by", "low", "high"), [("decisions", 0.75, 0.75), ("games", 0, 0.4)])
 def test_long_games_crowd_the_others_out_unless_the_weights_share_out_decisions(by, low, high):
     config = checked_config({"envs": 64, "batch_size": 2**16, "trunk": 2, "opponents_by": by})
-    encoding = Encoding("flat", Variant("conquest", {}))
+    encoding = encoding_of("flat", Variant("conquest", {}))
     pool = [(load_policy("heuristic", "conquest", 0), 3), (None, 1)]
     collector = Collector(
         encoding, OwnModel(encoding, 2, 2), config, pool, np.random.default_rng(0)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from matrio_env.baselines import evaluate
-from matrio_env.baselines.policies.base import softmax
+from matrio_env.baselines.policies.opinions import softmax
 from tests.support import dealt, is_done
 
 torch = pytest.importorskip("torch")

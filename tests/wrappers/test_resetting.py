@@ -116,7 +116,7 @@ def test_an_unknown_key_is_refused_and_the_right_one_suggested(reset):
         ({"hands": view["hands"], "totals": [9, 0, 0, 0]}, "key 'totals'"),
         (view | {"tomove": 2}, "'tomove'"),
         ({"options": {"hands": view["hands"]}}, "key 'options'"),
-        ({"lead_two_of_clubs": True}, "when you make the env"),
+        ({"lead_two_of_clubs": True}, "when making the env"),
     ]:
         with pytest.raises(InputError, match=message):
             reset(0, options)

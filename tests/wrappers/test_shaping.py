@@ -6,7 +6,7 @@ from pettingzoo.test import api_test
 from pettingzoo.utils import wrappers
 
 import matrio_env
-from matrio_env.baselines.runner.shaping import potentials_of
+from matrio_env.baselines.heuristics.values import potentials_of
 from matrio_env.wrappers import ShapedRewards, WholeMoves
 from tests.support import dealt, every_game, is_done, playing, short
 from tests.wrappers.support import single

@@ -14,14 +14,12 @@ from matrio_env.core.errors import (
     brief,
     whole_number,
 )
-from matrio_env.encoders import shared_encoding
+from matrio_env.encoders import encoding_of
 from matrio_env.envs.aec import GameEnv
 from matrio_env.envs.batch import GameBatch
 from matrio_env.games import game_names
 from matrio_env.games.variant import Variant
 from matrio_env.wrappers.openspiel.states import Position, SpielState, Undealt, position_of
-
-__all__: list[str] = []
 
 _PREFIX = "matrio_env_"
 # OpenSpiel's whole numbers have 32 bits.
@@ -72,7 +70,7 @@ class _Observer:
         self.tensor: np.ndarray | None = None
         self.dict: Mapping[str, np.ndarray] = {}
         if variant.game.history or not recalls:
-            layout = shared_encoding("history" if recalls else "flat", variant).layout
+            layout = encoding_of("history" if recalls else "flat", variant).layout
             self.tensor = np.zeros(layout.size, np.float32)
             self.dict = layout.split(self.tensor)
 
@@ -150,7 +148,7 @@ class SpielGame(pyspiel.Game):
         return self._variant.game.observation.size
 
     def information_state_tensor_size(self) -> int:
-        return shared_encoding("history", self._variant).layout.size
+        return encoding_of("history", self._variant).layout.size
 
     def observation_tensor_shape(self) -> list[int]:
         return [self.observation_tensor_size()]

@@ -19,8 +19,6 @@ from matrio_env.games.variant import Variant
 from matrio_env.wrappers.openspiel.games import SpielGame, load_game, traits_of
 from matrio_env.wrappers.openspiel.states import Position, SpielState
 
-__all__: list[str] = []
-
 _ANSWERS_KEPT = 2**20
 
 
@@ -49,9 +47,9 @@ class _Exported(SpielPolicy):
 
     def _ask(self, state: SpielState, legal: list[int]) -> dict[int, float]:
         env = self._replayed(state) if self._policy.memory_size else state.env()
-        chances = self._exact_probabilities(env)[legal].astype(np.float64)
-        # A network's float32 chances miss 1 by more than OpenSpiel's samplers allow.
-        return dict(zip(legal, (chances / chances.sum()).tolist(), strict=True))
+        probabilities = self._exact_probabilities(env)[legal].astype(np.float64)
+        # A network's float32 probabilities miss 1 by more than OpenSpiel's samplers allow.
+        return dict(zip(legal, (probabilities / probabilities.sum()).tolist(), strict=True))
 
     def _exact_probabilities(self, env: GameEnv) -> np.ndarray:
         opinion = self._policy.opinion(env)
@@ -95,7 +93,7 @@ class _Imported(WeighingPolicy):
         # An OpenSpiel state shows everything, so the policy is given a redrawn one.
         worlds = turns.imagine(1, seed=0)
         game, states = self._game_for(worlds.variant), worlds.raw_states()
-        chances = np.zeros(turns.action_mask.shape)
+        probabilities = np.zeros(turns.action_mask.shape)
         for row in range(len(worlds)):
             world = functools.partial(worlds.env, row)
             position = Position(game.variant, states[row : row + 1], world)
@@ -106,8 +104,8 @@ class _Imported(WeighingPolicy):
                     f"The policy {self.name!r} gave {brief(answer)}, which does not add up to 1 "
                     f"over the legal actions, in this position:\n{position.text(position.player)}"
                 )
-            chances[row, position.legal] = given
-        return Opinion(chances)
+            probabilities[row, position.legal] = given
+        return Opinion(probabilities)
 
     def _game_for(self, variant: Variant) -> SpielGame:
         if variant not in self._games:

@@ -15,11 +15,9 @@ from matrio_env.core.errors import (
     whole_number,
 )
 from matrio_env.core.state import RUNNING, count_legal, nth_legal
-from matrio_env.encoders import shared_encoding
+from matrio_env.encoders import encoding_of
 from matrio_env.envs.aec import GameEnv
 from matrio_env.games.variant import Variant
-
-__all__: list[str] = []
 
 _TERMINAL = int(pyspiel.PlayerId.TERMINAL)
 _ONLY_ROW = np.zeros(1, np.int64)
@@ -85,7 +83,7 @@ class Position:
 
     def tensor(self, encoder: str, seat: int) -> np.ndarray:
         states, seats = self.variant.states_from(self._record), np.array([self.checked(seat)])
-        row: np.ndarray = shared_encoding(encoder, self.variant).of(states, seats, _ONLY_ROW)[0]
+        row: np.ndarray = encoding_of(encoder, self.variant).of(states, seats, _ONLY_ROW)[0]
         return row
 
     def digest(self, encoder: str, seat: int, past: bytes = b"") -> str:

@@ -11,7 +11,7 @@ from matrio_env.games.letter_grid import (
     invariants,  # noqa: F401  (it defines a verb)
     staging,
 )
-from matrio_env.games.letter_grid.features import candidates, details
+from matrio_env.games.letter_grid.features import candidates, details, small
 from matrio_env.games.letter_grid.pieces import (
     ACTIONS,
     CHALLENGED,

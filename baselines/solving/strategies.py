@@ -2,12 +2,8 @@
 
 import numpy as np
 
-from matrio_env.baselines.policies.base import (
-    ROWS_REPEATED,
-    Policy,
-    are_alike,
-    is_fixed,
-)
+from matrio_env.baselines.policies.base import Policy, is_pure
+from matrio_env.baselines.policies.opinions import ROWS_REPEATED, are_alike
 from matrio_env.baselines.solving.tree import NONE, Progress, Tree
 from matrio_env.compiler.jit import kernel
 from matrio_env.core.errors import InputError
@@ -44,7 +40,7 @@ def try_out(policy: Policy, variant: Variant) -> None:
                     "Write the same memory in both."
                 )
         batch.step(actions)
-    if not is_fixed(policy):
+    if not is_pure(policy):
         # A coin or a past that is kept outside `turns.memory` shows only from game to game.
         first = _along_games(policy, variant)
         if not all(are_alike(_along_games(policy, variant), first) for _ in range(_REPLAYS)):
@@ -85,7 +81,7 @@ def strategy_of(policy: Policy, tree: Tree, progress: Progress, rows_repeated: i
 
     root = GameBatch(tree.variant.name, 1, 0, autoreset=False, **tree.variant.options)
     root.reset()
-    policy.encoding_for(root)
+    policy.encoding_for(tree.variant)
     visit(root, np.zeros(1, np.int64))
     return strategy
 
@@ -145,16 +141,16 @@ def _rule_out(states: np.ndarray, strategy: np.ndarray) -> None:
 
 @kernel
 def _enter(
-    positions: np.ndarray, firsts: np.ndarray, chances: np.ndarray, strategy: np.ndarray
+    positions: np.ndarray, firsts: np.ndarray, probabilities: np.ndarray, strategy: np.ndarray
 ) -> int:
-    """Returns the first row whose chances are unsound, or -1."""
+    """Returns the first row whose probabilities are unsound, or -1."""
     for row in range(len(positions)):
         total = 0.0
         for index in range(count_legal(positions[row])):
-            chance = chances[row, nth_legal(positions[row], index)]
+            probability = probabilities[row, nth_legal(positions[row], index)]
             if firsts[row] != NONE:
-                strategy[firsts[row] + index] = chance
-            total += chance if chance >= 0 else np.inf
+                strategy[firsts[row] + index] = probability
+            total += probability if probability >= 0 else np.inf
         if not abs(total - 1) <= _ROUNDING:
             return row
     return -1

@@ -1,0 +1,25 @@
+"""What each game's script knows of a position's value."""
+
+import numpy as np
+
+from matrio_env.baselines.heuristics import letter_grid
+from matrio_env.compiler.jit import kernel
+from matrio_env.core.verbs import potential
+from matrio_env.envs.batch import GameBatch
+
+# For a game of several `rounds`: what the value of one round means for the match.
+MATCH_VALUES = {"letter_grid_v0": letter_grid.match_values}
+
+
+def potentials_of(batch: GameBatch, rows: np.ndarray, seats: np.ndarray) -> np.ndarray:
+    potentials = np.empty(len(rows))
+    batch.apply(_write_potentials, rows, seats, potentials)
+    return potentials
+
+
+@kernel
+def _write_potentials(
+    states: np.ndarray, rows: np.ndarray, seats: np.ndarray, potentials: np.ndarray
+) -> None:
+    for index in range(len(rows)):
+        potentials[index] = potential(states[rows[index]], seats[index])
