@@ -29,7 +29,7 @@ def settings():
     generators = numpy.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
     return torch.get_num_threads(), numbas, generators, {n for n in os.environ if "NUM" in n}
 before = settings()
-from tests.test_clusters import rewards_with_threads
+from tests.envs.test_threads import rewards_with_threads
 from matrio_env.baselines import evaluate
 rewards_with_threads()
 evaluate("letter_grid", "search,simulations=9,threads=2", "pretrained", games=2)

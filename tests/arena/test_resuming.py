@@ -83,7 +83,7 @@ def test_the_same_code_plays_only_its_first_deals_again(run, capsys):
 def test_a_fingerprint_is_the_same_in_another_process():
     code = (
         "from matrio_env.baselines.arena.fingerprints import fingerprint\n"
-        "from tests.evaluation import policies\n"
+        "from tests.arena import policies\n"
         "print(fingerprint(policies.Distracted('letter_grid')))"
     )
     root = Path(__file__).parents[2]

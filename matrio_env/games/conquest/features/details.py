@@ -191,7 +191,7 @@ def _write_pick(state: State, action: int, is_whole: bool, drawable: BitSet, out
 
 
 @list_in_detail.define(State)
-def list_in_detail(state: State, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
+def list_moves(state: State, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
     size = candidates.candidates(state, scratch, actions, rows)
     drawable = _drawable(state, state.player)
     for index in range(size):

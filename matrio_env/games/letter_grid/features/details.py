@@ -181,7 +181,7 @@ def summary(state: State, seat: int, scratch: np.ndarray, row: np.ndarray) -> No
 
 
 @list_in_detail.define(State)
-def list_in_detail(state: State, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
+def list_moves(state: State, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
     size = candidates.candidates(state, scratch, actions, rows)
     if not _is_placing(state):
         rows[:size, _CANDIDATE_SIZE:] = 0

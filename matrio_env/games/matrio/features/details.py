@@ -168,7 +168,7 @@ def summary(state: State, seat: int, scratch: np.ndarray, row: np.ndarray) -> No
 
 
 @list_in_detail.define(State)
-def list_in_detail(state: State, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
+def list_moves(state: State, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
     seat, is_picked, size = state.player, state.picked != NO_CARD, 0
     cards = _typical_cards(state, seat)
     for card in members(only(state.picked) if is_picked else playable_cards(state)):
