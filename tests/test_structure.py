@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import graphlib
 import importlib
 import re
 
@@ -14,31 +15,10 @@ from matrio_env.envs.registration import gymnasium_id
 from tests.new_game.tricks import GAME
 from tests.support import ROOT, dealt, play_to_the_end
 
-# Lowest first. A module belongs to the longest name that it starts with.
+# Lowest first.
 LAYERS = (
-    ("_version",),
-    ("compiler",),
-    ("core",),
-    ("formats.files", "formats.documents", "formats.escaping"),
-    ("drawing",),
-    ("games",),
-    (
-        "variant",
-        "indices",
-        "memories",
-        "states",
-        "encoders",
-        "truth",
-        "histories",
-        "decisions",
-        "feature_encoders",
-    ),
-    ("aec", "batch", "authoring", "registration"),
-    ("formats",),
-    ("baselines",),
-    ("wrappers",),
-    ("viewing",),
-    ("cli",),
+    *("_version", "compiler", "core", "drawing", "games", "encoders", "envs", "authoring"),
+    *("formats", "baselines", "wrappers", "viewing", "cli"),
 )
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("matrio_env."): path
@@ -48,26 +28,26 @@ SOURCES = {
 
 
 def layer_of(module):
-    found = [
-        (len(n), i)
-        for i, names in enumerate(LAYERS)
-        for n in names
-        if f"{module}.".startswith(f"{n}.")
-    ]
-    return max(found)[1] if found else None
+    top = module.partition(".")[0]
+    return LAYERS.index(top) if top in LAYERS else None
 
 
-def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def imports_of(path, *, for_types=True):
+    """All that a file imports, inside functions too."""
+    waiting = [ast.parse(path.read_text(encoding="utf-8"))]
+    while waiting:
+        node = waiting.pop()
         if isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
+        elif for_types or not (isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test)):
+            waiting += ast.iter_child_nodes(node)
 
 
 def test_imports_point_down_only():
     unplaced = {module for module in SOURCES if layer_of(module) is None}
-    assert all(re.fullmatch(r"__init__|__main__|_released|\w+_v\d+", each) for each in unplaced)
+    assert all(re.fullmatch(r"__init__|__main__|\w+_v\d+", each) for each in unplaced)
     upward = [
         (module, name)
         for module in SOURCES.keys() - unplaced
@@ -76,6 +56,34 @@ def test_imports_point_down_only():
         and (layer_of(name.partition(".")[2]) or 0) > layer_of(module)
     ]
     assert not upward
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    def source_of(name):
+        """The module that is named, or else the one that holds the name."""
+        inner = name.partition(".")[2]
+        places = (inner, inner.rpartition(".")[0])
+        files = (each.lstrip(".") for place in places for each in (place, f"{place}.__init__"))
+        return next(filter(SOURCES.__contains__, files))
+
+    needs = {
+        module: {
+            source_of(name)
+            for name in imports_of(path, for_types=False)
+            if name.startswith("matrio_env.")
+        }
+        for module, path in SOURCES.items()
+    }
+    order = list(graphlib.TopologicalSorter(needs).static_order())
+    assert order.index("baselines.policies.loading") < order.index("baselines.search.guide")
+
+
+def test_a_test_module_that_needs_an_extra_is_marked_so_that_ci_runs_it():
+    texts = {path: path.read_text("utf-8") for path in ROOT.glob("tests/**/test_*.py")}
+    skipping = re.compile(r"^(\w+ = )?pytest.importorskip", re.MULTILINE)
+    marked = re.compile(r"^pytestmark = .*mark.extra", re.MULTILINE)
+    needing = [name for name, text in texts.items() if skipping.search(text)]
+    assert needing and not [name for name in needing if not marked.search(texts[name])]
 
 
 def test_only_the_compiler_folder_imports_numba():

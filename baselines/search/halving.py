@@ -1,4 +1,4 @@
-"""Successive halving: spending a search's budget on the actions that are still in the running."""
+"""Sequential halving: spending a search's budget on the actions that are still in the running."""
 
 import math
 import time

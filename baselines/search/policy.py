@@ -1,7 +1,7 @@
 """Information-set Monte Carlo search, for any game.
 
 Each simulation redraws all that the mover cannot see, takes one action and plays on, with a script
-or a guide. All actions are tried in the same worlds, and successive halving finds the best.
+or a guide. All actions are tried in the same worlds, and sequential halving finds the best.
 """
 
 from collections.abc import Callable
@@ -133,8 +133,10 @@ class Search(Policy):
     def weigh(self, turns: Turns) -> Opinion:
         """How often each action comes out of `opinion_draws` searches, and their mean reward."""
         found = self._searches(turns, self.opinion_draws, spare_forced=False)
-        chosen = [Opinion.certain([c.choice for c in each], turns).probabilities for each in found]
-        values = np.mean([[c.values[c.seat] for c in each] for each in found], axis=0)
+        chosen = [
+            Opinion.certain([one.choice for one in each], turns).probabilities for each in found
+        ]
+        values = np.mean([[one.values[one.seat] for one in each] for each in found], axis=0)
         return Opinion(np.mean(chosen, axis=0), values, exact=False)
 
     def values(self, env: Any) -> np.ndarray:
@@ -153,11 +155,13 @@ class Search(Policy):
             [rollouts.halving(row, np.uint64(each * 2**53)) for row, each in enumerate(numbers)]
             for numbers in (turns.uniform() for _ in range(times))
         ]
-        due = [c for each in found for c in each if len(c.actions) > 1 or not spare_forced]
+        due = [one for each in found for one in each if len(one.actions) > 1 or not spare_forced]
         budget = self._simulations, self._seconds, self._plan.threads
         for group in [[halving] for halving in due] if self._seconds else [due]:
             plans = [(halving, halving.rounds(*budget)) for halving in group]
-            while wanted := [(c, worlds) for c, plan in plans if (worlds := next(plan, -1)) >= 0]:
+            while wanted := [
+                (one, worlds) for one, plan in plans if (worlds := next(plan, -1)) >= 0
+            ]:
                 rollouts.simulate(wanted)
         return found
 
