@@ -10,17 +10,17 @@ from itertools import combinations, permutations
 from pathlib import Path
 from typing import Any, TypeVar
 
-from matrio_env.baselines.arena.match import Match, Progress, deals_for, play_all
+from matrio_env.baselines.arena.match import Match, Progress, deals_for, play_matches
 from matrio_env.baselines.arena.ratings import Rating, rate
-from matrio_env.baselines.arena.results import MatchResult
-from matrio_env.baselines.arena.resuming import Resumption
-from matrio_env.baselines.arena.workers import workers
+from matrio_env.baselines.arena.results import CheckedMatch
+from matrio_env.baselines.arena.resuming import Resumer
+from matrio_env.baselines.arena.worker_pool import worker_pool
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.core.chance import MAX_SEED
 from matrio_env.core.errors import InputError, import_extra, located, one_of, whole_number
 from matrio_env.core.files import PathLike, locked, write_whole
 from matrio_env.core.game import Options
-from matrio_env.formats.documents import Format, digest, entry
+from matrio_env.formats.documents import Format, Integer, digest, validated
 from matrio_env.formats.escaping import as_csv, printable
 from matrio_env.games import find_game
 from matrio_env.games.variant import Variant
@@ -38,9 +38,9 @@ Entrant = TypeVar("Entrant")
 @dataclass(frozen=True)
 class LeagueResult:
     game: str
-    seed: int
+    seed: Integer
     policies: list[str]
-    matches: list[MatchResult]
+    matches: list[CheckedMatch]
 
     @property
     def is_rated(self) -> bool:
@@ -79,16 +79,15 @@ class LeagueResult:
         file = Path(path, "league.json") if Path(path).is_dir() else Path(path)
         saved = LEAGUE.load(file)
         with located(str(file)):
-            matches = [MatchResult.from_dict(match) for match in entry(saved, "matches", list)]
-            game, names = entry(saved, "game", str), entry(saved, "policies", list)
-            played = [(match.game, match.policy, match.against) for match in matches]
+            result = validated(cls, saved)
+            game, names = result.game, result.policies
+            played = [(match.game, match.policy, match.against) for match in result.matches]
             if not (
-                2 <= len(names) <= MAX_POLICIES
-                and all(isinstance(name, str) and names.count(name) == 1 for name in names)
+                2 <= len(set(names)) == len(names) <= MAX_POLICIES
                 and played == [(game, *pair) for pair in _pairs(names, game)]
             ):
                 raise InputError("Its matches are not those of its game and policies.")
-            return cls(game, entry(saved, "seed", int), names, matches)
+        return result
 
 
 def league(
@@ -118,32 +117,31 @@ def league(
     names, matches = _pairings(
         variant, policies, whole_number("seed", seed, 0, MAX_SEED), on_failure
     )
-    file = None if out is None else Path(out, "league.json")
-    resumption = None if file is None else Resumption(file, matches)
+    resumer = None if out is None else Resumer(Path(out, "league.json"), matches)
 
     def standing() -> LeagueResult:
         return LeagueResult(variant.name, seed, names, [match.result for match in matches])
 
-    def keep() -> float:
+    def checkpoint() -> float:
         """Save, and return the time at which to do so again."""
         started = time.monotonic()
-        if file and resumption:
-            LEAGUE.save(file, standing().to_dict(rated=False))
-            resumption.save()
+        if resumer:
+            LEAGUE.save(resumer.file, standing().to_dict(rated=False))
+            resumer.save_checks()
         spent = time.monotonic() - started
         return started + max(_SECONDS_BETWEEN_SAVES, _PLAY_PER_SAVING * spent)
 
-    with nullcontext() if out is None else locked(out), workers(jobs, ray) as pool:
+    with nullcontext() if out is None else locked(out), worker_pool(jobs, ray) as pool:
         kinds = {pictures}
-        if file and resumption and file.exists():
-            resumption.take_up(LeagueResult.load(file).matches, deals, pool, progress)
-            kinds |= _clear_reports(file.parent)
-        with closing(play_all(matches, deals, pool)) as results:
-            due = keep()
+        if resumer and resumer.file.exists():
+            resumer.resume(LeagueResult.load(resumer.file).matches, deals, pool, progress)
+            kinds |= _clear_reports(resumer.file.parent)
+        with closing(play_matches(matches, deals, pool)) as results:
+            due = checkpoint()
             try:
                 for _ in results:
                     if time.monotonic() > due:
-                        due = keep()
+                        due = checkpoint()
                     if progress:
                         played = sum(min(match.result.deals, deals) for match in matches)
                         progress(played * seats, len(matches) * deals * seats)
@@ -151,7 +149,7 @@ def league(
                 if on_result:
                     on_result(result)
             finally:
-                keep()
+                checkpoint()
         if out is not None:
             _write(result, out, kinds)
     return result

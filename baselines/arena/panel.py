@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from matrio_env.baselines.arena.intervals import Interval, spanning, wilson
-from matrio_env.baselines.arena.match import Match, Progress, deals_for
-from matrio_env.baselines.arena.results import MatchResult
-from matrio_env.baselines.arena.workers import workers
+from matrio_env.baselines.arena.match import Match, Progress, deals_for, play_matches
+from matrio_env.baselines.arena.results import CheckedMatch, MatchResult
+from matrio_env.baselines.arena.worker_pool import worker_pool
 from matrio_env.baselines.network.policy import SHIPPED, has_pretrained
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
 from matrio_env.core.chance import MAX_SEED
@@ -18,7 +18,7 @@ from matrio_env.core.errors import InputError, located, whole_number
 from matrio_env.core.files import PathLike
 from matrio_env.core.game import Game
 from matrio_env.core.verbs import heuristic_action
-from matrio_env.formats.documents import Format, entry
+from matrio_env.formats.documents import Format, Integer, validated
 from matrio_env.games.variant import Variant
 
 __all__ = ["BenchmarkResult", "benchmark"]
@@ -32,8 +32,8 @@ _LOPSIDED = 0.1
 
 @dataclass(frozen=True)
 class BenchmarkResult:
-    panel_version: int
-    matches: list[MatchResult]
+    panel_version: Integer
+    matches: list[CheckedMatch]
 
     @property
     def weakest(self) -> MatchResult:
@@ -95,10 +95,10 @@ class BenchmarkResult:
     def load(cls, path: PathLike) -> "BenchmarkResult":
         saved = BENCHMARK.load(path)
         with located(str(path)):
-            matches = [MatchResult.from_dict(each) for each in entry(saved, "matches", list)]
-            if len({(match.env, match.policy) for match in matches}) != 1:
+            result = validated(cls, saved)
+            if len({(match.env, match.policy) for match in result.matches}) != 1:
                 raise InputError("'matches' must be those of one policy in one game.")
-            return cls(entry(saved, "panel_version", int), matches)
+        return result
 
 
 def _has(game: Game, rival: str) -> bool:
@@ -137,9 +137,9 @@ def benchmark(
         if _has(variant.game, rival)
     ]
     total = variant.game.players * sum(deals for _, deals in plan)
-    with workers(jobs, ray) as pool:
+    with worker_pool(jobs, ray) as pool:
         for match, deals in plan:
-            with closing(match.play(deals, pool)) as results:
+            with closing(play_matches([match], deals, pool)) as results:
                 for _ in results:
                     if progress:
                         progress(sum(each.result.games for each, _ in plan), total)

@@ -3,26 +3,25 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tabulate import tabulate
 
 from matrio_env.baselines.arena.intervals import Moments, spanning, wilson
-from matrio_env.baselines.arena.run_folders import CHECKPOINT, EXPLOITABILITY, SavedRun, saved_runs
-from matrio_env.baselines.network.weights import about_of
-from matrio_env.core.errors import InputError, import_extra, located, whole_number
-from matrio_env.core.files import PathLike, newest, replacing, write_whole
+from matrio_env.baselines.arena.run_folders import EXPLOITABILITY, SavedRun, saved_runs
+from matrio_env.core.errors import InputError, import_extra
+from matrio_env.core.files import PathLike, replacing, write_whole
 from matrio_env.formats.escaping import as_csv, printable
 
 __all__ = ["Report", "report"]
 
 _POINTS = 200
 _TIE = 5e-4  # the table shows three decimals
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-_LATEX |= {each: f"\\{each}" for each in "&%$#_{}"}
+_MARKDOWN_MARKS = re.compile(r"[\\`*_|<>\[\]&~$]")
+# tabulate escapes the rest. After a row's \\, LaTeX would take [ or * as that command's argument.
+_LATEX_MARKS = str.maketrans({"|": r"\textbar{}", "[": "{[}", "*": "{*}"})
 
 
 @dataclass(frozen=True)
@@ -40,18 +39,10 @@ class _Group:
     def measures(self) -> list[str]:
         return [m for m in self.runs[0].curves if all(m in run.curves for run in self.runs)]
 
-    @cached_property
+    @property
     def games(self) -> int:
         """How many games are behind a mean win rate, if every run had as few as the fewest."""
-        counts = []
-        for path in (run.folder / CHECKPOINT for run in self.runs):
-            with located(str(path)):
-                counts.append(
-                    whole_number(
-                        "eval_games", about_of(newest(path))["config"].get("eval_games"), 1, 10**12
-                    )
-                )
-        return min(counts) * len(counts)
+        return min(run.eval_games for run in self.runs) * len(self.runs)
 
     def estimate(self, sample: np.ndarray, measure: str) -> dict[str, float | None]:
         """Student's interval over the seeds, but never narrower than the games' own luck."""
@@ -94,21 +85,12 @@ class Report:
         return as_csv(self.rows)
 
     def markdown(self) -> str:
-        head, *body = (
-            "| " + " | ".join(re.sub(r"[\\`*_|<>\[\]&~$]", r"\\\g<0>", c) for c in row) + " |\n"
-            for row in self._cells()
-        )
-        return head + "|---" * len(self._cells()[0]) + "|\n" + "".join(body)
+        cells = [[_MARKDOWN_MARKS.sub(r"\\\g<0>", cell) for cell in row] for row in self._cells()]
+        return _laid_out(cells, "pipe")
 
     def latex(self) -> str:
         """A `tabular`, which needs the package booktabs."""
-        head, *body = (
-            " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + " \\\\\n"
-            for row in self._cells()
-        )
-        columns = "ll" + "r" * (len(self._cells()[0]) - 2)
-        rules = f"\\toprule\n{head}\\midrule\n{''.join(body)}\\bottomrule\n"
-        return f"\\begin{{tabular}}{{{columns}}}\n{rules}\\end{{tabular}}\n"
+        return _laid_out(self._cells(), "latex_booktabs").translate(_LATEX_MARKS)
 
     def figure(self) -> Any:
         """A Matplotlib figure, with a panel for each game and measure."""
@@ -198,6 +180,12 @@ def _groups(folders: Sequence[Path]) -> Iterator[_Group]:
         if not group.measures:
             raise InputError(f"The seeds in {group.name} were not rated against the same rival.")
         yield group
+
+
+def _laid_out(cells: list[list[str]], style: str) -> str:
+    """Names go to the left and figures to the right. A run named 1e3 keeps that name."""
+    sides = ["left"] * 2 + ["right"] * (len(cells[0]) - 2)
+    return tabulate(cells, "firstrow", style, disable_numparse=True, colalign=sides) + "\n"
 
 
 def _shown(row: dict[str, Any]) -> str:

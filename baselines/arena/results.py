@@ -1,16 +1,18 @@
-"""What a match found, and its JSON and CSV forms."""
+"""What a match found: its running sums, the figures made from them, and their JSON and CSV."""
 
 import json
-from dataclasses import dataclass, replace
+import math
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, PlainValidator
 
 from matrio_env._version import VERSION
 from matrio_env.baselines.arena.intervals import TAIL, Interval, Moments
-from matrio_env.baselines.arena.tally import Tally
 from matrio_env.core.errors import InputError, brief, located
 from matrio_env.core.files import PathLike, write_whole
-from matrio_env.formats.documents import Format, as_json, entry
+from matrio_env.formats.documents import Format, Integer, as_json, validated
 from matrio_env.formats.escaping import as_csv, printable
 from matrio_env.games import find_game
 
@@ -19,25 +21,90 @@ __all__ = ["MatchResult"]
 MATCH = Format("match result", 2)
 # Policies that tie on nearly every deal are not expected to differ in more games of the others.
 _MOST_GAMES_TURNED = 3
-_SETUP = {
-    **dict.fromkeys(("game", "env", "policy", "against"), str),
-    **dict.fromkeys(("options", "settings"), dict),
-    "seed": int,
-}
+_SETUP = ("game", "env", "policy", "against", "options", "settings", "seed")
 _FIGURES = (
     *("games", "deals", "win_rate", "ci95", "fair_share", "mean_reward", "reward_ci95"),
     *("mean_score", "score_ci95", "by_seat", "knockouts", "truncations", "forfeits"),
     *("opponent_forfeits", "decisions_per_game", "ms_per_decision", "variance_saved", "comparison"),
 )
 
+# What a file may hold. Within these bounds, every figure is finite.
+_Count = Annotated[Integer, Field(ge=0, le=10**18)]
+_Amount = Annotated[float, Field(strict=True, ge=0, le=1e18)]
 
-def as_saved(settings: dict[str, Any]) -> dict[str, Any]:
-    """`settings` as they will be read back from a file."""
-    try:
-        saved: dict[str, Any] = json.loads(as_json(settings))
-    except (ValueError, TypeError) as error:
-        raise InputError(f"The settings {brief(settings)} do not fit in JSON: {error}") from None
-    return saved
+
+@dataclass
+class _SavedMoments:
+    count: _Count
+    total: Annotated[float, Field(strict=True, ge=-1e18, le=1e18)]
+    squares: _Amount
+
+
+def _read_moments(saved: object) -> Moments:
+    return Moments(**vars(validated(_SavedMoments, saved)))
+
+
+_Moments = Annotated[Moments, PlainValidator(_read_moments)]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The running sums of a match. They are all that it keeps, however many games it plays."""
+
+    # Over deals: the policy's mean across its seats.
+    wins: _Moments
+    rewards: _Moments
+    scores: _Moments
+    # The same for the policy that it is compared with, and for its lead over that one.
+    compared_wins: _Moments
+    leads: _Moments
+    by_seat: list[_Moments]
+    knockouts: _Count
+    truncations: _Count
+    forfeits: _Count
+    opponent_forfeits: _Count
+    decisions: _Count
+    opponent_decisions: _Count
+    seconds: _Amount = field(compare=False)
+
+    @classmethod
+    def empty(cls) -> "Tally":
+        return cls(Moments(), Moments(), Moments(), Moments(), Moments(), [], 0, 0, 0, 0, 0, 0, 0.0)
+
+    @property
+    def deals(self) -> int:
+        return self.wins.count
+
+    def __add__(self, other: "Tally") -> "Tally":
+        sums = {name: value + getattr(other, name) for name, value in vars(self).items()}
+        pairs = zip(self.by_seat, other.by_seat, strict=False)
+        sums["by_seat"] = [a + b for a, b in pairs] or sums["by_seat"]
+        return Tally(**sums)
+
+    def agrees_with(self, other: "Tally") -> bool:
+        """Equal, but for the rounding of sums that were taken in another order."""
+        ours, theirs = _numbers(self), _numbers(other)
+        return len(ours) == len(theirs) and all(
+            math.isclose(a, b, rel_tol=1e-11, abs_tol=1e-7)
+            for a, b in zip(ours, theirs, strict=True)
+        )
+
+    def is_possible(self, players: int) -> bool:
+        deals, shares = self.deals, [self.wins, self.compared_wins, *self.by_seat]
+        return (
+            len(self.by_seat) == (players if deals else 0)
+            and all(each.count == deals for each in (self.rewards, self.scores, *self.by_seat))
+            and self.leads.count == self.compared_wins.count in (0, deals)
+            and abs(self.leads.total) <= self.leads.count
+            and all(0 <= share.total <= share.count >= share.squares for share in shares)
+        )
+
+
+def _numbers(tally: Tally) -> list[float]:
+    """All but the time."""
+    parts = [*vars(tally).values(), *tally.by_seat]
+    sums = [value for part in parts if isinstance(part, Moments) for value in vars(part).values()]
+    return sums + [part for part in parts if isinstance(part, int)]
 
 
 @dataclass(frozen=True)
@@ -72,41 +139,34 @@ class MatchResult:
     options: dict[str, Any]
     settings: dict[str, Any]
     """Those of `policy` and `against`; also `compare`, `deals` and `on_failure`."""
-    seed: int
-    _sums: Tally
-
-    def plus(self, more: Tally) -> "MatchResult":
-        return replace(self, _sums=self._sums + more)
-
-    @property
-    def sums(self) -> Tally:
-        return self._sums
+    seed: Integer
+    sums: Tally
 
     @property
     def effective_trials(self) -> float:
         """How many independent wins or losses would say as much as these games."""
-        return self._sums.wins.effective_trials
+        return self.sums.wins.effective_trials
 
     @property
     def deals(self) -> int:
-        return self._sums.wins.count
+        return self.sums.deals
 
     @property
     def games(self) -> int:
-        return self.deals * len(self._sums.by_seat)
+        return self.deals * len(self.sums.by_seat)
 
     @property
     def win_rate(self) -> float:
         """Ties and truncated games are shared."""
-        return self._sums.wins.mean
+        return self.sums.wins.mean
 
     @property
     def ci95(self) -> Interval:
-        return self._sums.wins.share_interval()
+        return self.sums.wins.share_interval()
 
     def ci95_among(self, matches: int) -> Interval:
         """An interval that holds even if this match was picked from so many for its result."""
-        return self._sums.wins.share_interval(TAIL / matches)
+        return self.sums.wins.share_interval(TAIL / matches)
 
     @property
     def fair_share(self) -> float:
@@ -114,68 +174,68 @@ class MatchResult:
 
     @property
     def mean_reward(self) -> float:
-        return self._sums.rewards.mean
+        return self.sums.rewards.mean
 
     @property
     def reward_ci95(self) -> Interval | None:
         if self.deals < 2:
             return None
         if self.options.get("reward") == "score":
-            return self._sums.rewards.score_interval(1.0)
-        return self._sums.rewards.bounded_interval(-1 / (find_game(self.game).players - 1), 1)
+            return self.sums.rewards.score_interval(1.0)
+        return self.sums.rewards.bounded_interval(-1 / (find_game(self.game).players - 1), 1)
 
     @property
     def mean_score(self) -> float:
-        return self._sums.scores.mean
+        return self.sums.scores.mean
 
     @property
     def score_ci95(self) -> Interval | None:
         unit = find_game(self.game).score_unit
-        return self._sums.scores.score_interval(unit) if self.deals > 1 else None
+        return self.sums.scores.score_interval(unit) if self.deals > 1 else None
 
     @property
     def by_seat(self) -> list[Share]:
-        return [Share.of(wins) for wins in self._sums.by_seat]
+        return [Share.of(wins) for wins in self.sums.by_seat]
 
     @property
     def knockouts(self) -> int:
-        return self._sums.knockouts
+        return self.sums.knockouts
 
     @property
     def truncations(self) -> int:
-        return self._sums.truncations
+        return self.sums.truncations
 
     @property
     def forfeits(self) -> int:
-        return self._sums.forfeits
+        return self.sums.forfeits
 
     @property
     def opponent_forfeits(self) -> int:
-        return self._sums.opponent_forfeits
+        return self.sums.opponent_forfeits
 
     @property
     def decisions_per_game(self) -> float:
         """Picks by all players."""
-        return (self._sums.decisions + self._sums.opponent_decisions) / max(self.games, 1)
+        return (self.sums.decisions + self.sums.opponent_decisions) / max(self.games, 1)
 
     @property
     def ms_per_decision(self) -> float:
         """The policy's time for one pick. It alone differs between runs."""
-        return 1000 * self._sums.seconds / max(self._sums.decisions, 1)
+        return 1000 * self.sums.seconds / max(self.sums.decisions, 1)
 
     @property
     def variance_saved(self) -> float | None:
         """The share of variance saved against as many games with fresh deals and random seats."""
-        single = sum(self._sums.by_seat, Moments()).variance
+        single = sum(self.sums.by_seat, Moments()).variance
         if self.deals < 2 or not single:
             return None
-        return 1 - len(self._sums.by_seat) * self._sums.wins.variance / single
+        return 1 - len(self.sums.by_seat) * self.sums.wins.variance / single
 
     @property
     def comparison(self) -> Comparison | None:
-        if not self._sums.leads.count:
+        if not self.sums.leads.count:
             return None
-        other, leads = Share.of(self._sums.compared_wins), self._sums.leads
+        other, leads = Share.of(self.sums.compared_wins), self.sums.leads
         name = str(self.settings.get("compare_name"))
         interval = leads.lead_interval(min(_MOST_GAMES_TURNED * self.fair_share, 1.0))
         return Comparison(name, other.win_rate, other.ci95, leads.mean, interval)
@@ -190,16 +250,11 @@ class MatchResult:
     def to_dict(self) -> dict[str, Any]:
         content = {name: getattr(self, name) for name in (*_SETUP, *_FIGURES)}
         plain: dict[str, Any] = json.loads(json.dumps(content, default=vars))
-        return MATCH.stamped(plain | {"sums": self._sums.to_dict()})
+        return MATCH.stamped(plain | {"sums": asdict(self.sums)})
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "MatchResult":
-        setup = as_saved({name: entry(saved, name, kind) for name, kind in _SETUP.items()})
-        players = find_game(setup["game"]).players
-        sums = Tally.from_dict(entry(saved, "sums", dict), players)
-        if sums.leads.count:
-            entry(setup["settings"], "compare_name", str)
-        return cls(**setup, _sums=sums)
+        return _checked(validated(cls, saved))
 
     def to_row(self) -> dict[str, Any]:
         """One flat line, for a table."""
@@ -229,3 +284,26 @@ class MatchResult:
         saved = MATCH.load(path)
         with located(str(path)):
             return cls.from_dict(saved)
+
+
+def as_saved(settings: dict[str, Any]) -> dict[str, Any]:
+    """`settings` as they will be read back from a file."""
+    try:
+        saved: dict[str, Any] = json.loads(as_json(settings))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The settings {brief(settings)} do not fit in JSON: {error}") from None
+    return saved
+
+
+def _checked(result: MatchResult) -> MatchResult:
+    """What the types of a loaded result's fields cannot check."""
+    as_saved({"options": result.options, "settings": result.settings})
+    if not result.sums.is_possible(find_game(result.game).players):
+        raise InputError("Its sums contradict each other.")
+    if result.sums.leads.count and not isinstance(result.settings.get("compare_name"), str):
+        raise InputError("In 'settings': 'compare_name' is missing, or is not a name.")
+    return result
+
+
+CheckedMatch = Annotated[MatchResult, AfterValidator(_checked)]
+"""A match result inside another file."""

@@ -1,100 +1,108 @@
-"""Taking up a stored league, but only if its policies still play as they did."""
+"""Resuming a stored league, but only if its policies still play as they did."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from matrio_env.baselines.arena.fingerprints import fingerprint
-from matrio_env.baselines.arena.match import Match, Progress
-from matrio_env.baselines.arena.results import MatchResult
-from matrio_env.baselines.arena.tally import Tally
-from matrio_env.baselines.arena.workers import Workers
+from matrio_env.baselines.arena.match import Match, Progress, play_matches
+from matrio_env.baselines.arena.results import MatchResult, Tally
+from matrio_env.baselines.arena.worker_pool import WorkerPool
 from matrio_env.baselines.policies.base import is_pure
 from matrio_env.baselines.search.policy import Search
 from matrio_env.core.errors import InputError
-from matrio_env.formats.documents import Format, digest, entry
+from matrio_env.formats.documents import Format, digest, validated
+from matrio_env.games import find_game
 
 CHECKS = Format("league checks", 1)
 
 
-class Resumption:
+@dataclass(frozen=True)
+class _Checks:
+    first_chunks: dict[str, Tally]
+
+
+class Resumer:
     """A stored match is played again, and must come out the same.
 
-    Its first run of deals will do if `checks.json` shows that the same code played it.
+    Its first chunk of deals will do if `checks.json` shows that the same code played it.
     """
 
     def __init__(self, file: Path, matches: Sequence[Match]) -> None:
         """Make it before any play, which may change what a policy holds."""
-        self._file, self._checks, self._matches = file, file.with_name("checks.json"), matches
+        self.file, self._checks, self._matches = file, file.with_name("checks.json"), matches
         policies = {policy.name: policy for match in matches for policy in match.policies}
         self._code = {name: fingerprint(policy) for name, policy in policies.items()}
 
-    def save(self) -> None:
+    def save_checks(self) -> None:
         played = [match for match in self._matches if match.result.deals]
-        runs = {self._key(match.result): match.first_run.to_dict() for match in played}
-        CHECKS.save(self._checks, {"first_runs": runs})
+        checks = _Checks({self._key(match.result): match.first_chunk for match in played})
+        CHECKS.save(self._checks, asdict(checks))
 
-    def take_up(
-        self, stored: Sequence[MatchResult], deals: int, pool: Workers, progress: Progress | None
+    def resume(
+        self, stored: Sequence[MatchResult], deals: int, pool: WorkerPool, progress: Progress | None
     ) -> None:
         """Give each match its stored result, on the way to so many `deals`, or refuse."""
         planned = {(match.result.policy, match.result.against): match for match in self._matches}
         for saved in stored:
             if cause := _difference(planned.get((saved.policy, saved.against)), saved, deals):
                 raise self._refusal(f"differs in its {cause}")
-        first_runs = self._first_runs(stored)
+        first_chunks = self._first_chunks(find_game(stored[0].game).players)
         for saved in (each for each in stored if each.deals):
             match = planned[saved.policy, saved.against]
-            if first_run := first_runs.get(self._key(saved)):
-                self._check_first_run(match, first_run, pool)
-            else:
-                first_run = self._check_whole(match, saved, pool, progress)
-            match.result, match.first_run = saved, first_run
+            known = first_chunks.get(self._key(saved))
+            match.first_chunk = self._verify(match, saved, known, pool, progress)
+            match.result = saved
+
+    def _verify(
+        self,
+        match: Match,
+        saved: MatchResult,
+        first_chunk: Tally | None,
+        pool: WorkerPool,
+        progress: Progress | None,
+    ) -> Tally:
+        """Refuse a match whose play has changed, or else return its first chunk's sums.
+
+        `first_chunk` is known already if the policies' code is the same as it was.
+        """
+        if first_chunk and all(map(is_pure, match.policies)):
+            return first_chunk
+        pairing = f"{saved.policy!r} against {saved.against!r}"
+        if not _is_timed(match):
+            expected = first_chunk or saved.sums
+            again = _replayed(match, expected.deals, pool, None if first_chunk else progress)
+            if again.result.sums.agrees_with(expected):
+                return first_chunk or again.first_chunk
+            once_more = _replayed(match, again.first_chunk.deals, pool, None)
+            if once_more.result.sums.agrees_with(again.first_chunk):
+                raise self._refusal(
+                    f"differs in its play: the stored deals of {pairing} come out otherwise, "
+                    "so one of them has changed"
+                )
+        # The match never repeats itself, so only its code can vouch for it.
+        if first_chunk:
+            return first_chunk
+        raise self._refusal(
+            f"cannot be checked: {pairing} comes out differently each time, "
+            "and their code has changed or was not recorded"
+        )
 
     def _key(self, result: MatchResult) -> str:
         """It holds the result too, so that checks of another league vouch for nothing."""
         code = self._code[result.policy], self._code[result.against]
         return digest(code, result.seed, result.sums)
 
-    def _first_runs(self, stored: Sequence[MatchResult]) -> dict[str, Tally]:
-        # They only save time, so a league can do without them.
-        with suppress(InputError, OSError):
-            runs = entry(CHECKS.load(self._checks), "first_runs", dict)
-            players = round(1 / stored[0].fair_share)
-            return {key: Tally.from_dict(run, players) for key, run in runs.items()}
-        return {}
-
-    def _check_first_run(self, match: Match, stored: Tally, pool: Workers) -> None:
-        if all(map(is_pure, match.policies)) or _is_timed(match):
-            return
-        again = _replayed(match, stored.wins.count, pool).result.sums
-        # With the same code, a match that never repeats itself has given no sign of a change.
-        if not again.agrees_with(stored) and _repeats(match, again, pool):
-            raise self._plays_otherwise(match)
-
-    def _check_whole(
-        self, match: Match, saved: MatchResult, pool: Workers, progress: Progress | None
-    ) -> Tally:
-        if not _is_timed(match):
-            again = _replayed(match, saved.deals, pool, progress)
-            if again.result.sums.agrees_with(saved.sums):
-                return again.first_run
-            if _repeats(match, again.first_run, pool):
-                raise self._plays_otherwise(match)
-        raise self._refusal(
-            f"cannot be checked: {saved.policy!r} against {saved.against!r} comes out differently "
-            "each time, and their code has changed or was not recorded"
-        )
-
-    def _plays_otherwise(self, match: Match) -> InputError:
-        return self._refusal(
-            f"differs in its play: the stored deals of {match.result.policy!r} against "
-            f"{match.result.against!r} come out otherwise, so one of them has changed"
-        )
+    def _first_chunks(self, players: int) -> dict[str, Tally]:
+        try:
+            chunks = validated(_Checks, CHECKS.load(self._checks)).first_chunks
+        except (InputError, OSError):
+            return {}  # they only save time, so a league can do without them
+        return {key: sums for key, sums in chunks.items() if sums.is_possible(players)}
 
     def _refusal(self, reason: str) -> InputError:
         return InputError(
-            f"{self._file} holds a league that {reason}. "
+            f"{self.file} holds a league that {reason}. "
             "Run the same league to resume it, or choose another folder."
         )
 
@@ -120,13 +128,9 @@ def _is_timed(match: Match) -> bool:
     return any(isinstance(each, Search) and "seconds" in each.settings for each in match.policies)
 
 
-def _replayed(match: Match, deals: int, pool: Workers, progress: Progress | None = None) -> Match:
+def _replayed(match: Match, deals: int, pool: WorkerPool, progress: Progress | None) -> Match:
     again = match.restarted()
-    for result in again.play(deals, pool):
+    for result in play_matches([again], deals, pool):
         if progress:
             progress(result.games, result.games // result.deals * deals)
     return again
-
-
-def _repeats(match: Match, first_run: Tally, pool: Workers) -> bool:
-    return _replayed(match, first_run.wins.count, pool).result.sums.agrees_with(first_run)

@@ -1,8 +1,8 @@
 """Writing files whole or not at all, reading those of a bounded size, and locking folders."""
 
-import codecs
 import errno
 import io
+import json
 import logging
 import os
 import secrets
@@ -144,12 +144,10 @@ def read_text(path: PathLike, max_bytes: int) -> str:
         raise InputError(
             f"{path} is larger than the {max_bytes:,} bytes that such a file may take."
         )
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if is_wide else "utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: see byte {error.start + 1}.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:

@@ -1,4 +1,4 @@
-"""Versioned JSON files."""
+"""Versioned JSON files, and checking what they hold against a type."""
 
 import hashlib
 import json
@@ -6,7 +6,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, Strict, TypeAdapter, ValidationError
 
 from matrio_env._version import VERSION
 from matrio_env.core.errors import InputError, brief
@@ -17,6 +20,7 @@ MAX_NESTING = 16
 # JavaScript and jq hold numbers as doubles, and so round whole numbers from here up.
 _FIRST_UNSAFE = 2**53
 _DIGITS = re.compile(r"-?[0-9]{1,40}")
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def digest(*parts: object) -> str:
 
 
 def portable(value: Any) -> Any:
-    """`value` with each whole number that a double could round as text, which `entry` reads."""
+    """`value` with each whole number that a double could round as text, as `Integer` reads."""
     if isinstance(value, Mapping):
         return {key: portable(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -125,18 +129,36 @@ def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not a number")
 
 
-def entry(document: object, key: str, kind: type[Any]) -> Any:
-    """`document[key]`, of exactly that type. An int will do for a float, and digits for an int."""
-    if not isinstance(document, dict) or key not in document:
-        raise InputError(f"'{key}' is missing.")
-    value = document[key]
-    if kind is int and isinstance(value, str) and _DIGITS.fullmatch(value):
-        value = int(value) if abs(int(value)) >= _FIRST_UNSAFE else value
-    if kind is int and isinstance(value, float) and looks_rounded(value):
-        raise rounded(key, value)
-    if type(value) is not kind and not (
-        kind is float and type(value) is int and abs(value) < 1e300
-    ):
-        raise InputError(f"'{key}' must be of type {kind.__name__}, not {brief(value)}.")
-    # jq writes 1.0 as 1.
-    return float(value) if kind is float else value
+def _exact_integer(value: object) -> object:
+    if isinstance(value, float) and looks_rounded(value):
+        raise rounded("value", value)
+    if isinstance(value, str) and _DIGITS.fullmatch(value) and abs(int(value)) >= _FIRST_UNSAFE:
+        return int(value)
+    return value
+
+
+Integer = Annotated[int, Strict(), BeforeValidator(_exact_integer)]
+"""A whole number in a file, where a large one may be a string of digits."""
+
+_adapter = cache(TypeAdapter)
+
+
+def validated(kind: type[_Value], document: object) -> _Value:
+    """`document` as a `kind`, which is usually a dataclass. Unknown keys are ignored."""
+    try:
+        value: _Value = _adapter(kind).validate_python(document)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    else:
+        return value
+    key = ".".join(map(str, error["loc"]))
+    subject = brief(key) if key else "It"
+    if error["type"] == "missing":
+        raise InputError(f"{subject} is missing.")
+    if error["type"] == "value_error":
+        cause = error["ctx"]["error"]
+        raise InputError(f"In {subject}: {cause}" if key else str(cause))
+    # Pydantic would name our class.
+    is_object = error["type"] == "dataclass_type"
+    rule = "should be a valid dictionary" if is_object else error["msg"].removeprefix("Input ")
+    raise InputError(f"{subject} {rule}, not {brief(error['input'])}.")

@@ -13,14 +13,21 @@ from matrio_env.core.files import PathLike, read_text
 from matrio_env.core.state import STATUS_NAMES
 from matrio_env.core.verbs import score
 from matrio_env.envs.aec import GameEnv
-from matrio_env.formats.documents import MAX_BYTES, Format, as_json, entry, looks_rounded, rounded
+from matrio_env.formats.documents import (
+    MAX_BYTES,
+    Format,
+    Integer,
+    as_json,
+    looks_rounded,
+    rounded,
+    validated,
+)
 from matrio_env.formats.typed.transcripts import read_typed_game
 from matrio_env.games.variant import Variant
 
 __all__ = ["GameRecord", "load_record", "save_record"]
 
 RECORD = Format("game record", 2)
-_FIELDS = {"game": str, "options": dict, "seed": int, "position": dict, "actions": list}
 _OTHER_SEEDS_TRIED = 256
 
 
@@ -28,7 +35,7 @@ _OTHER_SEEDS_TRIED = 256
 class GameRecord:
     game: str
     options: dict[str, Any]
-    seed: int
+    seed: Integer
     position: dict[str, Any]
     actions: list[str]
     result: dict[str, Any]
@@ -96,6 +103,12 @@ class GameRecord:
         return env
 
 
+@dataclass(frozen=True, kw_only=True)
+class _SavedRecord(GameRecord):
+    env: str
+    players: list[str] = field()  # with no default, so a file must have it
+
+
 def _let_out_players_leave(env: GameEnv) -> None:
     while env.terminations[env.agent_selection]:
         env.step(None)
@@ -131,19 +144,16 @@ def load_record(path: PathLike) -> GameRecord:
         return GameRecord.of(read_typed_game(text, str(path)))
     document = RECORD.parse(text, str(path))
     with located(str(path)):
-        record = GameRecord(
-            **{name: entry(document, name, kind) for name, kind in _FIELDS.items()},
-            result=entry(document, "result", dict),
-        )
+        record = validated(_SavedRecord, document)
         current = Variant(record.game, {}).game.id
-        if entry(document, "env", str) != current:
-            raise InputError(f"It is a game of {brief(document['env'])}, and this is {current}.")
+        if record.env != current:
+            raise InputError(f"It is a game of {brief(record.env)}, and this is {current}.")
         # A file that is still just as it was saved has passed through no other tool.
         if looks_rounded(document["seed"]) and text != as_json(document):
             _require_moves_to_confirm_the_seed(record)
         whole_number("seed", record.seed, 0, MAX_SEED)
         # Taken afresh, so that its names are spelled as the game spells them.
-        return GameRecord.of(record.replay(), entry(document, "players", list))
+        return GameRecord.of(record.replay(), record.players)
 
 
 def _require_moves_to_confirm_the_seed(record: GameRecord) -> None:

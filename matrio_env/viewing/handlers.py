@@ -1,7 +1,8 @@
 """What the play page may ask. It is sent only the person's own pictures and words."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from starlette.responses import Response
 
@@ -10,7 +11,7 @@ from matrio_env.core.errors import InputError
 from matrio_env.core.scene import Scene
 from matrio_env.drawing.art import COLOURS
 from matrio_env.drawing.pictures import Picture, panes_of, scene_of
-from matrio_env.formats.documents import as_json, entry, parse_json
+from matrio_env.formats.documents import Integer, as_json, parse_json, validated
 from matrio_env.viewing.human_game import Event, HumanGame
 from matrio_env.viewing.replay import page_of
 
@@ -27,7 +28,22 @@ class OutOfTurn(InputError):
     """A request that would be in order at another point of the game."""
 
 
-class Table:
+@dataclass(frozen=True)
+class _Click:
+    turn: Integer
+
+
+@dataclass(frozen=True)
+class _Move(_Click):
+    action: str
+
+
+_Request = TypeVar("_Request", bound=_Click)
+
+
+class Handlers:
+    """Each public method answers the route of its name, given the request's body."""
+
     def __init__(self, human_game: HumanGame, on_finish: Callable[[], str]) -> None:
         self._human_game, self._on_finish = human_game, on_finish
         self._turn = 0  # a move must name it, so a stale or repeated click plays nothing
@@ -76,11 +92,11 @@ class Table:
             "news": self._news,
         }
 
-    def _asked(self, body: str) -> Any:
-        asked = parse_json(body, "The request")
-        if entry(asked, "turn", int) != self._turn:
+    def _read(self, kind: type[_Request], body: str) -> _Request:
+        request = validated(kind, parse_json(body, "The request"))
+        if request.turn != self._turn:
             raise OutOfTurn("That click was for an earlier position.")
-        return asked
+        return request
 
     def _changed(self, events: list[Event]) -> Response:
         self._turn += 1
@@ -95,17 +111,17 @@ class Table:
         return json_response(self._state([] if self._turn else self._human_game.opening))
 
     def move(self, body: str) -> Response:
-        return self._changed(self._human_game.pick(entry(self._asked(body), "action", str)))
+        return self._changed(self._human_game.pick(self._read(_Move, body).action))
 
     def undo(self, body: str) -> Response:
-        self._asked(body)
+        self._read(_Click, body)
         if self._human_game.is_over:
             raise OutOfTurn("The game is over, and its cards have been shown.")
         self._human_game.undo_move()
         return self._changed([])
 
     def again(self, body: str) -> Response:
-        self._asked(body)
+        self._read(_Click, body)
         if not self._human_game.is_over:
             raise OutOfTurn("This game is not over yet.")
         self._human_game.restart()
@@ -114,7 +130,7 @@ class Table:
     def hint(self, body: str) -> Response:
         # A request that names no turn asks about the position at hand.
         if body not in ("", "{}"):
-            self._asked(body)
+            self._read(_Click, body)
         return json_response(self._human_game.hint())
 
     def record(self, body: str) -> Response:

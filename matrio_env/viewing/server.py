@@ -21,7 +21,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from matrio_env.core.errors import InputError
-from matrio_env.viewing.handlers import OutOfTurn, Table, json_response
+from matrio_env.viewing.handlers import Handlers, OutOfTurn, json_response
 from matrio_env.viewing.human_game import HumanGame
 from matrio_env.viewing.replay import page_part
 
@@ -71,7 +71,7 @@ class _Guard(BaseHTTPMiddleware):
 
 def web_app(human_game: HumanGame, on_finish: Callable[[], str]) -> Starlette:
     """`on_finish` is called when the game ends, and returns a line to show."""
-    table, lock = Table(human_game, on_finish), asyncio.Lock()
+    handlers, lock = Handlers(human_game, on_finish), asyncio.Lock()
 
     def in_turn(handler: Callable[[str], Response]) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
@@ -90,13 +90,13 @@ def web_app(human_game: HumanGame, on_finish: Callable[[], str]) -> Starlette:
 
     routes = [
         *(Route(path, file) for path in _FILES),
-        Route("/state", in_turn(table.state)),
-        Route("/record", in_turn(table.record)),
-        Route("/replay", in_turn(table.replay)),
-        Route("/undo", in_turn(table.undo), methods=["POST"]),
-        Route("/again", in_turn(table.again), methods=["POST"]),
-        Route("/move", in_turn(table.move), methods=["POST"]),
-        Route("/hint", in_turn(table.hint), methods=["POST"]),
+        Route("/state", in_turn(handlers.state)),
+        Route("/record", in_turn(handlers.record)),
+        Route("/replay", in_turn(handlers.replay)),
+        Route("/undo", in_turn(handlers.undo), methods=["POST"]),
+        Route("/again", in_turn(handlers.again), methods=["POST"]),
+        Route("/move", in_turn(handlers.move), methods=["POST"]),
+        Route("/hint", in_turn(handlers.hint), methods=["POST"]),
     ]
     app = Starlette(routes=routes, middleware=[Middleware(_Guard)])
     app.state.token = secrets.token_hex(24)

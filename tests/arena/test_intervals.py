@@ -9,7 +9,7 @@ import pytest
 from matrio_env import load_record
 from matrio_env.baselines import BenchmarkResult, evaluate
 from matrio_env.baselines.arena.intervals import Moments
-from matrio_env.baselines.arena.tally import Tally
+from matrio_env.baselines.arena.results import Tally
 
 
 def covers(interval, value):
@@ -81,7 +81,9 @@ def test_the_benchmarks_weakest_and_mean_cover_the_truth_among_equal_rivals(rate
     model = evaluate("matrio", "random", games=4)
     wins = (np.random.default_rng(0).random((1000, 5, deals, 4)) < rate).mean(axis=3)
     panels = [
-        BenchmarkResult(1, [replace(model, _sums=Tally(Moments.of(row))) for row in rows])
+        BenchmarkResult(
+            1, [replace(model, sums=replace(Tally.empty(), wins=Moments.of(row))) for row in rows]
+        )
         for rows in wins
     ]
     assert np.mean([covers(each.weakest_ci95, rate) for each in panels]) > 0.94

@@ -14,7 +14,7 @@ from matrio_env import InputError
 from matrio_env.baselines import LeagueResult, PolicyError, evaluate, league, load_policy
 from matrio_env.baselines.arena.intervals import Moments
 from matrio_env.baselines.arena.ratings import rate
-from matrio_env.baselines.arena.tally import Tally
+from matrio_env.baselines.arena.results import Tally
 from matrio_env.cli import main
 from tests.arena import policies
 
@@ -40,8 +40,8 @@ def test_400_points_is_ten_times_the_strength_at_any_table_size(game, seats):
     matches = []
     for one, other in permutations(strengths, 2):
         won = 10**6 * strengths[one] / (strengths[one] + (seats - 1) * strengths[other])
-        sums = Tally(wins=Moments(10**6, won, won))
-        matches.append(replace(model, policy=one, against=other, _sums=sums))
+        sums = replace(Tally.empty(), wins=Moments(10**6, won, won))
+        matches.append(replace(model, policy=one, against=other, sums=sums))
     ratings = [each.rating for each in rate(list(strengths), matches)]
     assert ratings == pytest.approx([400, 0, -400], abs=0.1)
 
@@ -50,7 +50,12 @@ def test_400_points_is_ten_times_the_strength_at_any_table_size(game, seats):
 def test_with_four_seats_no_other_ratings_are_likelier(rates):
     model, pairs = evaluate("matrio", "random", games=1), list(permutations("abc", 2))
     matches = [
-        replace(model, policy=a, against=b, _sums=Tally(Moments(2000, 2000 * won, 2000 * won)))
+        replace(
+            model,
+            policy=a,
+            against=b,
+            sums=replace(Tally.empty(), wins=Moments(2000, 2000 * won, 2000 * won)),
+        )
         for (a, b), won in zip(pairs, rates, strict=True)
     ]
 

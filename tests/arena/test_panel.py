@@ -80,8 +80,8 @@ def test_every_version_opens(version):
     ("change", "cause"),
     [
         ({"matches": []}, "one policy in one game"),
-        ({"matches": [3]}, "is missing"),
-        ({"panel_version": "1"}, "must be of type int"),
+        ({"matches": [3]}, "'matches.0' should be a valid dictionary, not 3"),
+        ({"panel_version": "1"}, "'panel_version' should be a valid integer, not '1'"),
         ({"format_version": 3}, "Upgrade"),
     ],
 )

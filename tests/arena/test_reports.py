@@ -1,5 +1,7 @@
 """A report's interval over seeds allows for the luck of each seed's own match."""
 
+import re
+
 import pytest
 
 from matrio_env.baselines import report
@@ -31,4 +33,4 @@ def test_seeds_that_tie_leave_the_doubt_of_their_games(tied):
 def test_exact_figures_that_tie_get_no_interval(tied, tmp_path):
     assert (tied.rows[1]["low"], tied.rows[1]["high"]) == (None, None)
     tied.save(tmp_path)
-    assert "| 1.000 |" in (tmp_path / "table.md").read_text()
+    assert re.search(r"\| +1\.000 \|", (tmp_path / "table.md").read_text())

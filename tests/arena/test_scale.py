@@ -7,7 +7,7 @@ import pytest
 
 from matrio_env import InputError, load_record
 from matrio_env.baselines import PolicyError, evaluate
-from matrio_env.baselines.arena.workers import Workers
+from matrio_env.baselines.arena.worker_pool import WorkerPool
 from tests.arena import policies
 from tests.policies.test_loading import save_weights
 from tests.ray_loopback import run_with_ray
@@ -73,7 +73,7 @@ def test_workers_do_not_run_far_ahead_of_a_slow_reader():
             reached.set()
         return number
 
-    results = Workers(jobs=2).map(work, tasks, frees_gil=True)
+    results = WorkerPool(jobs=2).map(work, tasks, frees_gil=True)
     assert next(results) == 0
     assert not reached.wait(0.3)
     assert list(results) == list(range(1, 400))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from matrio_env.core.files import locked, newest, replacing, write_whole
+from matrio_env.core.files import locked, newest, read_text, replacing, write_whole
 from tests.support import run_python
 
 ROLL = "from matrio_env.core.chance import *; print(new_generators(seed_range(0, 2)))"
@@ -83,3 +83,14 @@ def test_code_is_compiled_once_with_a_notice_and_again_if_its_cache_is_damaged(t
     for file in tmp_path.rglob("*.nbc"):
         file.write_bytes(file.read_bytes()[:-100])
     assert roll() == (numbers, True)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")],
+)
+def test_text_is_read_however_an_editor_saved_it(mark, encoding, end, tmp_path):
+    for text in ("", "K", "K♠\n\nZoë 🂡\n"):
+        (tmp_path / "game.txt").write_text(mark + text, encoding, newline=end)
+        assert read_text(tmp_path / "game.txt", 100) == text

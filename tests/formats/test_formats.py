@@ -116,3 +116,50 @@ def test_a_file_that_contradicts_itself_is_refused(name, damage, cause, tmp_path
     (tmp_path / name).write_text(json.dumps(document))
     with pytest.raises(InputError, match=cause):
         LOADERS[name](tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("record_v1_matrio.json", lambda d: d.pop("players"), "'players' is missing."),
+        (
+            "record_v1_matrio.json",
+            lambda d: d.update(seed=True),
+            "'seed' should be a valid integer, not True.",
+        ),
+        ("match_v1.json", lambda d: d["sums"].pop("forfeits"), "'sums.forfeits' is missing."),
+        (
+            "match_v1.json",
+            lambda d: d["sums"]["wins"].pop("total"),
+            "In 'sums.wins': 'total' is missing.",
+        ),
+        (
+            "match_v1.json",
+            lambda d: d["sums"].update(seconds="1"),
+            "'sums.seconds' should be a valid number, not '1'.",
+        ),
+        (
+            "league_v1.json",
+            lambda d: d["matches"][0]["sums"].update(knockouts=-1),
+            "'matches.0.sums.knockouts' should be greater than or equal to 0, not -1.",
+        ),
+        (
+            "league_v1.json",
+            lambda d: d["matches"][0]["sums"]["by_seat"].pop(),
+            "In 'matches.0': Its sums contradict each other.",
+        ),
+    ],
+)
+def test_one_line_names_the_file_the_key_and_the_cause(name, damage, message, tmp_path):
+    document = saved(name)
+    damage(document)
+    (tmp_path / name).write_text(json.dumps(document))
+    with pytest.raises(InputError) as raised:
+        LOADERS[name](tmp_path / name)
+    assert str(raised.value) == f"{tmp_path / name}: {message}"
+
+
+def test_a_policy_named_after_a_file_whose_name_is_not_unicode_opens(tmp_path):
+    name = "caf\udce9.safetensors"
+    (tmp_path / "match.json").write_text(json.dumps(saved("match_v1.json") | {"policy": name}))
+    assert MatchResult.load(tmp_path / "match.json").policy == name

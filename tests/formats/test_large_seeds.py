@@ -3,12 +3,12 @@
 import json
 import shutil
 import subprocess
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pytest
 
 from matrio_env import GameRecord, InputError, load_record, save_record
-from matrio_env.formats.documents import Format, as_json, entry
+from matrio_env.formats.documents import Format, Integer, as_json, validated
 from tests.fixtures import FIXTURES
 from tests.support import dealt, play_to_the_end
 
@@ -47,11 +47,18 @@ def test_a_record_survives(seed, passed_through, tmp_path):
     assert record.seed == seed and record == GameRecord.of(env)
 
 
+@dataclass
+class Figures:
+    seed: Integer
+    win_rate: float
+
+
 def test_every_format_keeps_its_whole_numbers(passed_through):
     kind = Format("example", 1)
     saved = kind.stamped({"matches": [{"seed": SEED, "games": 40, "win_rate": 1.0}]})
     (match,) = kind.load(passed_through(as_json(saved)))["matches"]
-    assert repr([entry(match, "seed", int), entry(match, "win_rate", float)]) == f"[{SEED}, 1.0]"
+    read = validated(Figures, match)
+    assert repr([read.seed, read.win_rate]) == f"[{SEED}, 1.0]"
     assert match["games"] == 40
 
 

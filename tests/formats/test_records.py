@@ -8,8 +8,7 @@ import matrio_env
 from matrio_env import GameRecord, InputError, ResetNeededError, load_record, save_record
 from matrio_env.baselines import load_policy
 from matrio_env.envs.registration import gymnasium_id
-from matrio_env.wrappers.shaping import ShapedRewards
-from matrio_env.wrappers.whole_moves import WholeMoves
+from matrio_env.wrappers import ShapedRewards, WholeMoves
 from tests.support import (
     dealt,
     every_game,

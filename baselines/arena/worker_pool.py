@@ -1,4 +1,4 @@
-"""Running work here, on local cores or on a Ray cluster. Results always come back in order."""
+"""Running tasks here, on local cores or on a Ray cluster. Results always come back in order."""
 
 import os
 import pickle
@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Workers:
+class WorkerPool:
     jobs: int = 1
     ray: Any = None
 
@@ -110,11 +110,11 @@ def _unsendable(error: Exception) -> InputError:
 
 
 @contextmanager
-def workers(jobs: int, address: str | None) -> Iterator[Workers]:
+def worker_pool(jobs: int, address: str | None) -> Iterator[WorkerPool]:
     """Local jobs, or the Ray cluster at `address`. A connection that is already open is used."""
     jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
     if address is None:
-        yield Workers(jobs)
+        yield WorkerPool(jobs)
         return
     if jobs > 1:
         raise InputError("Use either jobs or ray: a cluster decides its own number of workers.")
@@ -126,7 +126,7 @@ def workers(jobs: int, address: str | None) -> Iterator[Workers]:
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(f"Cannot reach a Ray cluster at {address!r}: {error}") from error
     try:
-        yield Workers(ray=ray)
+        yield WorkerPool(ray=ray)
     finally:
         if not was_connected:
             ray.shutdown()
