@@ -55,10 +55,7 @@ def main(arguments: list[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except (typer.Abort, KeyboardInterrupt):
         return _fail("Interrupted.", 130)
-    except Exception as error:
-        # Typer's usage errors have no public base class in every supported version.
-        if not hasattr(error, "format_message"):
-            raise
+    except typer.TyperException as error:
         return _fail(error.format_message())
     return status or 0
 

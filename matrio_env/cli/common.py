@@ -2,18 +2,22 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Annotated, Any
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, ProgressColumn
 from rich.table import Table
 
+from matrio_env.core.files import check_writable
 from matrio_env.core.options import read_assignment
 from matrio_env.formats.escaping import printable
 
+Result = TypeVar("Result")
 GameName = Annotated[str, typer.Argument(metavar="GAME", help="See `matrio list`.")]
 Seed = Annotated[int, typer.Option(help="Fixes the deals and every random choice.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
@@ -28,11 +32,10 @@ def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
-def live_bar(*more: ProgressColumn, transient: bool = True) -> AbstractContextManager[Progress]:
-    """Drawn only on a terminal. Elsewhere, older versions of Rich would print a blank line."""
-    screen = console(stderr=True)
-    bar = Progress(*Progress.get_default_columns(), *more, console=screen, transient=transient)
-    return bar if screen.is_terminal else nullcontext(bar)
+def live_bar(*more: ProgressColumn, transient: bool = True) -> Progress:
+    """Drawn on stderr, and only on a terminal."""
+    screen, columns = console(stderr=True), (*Progress.get_default_columns(), *more)
+    return Progress(*columns, console=screen, transient=transient, disable=not screen.is_terminal)
 
 
 def say(*lines: str) -> None:
@@ -47,8 +50,50 @@ def game_options(assignments: list[str] | None) -> dict[str, Any]:
 def read_pool(text: str) -> dict[str, Any] | None:
     """The weights in `heuristic=3,random=1`. None for one policy, even one with settings."""
     first = text.partition(",")[0]
-    is_pool = "=" in first and not os.path.isfile(first) and not os.path.isfile(text)  # noqa: PTH113
+    # A sweep's folders have names such as lr=0.1.
+    model = first.removeprefix("sb3:")
+    is_pool = "=" in first and not any(map(os.path.isfile, (text, model, f"{model}.zip")))
     return dict(map(read_assignment, text.split(","))) if is_pool else None
+
+
+def read_opponents(against: list[str]) -> Any:
+    """One `--against` is for every other seat, and several are for a seat each."""
+    pools = [read_pool(each) or each for each in against]
+    return pools if len(pools) > 1 else pools[0]
+
+
+def check_out(
+    out: Path | str, *policies: str | None, against: Iterable[str] = (), reads: Path | None = None
+) -> None:
+    """Refuse now an `--out` that cannot be written, or that is one of the command's inputs."""
+    from matrio_env.baselines.policies.loading import files_of
+
+    opponents = [name for each in against for name in read_pool(each) or [each]]
+    check_writable(out, [reads or "", *files_of(*policies, *opponents)])
+
+
+@contextmanager
+def reporting(
+    show: Callable[[Result], None],
+    save: Callable[[Result], None] | None = None,
+    once_saved: Sequence[str] = (),
+) -> Iterator[Callable[[Result], None]]:
+    """Yields a function to hand results to. However the block ends, the last is saved and shown.
+
+    It is shown though the disk is full, and saved though the output is a closed pipe.
+    """
+    latest = deque[Result](maxlen=1)
+    try:
+        yield latest.append
+    finally:
+        for result in latest:
+            try:
+                if save:
+                    save(result)
+            finally:
+                show(result)
+            if save and once_saved:
+                say(*once_saved)
 
 
 def print_json(value: object) -> None:

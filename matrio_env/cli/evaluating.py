@@ -1,13 +1,13 @@
 """`matrio evaluate`, `matrio benchmark`, `matrio league` and `matrio record`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from matrio_env.cli import common
-from matrio_env.core.files import check_writable
 from matrio_env.formats.escaping import printable
 
 if TYPE_CHECKING:
@@ -58,29 +58,23 @@ def evaluate(
 ) -> None:
     """Play a policy in every seat of the same deals, and report its win rate."""
     from matrio_env import baselines
-    from matrio_env.baselines.policies.loading import files_of
 
-    options = common.game_options(option)
-    pools = [common.read_pool(each) or each for each in against or ["random"]]
-    latest: list[MatchResult] = []
+    against = against or ["random"]
     if out:
-        named = [name for pool in pools for name in ([pool] if isinstance(pool, str) else pool)]
-        check_writable(out, [deals or "", *files_of(policy, compare, *named)])
-
-    def keep(result: "MatchResult") -> None:
-        latest[:] = [result]
-
-    try:
-        with common.progress_bar("Playing") as progress:
-            baselines.evaluate(
+        common.check_out(out, policy, compare, against=against, reads=deals)
+    show = partial(_print_match, as_json=as_json)
+    save = partial(baselines.MatchResult.save, path=out) if out else None
+    with common.reporting(show, save) as keep, common.progress_bar("Playing") as progress:
+        try:
+            result = baselines.evaluate(
                 game,
                 policy,
-                pools if len(pools) > 1 else pools[0],
+                common.read_opponents(against),
                 games=games,
                 precision=precision,
                 compare=compare,
                 seed=seed,
-                options=options,
+                options=common.game_options(option),
                 deals=deals,
                 jobs=jobs,
                 ray=ray,
@@ -89,19 +83,11 @@ def evaluate(
                 progress=progress,
                 on_result=keep,
             )
-    except baselines.PolicyError as error:
-        keep(error.result)
-        raise
-    finally:
-        # A run that is stopped still reports the deals that it finished.
-        if latest and latest[0].deals:
-            # Each goes ahead if the other fails, on a full disk or a closed pipe.
-            try:
-                if out:
-                    latest[0].save(out)
-            finally:
-                _print_match(latest[0], as_json=as_json)
-    low, high = latest[0].comparison.difference_ci95 if latest[0].comparison else latest[0].ci95
+        except baselines.PolicyError as error:
+            if error.result.deals:
+                keep(error.result)
+            raise
+    low, high = result.comparison.difference_ci95 if result.comparison else result.ci95
     if precision and high - low > precision:
         common.console(stderr=True).print(
             f"The games ran out with the interval {high - low:.3g} wide, not {precision:g}."
@@ -157,10 +143,9 @@ def benchmark(
 ) -> None:
     """Play a policy against a fixed panel of rivals, and report the weakest and mean results."""
     from matrio_env import baselines
-    from matrio_env.baselines.policies.loading import files_of
 
     if out:
-        check_writable(out, files_of(policy))
+        common.check_out(out, policy)
     matches: list[MatchResult] = []
     try:
         with common.progress_bar("Playing") as progress:
@@ -181,11 +166,9 @@ def benchmark(
         for match in matches:
             common.console(stderr=True).print(printable(repr(match)))
         raise
-    try:
-        if out:
-            result.save(out)
-    finally:
-        _print_benchmark(result, as_json=as_json)
+    save = partial(baselines.BenchmarkResult.save, path=out) if out else None
+    with common.reporting(partial(_print_benchmark, as_json=as_json), save) as keep:
+        keep(result)
 
 
 def _print_benchmark(result: "BenchmarkResult", *, as_json: bool) -> None:
@@ -225,27 +208,23 @@ def league(
     """Play every policy against every other, and rate them."""
     from matrio_env import baselines
 
-    finished: list[LeagueResult] = []
-    try:
-        with common.progress_bar("Playing") as progress:
-            baselines.league(
-                game,
-                policies,
-                games=games,
-                seed=seed,
-                options=common.game_options(option),
-                out=out,
-                pictures=pictures,
-                jobs=jobs,
-                ray=ray,
-                on_failure=on_failure,
-                progress=progress,
-                on_result=finished.append,
-            )
-    finally:
-        # A finished league is printed even if it could not be saved.
-        for result in finished:
-            _print_league(result, as_json=as_json)
+    # The league saves itself as it goes.
+    show = partial(_print_league, as_json=as_json)
+    with common.reporting(show) as keep, common.progress_bar("Playing") as progress:
+        baselines.league(
+            game,
+            policies,
+            games=games,
+            seed=seed,
+            options=common.game_options(option),
+            out=out,
+            pictures=pictures,
+            jobs=jobs,
+            ray=ray,
+            on_failure=on_failure,
+            progress=progress,
+            on_result=keep,
+        )
 
 
 def _print_league(result: "LeagueResult", *, as_json: bool) -> None:
@@ -277,11 +256,10 @@ def record(
 ) -> None:
     """Play one game and save its record."""
     from matrio_env.baselines.arena.match import record_game
-    from matrio_env.baselines.policies.loading import files_of
     from matrio_env.games import find_game
     from matrio_env.viewing.narration import ending
 
-    check_writable(out, files_of(policy, against))
+    common.check_out(out, policy, against)
     options = common.game_options(option)
     played = record_game(game, policy, against or policy, seat=seat, seed=seed, options=options)
     played.save(out)

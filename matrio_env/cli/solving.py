@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +13,7 @@ from matrio_env.core.files import check_writable, write_whole
 from matrio_env.formats.escaping import as_csv
 
 if TYPE_CHECKING:
-    from matrio_env.baselines import Solution
+    from matrio_env.baselines import Exploitability, Solution
     from matrio_env.baselines.solving.tree import Progress
 
 _SECONDS_BETWEEN_LINES = 10
@@ -39,26 +40,23 @@ def solve(
     check_writable(path)
     curve_path = path.with_name(f"{path.name.removesuffix('.safetensors')}-curve.csv")
     check_writable(curve_path)
-    found: list[Solution] = []
-    try:
-        with _progress() as progress:
-            limits: dict[str, Any] = {
-                "target": target,
-                "minutes": minutes,
-                "iterations": iterations,
-            }
-            options = common.game_options(option)
-            baselines.solve(
-                game, **limits, options=options, progress=progress, on_result=found.append
-            )
-    finally:
-        # A run that is stopped still keeps what it has found.
-        for solution in found:
-            _print_solution(solution, as_json=as_json)
-            solution.policy.save(path)
-            write_whole(curve_path, as_csv(solution.curve))
-            if not as_json:
-                common.say(f"Policy: {path}", f"Curve: {curve_path}")
+
+    def save(solution: "Solution") -> None:
+        solution.policy.save(path)
+        write_whole(curve_path, as_csv(solution.curve))
+
+    show = partial(_print_solution, as_json=as_json)
+    news = [] if as_json else [f"Policy: {path}", f"Curve: {curve_path}"]
+    with common.reporting(show, save, news) as keep, _progress() as progress:
+        baselines.solve(
+            game,
+            target=target,
+            minutes=minutes,
+            iterations=iterations,
+            options=common.game_options(option),
+            progress=progress,
+            on_result=keep,
+        )
 
 
 def _print_solution(solution: "Solution", *, as_json: bool) -> None:
@@ -78,25 +76,24 @@ def exploit_exactly(
     game: str, policy: str, options: dict[str, Any], out: Path | None, *, as_json: bool
 ) -> None:
     from matrio_env import baselines
-    from matrio_env.baselines.policies.loading import files_of
 
     if out:
-        check_writable(out, files_of(policy))
-    with _progress() as progress:
-        result = baselines.exploitability(game, policy, options=options, progress=progress)
+        common.check_out(out, policy)
+    show = partial(_print_exploitability, as_json=as_json)
+    save = (lambda result: result.responder.save(out)) if out else None
+    news = [] if as_json else [f"The best response is saved in {out}"]
+    with common.reporting(show, save, news) as keep, _progress() as progress:
+        keep(baselines.exploitability(game, policy, options=options, progress=progress))
+
+
+def _print_exploitability(result: "Exploitability", *, as_json: bool) -> None:
     if as_json:
         common.print_json(result.to_dict())
-    else:
-        pairs = enumerate(zip(result.values, result.best_responses, strict=True))
-        rows = [
-            [f"player_{seat}", f"{value:+.6f}", f"{best:+.6f}"] for seat, (value, best) in pairs
-        ]
-        title = f"Exploitability of {result.policy} in {result.game}: {result.exploitability:.6f}"
-        common.print_table(title, ["", "its own value", "a best response's"], rows)
-    if out:
-        result.responder.save(out)
-        if not as_json:
-            common.say(f"The best response is saved in {out}")
+        return
+    pairs = enumerate(zip(result.values, result.best_responses, strict=True))
+    rows = [[f"player_{seat}", f"{value:+.6f}", f"{best:+.6f}"] for seat, (value, best) in pairs]
+    title = f"Exploitability of {result.policy} in {result.game}: {result.exploitability:.6f}"
+    common.print_table(title, ["", "its own value", "a best response's"], rows)
 
 
 @contextmanager

@@ -9,7 +9,6 @@ import typer
 
 from matrio_env.cli import common
 from matrio_env.core.errors import import_extra
-from matrio_env.core.files import check_writable
 
 
 def replay(
@@ -27,12 +26,11 @@ def replay(
 ) -> None:
     """Turn a game record into a page to step through, or a GIF."""
     from matrio_env import load_record
-    from matrio_env.baselines.policies.loading import files_of
     from matrio_env.viewing import save_replay
 
     record = load_record(file)
     out = out or file.with_suffix(".html")
-    check_writable(out, [file, *files_of(policy)])
+    common.check_out(out, policy, reads=file)
     with common.progress_bar("Drawing") as progress:
         save_replay(record, out, policy, seat, progress)
     common.say(f"Saved {out}")
@@ -42,7 +40,9 @@ def play(
     game: common.GameName,
     against: Annotated[
         list[str] | None,
-        typer.Option(help="The opponents' policy, or one for each seat.", show_default="heuristic"),
+        typer.Option(
+            help="The opponents' policy or pool, or one for each seat.", show_default="heuristic"
+        ),
     ] = None,
     seat: Annotated[int, typer.Option(help="Your seat.")] = 0,
     hints: Annotated[str, typer.Option(help="The policy that gives hints.")] = "search",
@@ -56,18 +56,16 @@ def play(
     browser: Annotated[bool, typer.Option(help="With --web, open the page.")] = True,
 ) -> None:
     """Play against policies, in the terminal or the browser."""
-    from matrio_env.baselines.policies.loading import files_of
     from matrio_env.viewing.human_game import HumanGame
     from matrio_env.viewing.terminal import play_in_terminal
 
     for library in ("starlette", "uvicorn") if web else ():
         import_extra(library, "web")
     options = common.game_options(option)
-    human_game = HumanGame(
-        game, against or ["heuristic"], adviser=hints, seat=seat, seed=seed, options=options
-    )
+    opponents = common.read_opponents(against or ["heuristic"])
+    human_game = HumanGame(game, opponents, adviser=hints, seat=seat, seed=seed, options=options)
     stamp = time.strftime("%Y%m%d-%H%M%S")
-    check_writable(out or f"{game}-{stamp}.json", files_of(hints, *(against or ())))
+    common.check_out(out or f"{game}-{stamp}.json", hints, against=against or ())
 
     saved: list[Path] = []
 

@@ -18,7 +18,7 @@ from matrio_env.viewing.narration import aftermath, is_mid_move, opening, tell, 
 
 
 class _Track:
-    """One viewer's film: for each step, the layers that changed and the words."""
+    """One viewer's frames: for each step, the layers that changed and the words."""
 
     def __init__(self, game: Game, seat: int | None, pieces: dict[str, int]) -> None:
         self._game, self.seat, self._pieces = game, seat, pieces
@@ -65,25 +65,25 @@ def _opinion(adviser: Policy, env: GameEnv, action: int, tracks: list[_Track]) -
     return found | played | {"wordings": wordings}
 
 
-def _chances(
+def _win_probabilities(
     game: Game, opinions: dict[int, Any], scores: list[Any], end: View
 ) -> list[Any] | None:
     """By step and seat: its probability of winning, as of its latest decision."""
     valued = {step: each for step, each in opinions.items() if each["winning"] is not None}
     if not valued:
         return None
-    latest, chances = dict[int, float](), []
+    latest, by_step = dict[int, float](), []
     for step, row in enumerate(scores):
         if step in valued:
             latest[valued[step]["seat"]] = valued[step]["winning"]
-        chances.append([0 if row[seat] is None else latest.get(seat) for seat in range(len(row))])
+        by_step.append([0 if row[seat] is None else latest.get(seat) for seat in range(len(row))])
     if end["to_move"] is None:
         winners = winners_in(game, end)
-        chances[-1] = [(seat in winners) / len(winners) for seat in range(game.players)]
-    return chances
+        by_step[-1] = [(seat in winners) / len(winners) for seat in range(game.players)]
+    return by_step
 
 
-def film_of(
+def frames_of(
     record: GameRecord,
     adviser: Policy | None,
     seat: int | None,
@@ -116,5 +116,5 @@ def film_of(
         "score_name": game.telling.score,
         "scores": scores,
         "opinions": [opinions.get(step) for step in range(len(scores) - 1)],
-        "chances": _chances(game, opinions, scores, tracks[0].view),
+        "win_probabilities": _win_probabilities(game, opinions, scores, tracks[0].view),
     }

@@ -1,13 +1,16 @@
 """One person's game against policies. The terminal and the browser both play through this."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
-from matrio_env.core.chance import checked_seed
+from matrio_env.baselines.runner.lineup import Lineup, Opponents
+from matrio_env.core.chance import checked_seed, new_generators, seed_range
 from matrio_env.core.errors import IllegalActionError, InputError, whole_number
 from matrio_env.core.game import Options, View
 from matrio_env.envs.aec import GameEnv
@@ -19,7 +22,7 @@ from matrio_env.viewing.narration import aftermath, ending, is_mid_move, opening
 
 @dataclass(frozen=True)
 class Event:
-    """Something that the person saw happen, and how the table looked afterwards."""
+    """Something that the person saw happen, and how the board looked afterwards."""
 
     words: str
     view: View
@@ -48,27 +51,26 @@ class HumanGame:
     def __init__(
         self,
         game: str,
-        against: Sequence[PolicyLike] = ("heuristic",),
+        against: Opponents = "heuristic",
         *,
         adviser: PolicyLike = "search",
         seat: int = 0,
         seed: int | None = None,
         options: Options | None = None,
     ) -> None:
-        """`against` is one policy for all the other seats, or one for each in rising order."""
+        """From a pool in `against`, each seat draws one opponent for all its games."""
         variant = Variant(game, options or {})
         self.game, seed = variant.game, checked_seed(seed)
         players = self.game.players
         self.seat = whole_number("seat", seat, 0, players - 1)
-        if len(against) not in (1, players - 1):
-            raise InputError(
-                f"Name one opponent for all seats or {players - 1}, not {len(against)}."
-            )
+        lineup, seating = (
+            Lineup(against, variant, [self.seat], seed),
+            np.zeros((1, players), np.int64),
+        )
+        generators = new_generators(seed_range(seed, 1))
+        lineup.seat(seating, np.array([0]), np.array([self.seat]), generators)
         others = [other for other in range(players) if other != self.seat]
-        self._opponents = {
-            other: load_policy(against[index % len(against)], game, seed)
-            for index, other in enumerate(others)
-        }
+        self._opponents = {other: lineup.policies[seating[0, other]] for other in others}
         self._adviser = load_policy(adviser, game, 0)
         self.names = [self._opponents[s].name if s in others else "you" for s in range(players)]
         self._begin(GameEnv(game, **variant.options), seed)

@@ -22,7 +22,7 @@ from matrio_env.drawing.pixels import palette_for
 from matrio_env.drawing.svg import svg_of
 from matrio_env.formats.records import GameRecord
 from matrio_env.games import find_game
-from matrio_env.viewing.frames import film_of
+from matrio_env.viewing.frames import frames_of
 
 MAX_GIF_FRAMES = 300
 _GIF_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 600, 3000
@@ -88,15 +88,15 @@ def page_of(
 ) -> str:
     """`opens_on` is the seat whose view a spectator's page shows first."""
     adviser = None if policy is None else load_policy(policy, record.game, 0)
-    film = film_of(record, adviser, seat, progress)
-    film["track"] = 0 if opens_on is None else opens_on + 1
+    frames = frames_of(record, adviser, seat, progress)
+    frames["track"] = 0 if opens_on is None else opens_on + 1
     # In base64, no name can end the script that holds it.
     packed = base64.b64encode(
-        gzip.compress(json.dumps(film, separators=(",", ":")).encode(), mtime=0)
+        gzip.compress(json.dumps(frames, separators=(",", ":")).encode(), mtime=0)
     )
     return Template(page_part("replay.html")).substitute(
         style=page_part("style.css"),
         script="".join(map(page_part, ("common.js", "chart.js", "replay.js"))),
         board=svg_of('<g id="layers"></g>'),
-        film=packed.decode(),
+        frames=packed.decode(),
     )

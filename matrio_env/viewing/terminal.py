@@ -12,7 +12,7 @@ from matrio_env.viewing.human_game import HumanGame
 _HELP = """Type one pick or several on a line, as `moves` lists them. Case and spacing are free, and
 the last word of a name is enough: `b2` for `from b2`. `pass` ends a phase, or declines.
   moves  list the legal picks     hint   ask for advice      undo  take back your last line
-  rules  how to play              board  show the table      quit  stop here"""
+  rules  how to play              board  show the board      quit  stop here"""
 _MOST_WORDS_IN_A_NAME = 5
 _MOVES_SHOWN = 24
 _WORD = re.compile(r"[^\s,;]+")
@@ -61,16 +61,18 @@ class _TypedLine:
 def _hint(human_game: HumanGame) -> str:
     hint = human_game.hint()
     pairs = zip(hint["wordings"], hint["actions"], strict=True)
-    chances = ", ".join(f"{wording} ({chance:.0%})" for wording, (_, chance) in pairs)
-    winning = "" if hint["winning"] is None else f" Your chance of winning: {hint['winning']:.0%}."
-    return f"Hint: {chances}.{winning}"
+    picks = ", ".join(f"{wording} ({probability:.0%})" for wording, (_, probability) in pairs)
+    winning = (
+        "" if hint["winning"] is None else f" Your probability of winning: {hint['winning']:.0%}."
+    )
+    return f"Hint: {picks}.{winning}"
 
 
 def _legal(human_game: HumanGame) -> list[str]:
     return human_game.wordings(human_game.legal_names())
 
 
-def _table(human_game: HumanGame) -> str:
+def _board(human_game: HumanGame) -> str:
     legal = _legal(human_game)
     more = f" and {len(legal) - _MOVES_SHOWN} more" * (len(legal) > _MOVES_SHOWN)
     lines = [human_game.prompt, *[f"Legal: {', '.join(legal[:_MOVES_SHOWN])}{more}"] * bool(legal)]
@@ -91,18 +93,18 @@ def _answer(human_game: HumanGame, line: str) -> str:
         case "hint":
             return _hint(human_game)
         case "board":
-            return _table(human_game)
+            return _board(human_game)
         case "undo":
             human_game.undo()
-            return _table(human_game)
+            return _board(human_game)
     events = human_game.play(_TypedLine(line))
-    return "\n".join([*(event.words for event in events), _table(human_game)])
+    return "\n".join([*(event.words for event in events), _board(human_game)])
 
 
 def play_in_terminal(human_game: HumanGame) -> None:
     """Until the game ends, or the person quits or closes the input."""
     print(f"{human_game.game.title}. You are player_{human_game.seat}. Type help for the commands.")
-    print(*human_game.log, _table(human_game), sep="\n")
+    print(*human_game.log, _board(human_game), sep="\n")
     while not human_game.is_over:
         try:
             line = input("> ").strip()

@@ -9,27 +9,29 @@ from matrio_env import InputError, load_record
 from matrio_env.baselines import MatchResult, evaluate
 from matrio_env.baselines.network.policy import pretrained_file
 from matrio_env.cli import main
+from matrio_env.cli.common import read_pool
+from matrio_env.viewing.human_game import HumanGame
 from matrio_env.wrappers import SingleSeatEnv
 from tests.arena import policies
 
 
-def tables(folder, against, games):
+def seatings(folder, against, games):
     evaluate("matrio", "last", against, games=games, records=folder)
     return [json.loads(path.read_text())["players"] for path in sorted(folder.iterdir())]
 
 
 def test_each_seat_draws_from_a_pool_and_keeps_its_draw_through_a_deal(tmp_path):
-    seen = tables(tmp_path, {"first": 3, "random": 1, "heuristic": 0}, 400)
-    counts = Counter(name for table in seen for name in table)
+    seen = seatings(tmp_path, {"first": 3, "random": 1, "heuristic": 0}, 400)
+    counts = Counter(name for seating in seen for name in seating)
     assert set(counts) == {"last", "first", "random"}
     assert counts["first"] / 1200 == pytest.approx(0.75, abs=0.08)
     assert all(one[2:] == other[2:] for one, other in zip(seen[::4], seen[1::4], strict=True))
 
 
 def test_a_list_names_each_seat_or_the_other_seats_in_order(tmp_path):
-    seen = tables(tmp_path / "all", ["first", "random", "heuristic", policies.uniform], 4)
+    seen = seatings(tmp_path / "all", ["first", "random", "heuristic", policies.uniform], 4)
     assert seen[1] == ["first", "last", "heuristic", "uniform"]
-    seen = tables(tmp_path / "others", ["first", "random", "heuristic"], 4)
+    seen = seatings(tmp_path / "others", ["first", "random", "heuristic"], 4)
     assert seen[1] == ["first", "last", "random", "heuristic"]
     assert load_record(next((tmp_path / "all").iterdir())).result["status"] == "finished"
 
@@ -81,3 +83,15 @@ def test_an_opponent_is_anything_that_load_policy_takes(opponent):
         env = SingleSeatEnv("matrio", opponents, seat=3)
         env.reset(seed=0)
         assert env.view()["hand_sizes"][:3] == [12, 12, 12]
+
+
+def test_a_person_meets_pools_and_lists_too():
+    game = HumanGame("matrio", ["first", {"last": 1, "random": 0}, "heuristic"], seat=1, seed=0)
+    assert game.names == ["first", "you", "last", "heuristic"]
+
+
+def test_a_model_in_a_sweeps_folder_is_no_pool(tmp_path):
+    (tmp_path / "lr=0.1").mkdir()
+    (tmp_path / "lr=0.1/model.zip").touch()
+    for name in ("model.zip", "model", "model.zip,mode=argmax"):
+        assert read_pool(f"sb3:{tmp_path}/lr=0.1/{name}") is None

@@ -52,3 +52,11 @@ def test_an_error_is_one_write_so_that_workers_cannot_interleave_theirs(monkeypa
 def test_a_missing_argument_is_named(command, missing, capsys):
     assert main(command.split()) == 2
     assert f"Missing argument '{missing}'" in capsys.readouterr().err
+
+
+def test_help_waits_for_no_slow_library():
+    code = (
+        "import sys; from matrio_env.cli import main; main(['--help']);"
+        "print({'pydantic', 'tabulate', 'numba'} & sys.modules.keys())"
+    )
+    assert run_python("-c", code).stdout.endswith("set()\n")

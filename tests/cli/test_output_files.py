@@ -125,3 +125,15 @@ def test_a_file_name_reaches_the_terminal_as_text(command, capsys):
     assert main([*command.split(), "--out=\x1b[2J.html"]) == 0
     printed = capsys.readouterr().out
     assert "\x1b" not in printed and r"\x1b[2J.html" in printed
+
+
+@pytest.mark.parametrize(
+    "command", ["solve letter_grid_tiny --iterations=1", "evaluate letter_grid first --games=4"]
+)
+def test_a_result_is_saved_though_it_cannot_be_printed(command, monkeypatch):
+    closed = io.StringIO()
+    closed.close()
+    monkeypatch.setattr(sys, "stdout", closed)
+    with pytest.raises(ValueError, match="closed file"):
+        main([*command.split(), "--json", "--out=result"])
+    assert Path("result").stat().st_size

@@ -79,7 +79,7 @@ def test_with_whole_moves(checked):
 
 
 def test_in_play_as_opponent_and_adviser_through_undo(checked):
-    game = HumanGame("matrio", [checked], adviser=checked, seed=1)
+    game = HumanGame("matrio", checked, adviser=checked, seed=1)
     for move in range(12):
         game.pick(game.legal_names()[0])
         if move % 5 == 0:

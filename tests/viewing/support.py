@@ -24,8 +24,8 @@ def recorded(game, seed=1, style="heuristic", players=None, **options):
     return GameRecord.of(env, players)
 
 
-def film_in(page):
-    packed = re.search(r'id="film"[^>]*>([^<]*)<', page)[1]
+def frames_in(page):
+    packed = re.search(r'id="frames"[^>]*>([^<]*)<', page)[1]
     return json.loads(gzip.decompress(base64.b64decode(packed)))
 
 

@@ -29,7 +29,7 @@ SQUARES = [file + rank for file in "abcdefgh" for rank in "12345678"]
 KINDS = [
     f"{n}{letters}" for n in range(1, 10) for letters in ("A", "B", "C", "AB", "AC", "BC", "ABC")
 ]
-# These have no place on the table, so the page makes buttons of them.
+# These have no place on the board, so the page makes buttons of them.
 BUTTONS = {
     "labels",
     "sacrifice",
@@ -183,10 +183,10 @@ def test_render_agent_keeps_a_picture_to_that_players_cards():
 @every_game
 def test_a_picture_saves_as_svg_and_png(game, tmp_path):
     picture = dealt(game).picture()
-    for name in ("table.svg", "table.png"):
+    for name in ("board.svg", "board.png"):
         picture.save(tmp_path / name)
-    assert ElementTree.parse(tmp_path / "table.svg").getroot().get("width") == str(WIDTH)
-    with Image.open(tmp_path / "table.png") as image:
+    assert ElementTree.parse(tmp_path / "board.svg").getroot().get("width") == str(WIDTH)
+    with Image.open(tmp_path / "board.png") as image:
         assert np.array_equal(image, picture.to_array())
     with pytest.raises(matrio_env.InputError, match="picture format"):
-        picture.save(tmp_path / "table.jpg")
+        picture.save(tmp_path / "board.jpg")

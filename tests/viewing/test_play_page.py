@@ -124,7 +124,7 @@ def test_a_whole_game_of_letter_grid_by_keyboard(browser):
 
 
 def test_several_turns_of_conquest_by_the_hints(browser):
-    human_game = HumanGame("conquest", ["random"], seat=2, seed=1, adviser="heuristic")
+    human_game = HumanGame("conquest", "random", seat=2, seed=1, adviser="heuristic")
     with serving(human_game) as address, opened(browser, address) as page:
         settle(page)
         while human_game.view["round"] < 3:
@@ -254,7 +254,7 @@ def test_zion_is_told_its_abilities_and_no_click_on_the_board_kills_an_agent(bro
 
 
 @pytest.mark.parametrize("game", ["matrio", "letter_grid", "conquest"])
-def test_a_phone_can_read_the_table_and_play_by_touch(browser, game):
+def test_a_phone_can_read_the_board_and_play_by_touch(browser, game):
     human_game = HumanGame(game, seed=1)
     with serving(human_game) as address, opened(browser, address, **PHONE) as page:
         for turn in range(8):

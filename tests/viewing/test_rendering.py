@@ -86,7 +86,7 @@ def play_a_little(env, steps):
 
 @linux_only
 @pytest.mark.parametrize("build", [single, vector, sb3])
-def test_a_learners_env_shows_one_table_on_reset_and_on_each_step(build, monkeypatch, capsys):
+def test_a_learners_env_shows_one_board_on_reset_and_on_each_step(build, monkeypatch, capsys):
     monkeypatch.delenv("SDL_VIDEODRIVER")
     env = build("human")
     play_a_little(env, 2)
@@ -120,20 +120,20 @@ def sb3_recorder(env, folder):
 
 
 @pytest.mark.parametrize(
-    ("build", "recorder", "tables"),
+    ("build", "recorder", "boards"),
     [
         (single, gymnasium.wrappers.RecordVideo, 1),
         (vector, gymnasium.wrappers.vector.RecordVideo, 2),
         (sb3, sb3_recorder, 2),
     ],
 )
-def test_the_video_wrappers_record_a_learners_env(build, recorder, tables, tmp_path):
+def test_the_video_wrappers_record_a_learners_env(build, recorder, boards, tmp_path):
     pytest.importorskip("moviepy")
     env = recorder(build("rgb_array"), str(tmp_path / "videos"))
     play_a_little(env, 2)
     env.close()
     frames = frames_in(tmp_path / "videos")
-    assert [frame.size for frame in frames] == [tables * HEIGHT * WIDTH * 3] * 3
+    assert [frame.size for frame in frames] == [boards * HEIGHT * WIDTH * 3] * 3
     assert np.abs(frames[0] - frames[-1]).max() > 100
 
 

@@ -10,7 +10,7 @@ from matrio_env.formats.records import GameRecord
 from matrio_env.viewing import replay, save_replay
 from matrio_env.viewing.advice import advice
 from tests.support import dealt, every_game, take, untrained
-from tests.viewing.support import MARKUP, film_in, recorded
+from tests.viewing.support import MARKUP, frames_in, recorded
 
 
 @every_game
@@ -18,19 +18,19 @@ def test_the_page_holds_every_viewers_picture_at_every_step(game, tmp_path):
     record = recorded(game)
     record.save(tmp_path / "game.json")
     assert main(["replay", str(tmp_path / "game.json"), "--policy", "heuristic"]) == 0
-    film = film_in((tmp_path / "game.html").read_text("utf-8"))
-    layers = [{} for _ in film["tracks"]]
+    frames = frames_in((tmp_path / "game.html").read_text("utf-8"))
+    layers = [{} for _ in frames["tracks"]]
     for step, env in enumerate(record.steps()):
-        viewers = zip((None, *env.possible_agents), film["tracks"], layers, strict=True)
+        viewers = zip((None, *env.possible_agents), frames["tracks"], layers, strict=True)
         for agent, track, shown in viewers:
             changes = track["changes"][step]
             shown.update(zip(changes[::2], changes[1::2], strict=True))
-            picture = svg_of("".join(film["pieces"][piece] for piece in shown.values()))
+            picture = svg_of("".join(frames["pieces"][piece] for piece in shown.values()))
             assert picture == env.picture(agent).to_svg()
     out, scores = env.view()["out"], enumerate(record.result["scores"])
-    assert film["scores"][-1] == [None if seat in out else score for seat, score in scores]
-    assert "Game over" in film["pieces"][film["tracks"][0]["words"][-1]]
-    assert [opinion["played"] for opinion in film["opinions"]] == record.actions
+    assert frames["scores"][-1] == [None if seat in out else score for seat, score in scores]
+    assert "Game over" in frames["pieces"][frames["tracks"][0]["words"][-1]]
+    assert [opinion["played"] for opinion in frames["opinions"]] == record.actions
 
 
 @pytest.mark.parametrize("paid", ["win", "score"])
@@ -41,8 +41,8 @@ def test_only_a_value_of_the_win_reward_is_a_probability_of_winning(paid, learne
     is_shown = paid == learned == "win"
     hint = advice(policy, dealt("letter_grid_tiny", reward=paid))
     assert (hint["winning"] is not None) == is_shown
-    film = film_in(replay.page_of(recorded("letter_grid_tiny", reward=paid), policy))
-    assert (film["chances"] is not None) == is_shown
+    frames = frames_in(replay.page_of(recorded("letter_grid_tiny", reward=paid), policy))
+    assert (frames["win_probabilities"] is not None) == is_shown
 
 
 @pytest.mark.slow
@@ -57,8 +57,8 @@ def test_a_forfeit_is_the_last_step_and_names_are_not_markup(tmp_path):
     env = dealt("letter_grid", on_illegal="forfeit")
     take(env, "r1c1")
     save_replay(GameRecord.of(env, [MARKUP, "b"]), tmp_path / "game.html", "heuristic")
-    film = film_in((tmp_path / "game.html").read_text("utf-8"))
-    words = [film["pieces"][each] for each in film["tracks"][0]["words"]]
+    frames = frames_in((tmp_path / "game.html").read_text("utf-8"))
+    words = [frames["pieces"][each] for each in frames["tracks"][0]["words"]]
     assert words == ["The deal.", "player_0 forfeits; player_1 wins."]
     assert "onerror" not in (tmp_path / "game.html").read_text(encoding="utf-8")
 

@@ -85,11 +85,12 @@ def test_a_players_view_shows_nothing_of_the_future(browser, tmp_path):
     with opened(browser, f"{address}#step=60&view=player_2") as page:
         page.wait_for_selector("#log li")
         assert len(lines(page)) == 31 and not page.locator("#log .later").count()
-        assert page.locator("#chances [data-seat]").count() == 1
+        assert page.locator("#win-probabilities [data-seat]").count() == 1
         shown = page.inner_html("aside")
         # With another future, the view is the same.
         page.evaluate("""for (let at = 61; at <= last; at++) {
-            film.scores[at].fill(999); film.chances[at].fill(1); film.tracks[3].words[at] = 0;
+            replay.scores[at].fill(999); replay.win_probabilities[at].fill(1);
+            replay.tracks[3].words[at] = 0;
         } goTo(60)""")
         assert page.inner_html("aside") == shown
         page.select_option("#viewer", "spectator")
@@ -112,7 +113,7 @@ def test_a_seats_page_has_one_view_and_opinions_of_its_own_moves(browser, tmp_pa
                 assert told.startswith("player_1 puts {} on {}.".format(*judged[-1]))
             elif picks:
                 assert page.inner_text("#adviser").endswith("player_1's move")
-        assert len(judged) >= 4 and page.locator("#chances [data-seat]").count() == 1
+        assert len(judged) >= 4 and page.locator("#win-probabilities [data-seat]").count() == 1
 
 
 def test_the_chart_ends_with_the_winner_on_top_and_drops_those_who_are_out(browser, tmp_path):
@@ -122,7 +123,10 @@ def test_the_chart_ends_with_the_winner_on_top_and_drops_those_who_are_out(brows
     with opened(browser, address_of(record, tmp_path, "pretrained")) as page:
         page.wait_for_selector("#log li")
         assert page.inner_text("#score-name") == "Totals"
-        for chart, seats in (("chart", set(range(4)) - set(view["out"])), ("chances", range(4))):
+        for chart, seats in (
+            ("chart", set(range(4)) - set(view["out"])),
+            ("win-probabilities", range(4)),
+        ):
             ends = {seat: last_stretch(page, chart, seat) for seat in seats}
             assert max(ends, key=lambda seat: ends[seat][1]) == view["winners"][0]
             assert all(width >= 10 and end == 312 for width, _, end in ends.values())
@@ -136,19 +140,19 @@ def test_a_click_on_a_move_shows_the_opinion_of_that_move_in_the_pictures_frame(
         assert page.inner_text("#score-name").startswith("Stakes")
         ranks = []
         for step, env in islice(enumerate(record.steps()), 15, 29, 2):
-            chances = policy.opinion(env).probabilities[0]
-            chance = chances[env.parse_action(record.actions[step])]
-            ranks.append(1 + (chances > chance).sum())
+            probabilities = policy.opinion(env).probabilities[0]
+            probability = probabilities[env.parse_action(record.actions[step])]
+            ranks.append(1 + (probabilities > probability).sum())
             page.click(f"#log [data-step='{step + 1}']")
             card, square = re.search(r"puts (\w+) on (\w+)", page.inner_text("#log .now")).groups()
             picks = page.locator("#opinion .pick").all_inner_texts()
             assert picks[0].startswith(f"{card}: ")
             assert picks[1].startswith(f"{square}: ranks {ranks[-1]} of {len(env.legal_actions())}")
             assert float(re.search(r"([\d.]+)%", picks[1])[1]) == pytest.approx(
-                100 * chance, abs=0.51
+                100 * probability, abs=0.51
             )
             assert square in page.inner_text("#opinion .played")
-            assert "Chance of winning before the move" in page.inner_text("#opinion .note")
+            assert "Probability of winning before the move" in page.inner_text("#opinion .note")
         assert max(ranks) > 5
 
 

@@ -13,7 +13,7 @@ from matrio_env.viewing import save_replay
 from matrio_env.viewing.narration import tell
 from matrio_env.viewing.replay import page_of
 from tests.support import dealt, every_distinct_game, play_to_the_end, take
-from tests.viewing.support import film_in, recorded
+from tests.viewing.support import frames_in, recorded
 
 
 class Gossip(Policy):
@@ -92,8 +92,8 @@ def tiny_labels():
 
 
 def conquest_half_picked_trio():
-    table = {"agents": [{"a1": 3}, {"h8": 3}, {}, {}], "active": 0, "phase": "mission"}
-    trio = table | {"hands": [["2S", "3S"], ["7S", "7D", "7C"], [], []], "active": 1}
+    position = {"agents": [{"a1": 3}, {"h8": 3}, {}, {}], "active": 0, "phase": "mission"}
+    trio = position | {"hands": [["2S", "3S"], ["7S", "7D", "7C"], [], []], "active": 1}
     other = trio | {"hands": [["2S", "3S"], ["9S", "JD", "4C"], [], []]}
     return 0, played("conquest", trio, "trio", "7S", "7D"), played("conquest", other)
 
@@ -139,17 +139,17 @@ def test_games_that_a_seat_cannot_tell_apart_give_it_the_same_bytes(pair, tmp_pa
 def test_a_seats_page_is_its_track_of_the_spectators_less_the_unseen_picks(game):
     record = recorded(game, **{"max_cycles": 1} if game == "conquest" else {})
 
-    def story(film, track):
+    def steps_shown(frames, track):
         layers, told = {}, []
         for changes, words in zip(track["changes"], track["words"], strict=True):
             layers.update(zip(changes[::2], changes[1::2], strict=True))
-            picture = svg_of("".join(film["pieces"][piece] for piece in layers.values()))
-            told += [(picture, film["pieces"][words])] * bool(changes or film["pieces"][words])
+            picture = svg_of("".join(frames["pieces"][piece] for piece in layers.values()))
+            told += [(picture, frames["pieces"][words])] * bool(changes or frames["pieces"][words])
         return told
 
-    whole, own = (film_in(page_of(record, "heuristic", seat)) for seat in (None, 1))
+    whole, own = (frames_in(page_of(record, "heuristic", seat)) for seat in (None, 1))
     (track,) = own["tracks"]
-    assert story(own, track) == story(whole, whole["tracks"][2])
+    assert steps_shown(own, track) == steps_shown(whole, whole["tracks"][2])
     assert own["scores"][-1] == whole["scores"][-1]
     assert [each["played"] for each in own["opinions"] if each] == [
         each["played"] for each in whole["opinions"] if each["seat"] == 1

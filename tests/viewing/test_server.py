@@ -14,7 +14,7 @@ from matrio_env.cli import main
 from matrio_env.games.matrio.text.notation import spoken
 from matrio_env.viewing.human_game import HumanGame
 from tests.support import every_game, short
-from tests.viewing.support import cards_in, film_in, serving
+from tests.viewing.support import cards_in, frames_in, serving
 
 httpx = pytest.importorskip("httpx")
 
@@ -84,8 +84,9 @@ def test_no_route_shows_or_changes_the_game_without_the_token():
                 assert answer.status_code == 403 and token not in answer.text
         page = client.get("/")
         assert page.headers["referrer-policy"] == "no-referrer" and not client.cookies
-        film = film_in(client.get("replay").text)
-        assert [track["seat"] for track in film["tracks"]] == [None, 0, 1] and film["track"] == 1
+        frames = frames_in(client.get("replay").text)
+        assert [track["seat"] for track in frames["tracks"]] == [None, 0, 1]
+        assert frames["track"] == 1
 
 
 def test_its_own_names_are_served_under_a_strict_policy(client):
@@ -158,9 +159,7 @@ def test_no_response_names_or_draws_a_card_in_another_hand():
 
 @every_game
 def test_states_hints_and_refusals_are_unchanged_under_resample_hidden(game):
-    human_game = HumanGame(
-        game, ["random"], seat=1, seed=2, adviser="heuristic", options=short(game)
-    )
+    human_game = HumanGame(game, "random", seat=1, seed=2, adviser="heuristic", options=short(game))
     with connected(human_game) as client:
 
         def answers(env, adviser):

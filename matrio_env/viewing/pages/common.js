@@ -39,4 +39,4 @@ function showPicture(markup) {
   svg.append(group);
 }
 
-const percent = (chance) => `${(100 * chance).toFixed(chance > 0 && chance < 0.01 ? 2 : 0)}%`;
+const percent = (probability) => `${(100 * probability).toFixed(probability > 0 && probability < 0.01 ? 2 : 0)}%`;

@@ -105,7 +105,7 @@ function focusNextChoice() {
   next?.scrollIntoView({ block: "nearest" });
 }
 
-function showTable() {
+function showBoard() {
   document.title = state.title;
   showPlayers(state.players, state.colours);
   showPanes(state.panes);
@@ -118,7 +118,7 @@ function showTable() {
 async function show(next) {
   state = next;
   setBusy(true);
-  showTable();
+  showBoard();
   const { frames, log } = state;
   byId("prompt").className = "";
   for (let at = 0; at < frames.length - 1 && !skipping; at++) {
@@ -158,8 +158,8 @@ async function hint() {
   for (const choice of document.querySelectorAll(".target, #choices button")) {
     choice.classList.toggle("hinted", choice.dataset.action === actions[0][0]);
   }
-  const chances = actions.map(([, chance], at) => wordings[at] + (chance < 1 ? ` (${percent(chance)})` : ""));
-  say(`Hint: ${chances.join(", ")}.${winning === null ? "" : ` Your chance of winning: ${percent(winning)}.`}`);
+  const picks = actions.map(([, probability], at) => wordings[at] + (probability < 1 ? ` (${percent(probability)})` : ""));
+  say(`Hint: ${picks.join(", ")}.${winning === null ? "" : ` Your probability of winning: ${percent(winning)}.`}`);
 }
 
 for (const id of ["replay", "record"]) byId(id).href = withToken(id);

@@ -1,5 +1,5 @@
 const LINES_AROUND = 150;
-let film, last, charts, viewers, step = 0, timer = null;
+let replay, last, charts, viewers, step = 0, timer = null;
 const shown = [];
 
 async function unpack(text) {
@@ -8,11 +8,11 @@ async function unpack(text) {
   return new Response(stream).json();
 }
 
-const everySeat = () => film.players.map((_, seat) => seat);
-const isSpectator = () => film.tracks[film.track].seat === null;
+const everySeat = () => replay.players.map((_, seat) => seat);
+const isSpectator = () => replay.tracks[replay.track].seat === null;
 // A player's view ends at the present, and has no other player's opinions, which betray their cards.
 const horizon = () => (isSpectator() ? last : step);
-const knownSeats = () => (isSpectator() ? everySeat() : [film.tracks[film.track].seat]);
+const knownSeats = () => (isSpectator() ? everySeat() : [replay.tracks[replay.track].seat]);
 const wordingOf = (opinion, index) => opinion.wordings.at(isSpectator() ? 0 : -1)[index];
 
 function showBoard(track) {
@@ -23,7 +23,7 @@ function showBoard(track) {
   const layers = byId("layers");
   wanted.forEach((piece, layer) => {
     if (!layers.children[layer]) layers.append(svgElement("g", {}));
-    if (shown[layer] !== piece) layers.children[layer].innerHTML = film.pieces[piece];
+    if (shown[layer] !== piece) layers.children[layer].innerHTML = replay.pieces[piece];
     shown[layer] = piece;
   });
 }
@@ -32,7 +32,7 @@ function showWords(track) {
   const items = [];
   let now;
   for (let at = Math.max(step - LINES_AROUND, 0); at <= Math.min(step + LINES_AROUND, horizon()); at++) {
-    const words = film.pieces[track.words[at]];
+    const words = replay.pieces[track.words[at]];
     if (!words) continue;
     const item = element("li", words, at > step ? "later" : "");
     item.dataset.step = at;
@@ -47,11 +47,11 @@ function showWords(track) {
 }
 
 function pickRow(opinion, index) {
-  const [name, chance] = opinion.actions[index];
+  const [name, probability] = opinion.actions[index];
   const item = element("li", "", name === opinion.played ? "played" : "");
   const wording = wordingOf(opinion, index);
-  const bar = Object.assign(element("progress"), { value: chance });
-  item.append(element("span", `${opinion.ranks[index]}. ${wording}`), bar, element("span", percent(chance)));
+  const bar = Object.assign(element("progress"), { value: probability });
+  item.append(element("span", `${opinion.ranks[index]}. ${wording}`), bar, element("span", percent(probability)));
   return item;
 }
 
@@ -69,20 +69,20 @@ function pickReport(opinion, isLatest) {
 
 function showOpinion() {
   let first = step - 1;
-  while (film.opinions[first]?.mid_move && film.opinions[first - 1]) first--;
-  const picks = step ? film.opinions.slice(first, step).filter(Boolean) : [];
+  while (replay.opinions[first]?.mid_move && replay.opinions[first - 1]) first--;
+  const picks = step ? replay.opinions.slice(first, step).filter(Boolean) : [];
   const isShown = knownSeats().includes(picks[0]?.seat);
-  byId("adviser").textContent = isShown ? `${film.policy}'s opinion of player_${picks[0].seat}'s move` : film.policy;
+  byId("adviser").textContent = isShown ? `${replay.policy}'s opinion of player_${picks[0].seat}'s move` : replay.policy;
   if (!isShown) {
     const reason = step && !isSpectator() ? "It judges only this player's picks, since others' would show their cards." : "No move to judge.";
     byId("opinion").replaceChildren(element("p", reason, "note"));
     return;
   }
-  const winning = picks.map((each) => each.winning).find((chance) => chance !== null);
+  const winning = picks.map((each) => each.winning).find((probability) => probability !== null);
   const notes = [
-    winning === undefined ? "" : `Chance of winning before the move: ${percent(winning)}.`,
+    winning === undefined ? "" : `Probability of winning before the move: ${percent(winning)}.`,
     picks.every((each) => each.exact) ? "" : "The shares are of several tries.",
-    film.chances ? "" : "This policy gives no chance of winning here.",
+    replay.win_probabilities ? "" : "This policy gives no probability of winning here.",
   ];
   byId("opinion").replaceChildren(
     ...picks.flatMap((each) => pickReport(each, each === picks.at(-1))),
@@ -92,14 +92,14 @@ function showOpinion() {
 
 function goTo(wanted) {
   step = Math.max(0, Math.min(last, wanted));
-  const track = film.tracks[film.track];
+  const track = replay.tracks[replay.track];
   showBoard(track);
   showOpinion();
   showWords(track);
   charts.scores.draw(everySeat(), horizon(), step);
-  charts.chances?.draw(knownSeats(), horizon(), step);
+  charts.winning?.draw(knownSeats(), horizon(), step);
   byId("players").querySelectorAll("b").forEach((figure, seat) => {
-    figure.textContent = film.scores[step][seat] ?? "out";
+    figure.textContent = replay.scores[step][seat] ?? "out";
   });
   byId("scrub").value = step;
   byId("step").textContent = `${step} / ${last}`;
@@ -110,7 +110,7 @@ function goTo(wanted) {
 // Browsers refuse a flood of changes to the address, so a burst of steps makes two at most.
 let isAddressResting = false;
 function keepAddress() {
-  const address = `#step=${step}&view=${viewers[film.track]}`;
+  const address = `#step=${step}&view=${viewers[replay.track]}`;
   if (isAddressResting || location.hash === address) return;
   history.replaceState(null, "", address);
   isAddressResting = true;
@@ -123,13 +123,13 @@ function keepAddress() {
 function followAddress() {
   const asked = new URLSearchParams(location.hash.slice(1));
   step = Math.trunc(Number(asked.get("step"))) || 0;
-  watch(viewers.includes(asked.get("view")) ? viewers.indexOf(asked.get("view")) : film.track);
+  watch(viewers.includes(asked.get("view")) ? viewers.indexOf(asked.get("view")) : replay.track);
 }
 
 // A pick that the viewer could not see is no step for them.
 function stepBy(direction) {
-  const { changes, words } = film.tracks[film.track];
-  const isUnseen = (at) => at > 0 && at < last && !changes[at].length && !film.pieces[words[at]];
+  const { changes, words } = replay.tracks[replay.track];
+  const isUnseen = (at) => at > 0 && at < last && !changes[at].length && !replay.pieces[words[at]];
   let at = step;
   while (direction < 0 && isUnseen(at)) at--;
   do at += direction; while (isUnseen(at));
@@ -143,9 +143,9 @@ function toggleRunning() {
 }
 
 function watch(track) {
-  film.track = track % film.tracks.length;
-  byId("viewer").selectedIndex = film.track;
-  showPanes(film.tracks[film.track].panes);
+  replay.track = track % replay.tracks.length;
+  byId("viewer").selectedIndex = replay.track;
+  showPanes(replay.tracks[replay.track].panes);
   goTo(step);
 }
 
@@ -155,7 +155,7 @@ function listen() {
     ArrowLeft: () => stepBy(-1), ArrowRight: () => stepBy(1),
     PageUp: () => goTo(step - jump), PageDown: () => goTo(step + jump),
     Home: () => goTo(0), End: () => goTo(last), " ": toggleRunning,
-    v: () => watch(film.track + 1), V: () => watch(film.track + 1),
+    v: () => watch(replay.track + 1), V: () => watch(replay.track + 1),
   };
   document.onkeydown = (event) => {
     if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -174,21 +174,21 @@ function listen() {
   window.onhashchange = followAddress;
 }
 
-unpack(byId("film").textContent).then((unpacked) => {
-  film = unpacked;
-  last = byId("scrub").max = film.scores.length - 1;
-  document.title = `${film.title} replay`;
-  viewers = film.tracks.map(({ seat }) => (seat === null ? "spectator" : `player_${seat}`));
+unpack(byId("frames").textContent).then((unpacked) => {
+  replay = unpacked;
+  last = byId("scrub").max = replay.scores.length - 1;
+  document.title = `${replay.title} replay`;
+  viewers = replay.tracks.map(({ seat }) => (seat === null ? "spectator" : `player_${seat}`));
   byId("viewer").append(...viewers.map((name) => element("option", name)));
   byId("view-key").hidden = viewers.length === 1;
-  byId("advice").hidden = film.policy === null;
-  byId("outlook").hidden = film.chances === null;
-  byId("score-name").textContent = film.score_name;
-  byId("outlook-name").textContent = `Chance of winning, as ${film.policy} sees it from each seat`;
-  charts = { scores: new Chart("chart", film.scores, film.colours, {}) };
-  if (film.chances) charts.chances = new Chart("chances", film.chances, film.colours, { range: [0, 1], format: percent });
+  byId("advice").hidden = replay.policy === null;
+  byId("outlook").hidden = replay.win_probabilities === null;
+  byId("score-name").textContent = replay.score_name;
+  byId("outlook-name").textContent = `Probability of winning, as ${replay.policy} sees it from each seat`;
+  charts = { scores: new Chart("chart", replay.scores, replay.colours, {}) };
+  if (replay.win_probabilities) charts.winning = new Chart("win-probabilities", replay.win_probabilities, replay.colours, { range: [0, 1], format: percent });
   showPicture(byId("board").innerHTML);
-  showPlayers(film.players, film.colours);
+  showPlayers(replay.players, replay.colours);
   for (const item of byId("players").children) item.append(element("b"));
   listen();
   followAddress();
