@@ -3,11 +3,10 @@
 A library's adapter is a module of its own, such as `sb3`, and is not imported from here.
 """
 
+from matrio_env.wrappers.aec import ShapedRewards, WholeMoves
 from matrio_env.wrappers.all_seats import AllSeats, Visits
-from matrio_env.wrappers.shaping import ShapedRewards
-from matrio_env.wrappers.single_seat import SingleSeatEnv
-from matrio_env.wrappers.vector import SingleSeatVectorEnv
-from matrio_env.wrappers.whole_moves import WholeMoves
+from matrio_env.wrappers.single_seat.env import SingleSeatEnv
+from matrio_env.wrappers.single_seat.vector import SingleSeatVectorEnv
 
 __all__ = [
     "AllSeats",

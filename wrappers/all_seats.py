@@ -1,14 +1,18 @@
-"""Many games in which the learner plays every seat, each seat with an episode of its own."""
+"""The core of self-play: the learner plays every seat, each with an episode of its own.
+
+`AllSeats` plays the games. `Pairing` joins its visits into transitions, for a library that stores
+those, and `TurnBasedGame` suits a library that keeps each agent's episode itself.
+"""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from matrio_env.baselines.runner.runner import Runner
-from matrio_env.baselines.runner.transitions import SeatStream
+from matrio_env.baselines.runner.transitions import SeatStream, link
 from matrio_env.core.chance import Seeds, seeds_for
 from matrio_env.core.errors import InputError, ResetNeededError, brief
 from matrio_env.core.game import Options
@@ -26,6 +30,8 @@ LEAVE = 0
 """The one action of a seat whose episode has ended. It changes nothing."""
 
 _OWN_OPTIONS = ("num_envs", "seed", "encoder", "on_illegal", "shaping", "gamma", "render_mode")
+# The engine keeps a set of seats in one byte.
+_MAX_SEATS = 8
 
 
 @dataclass(slots=True)
@@ -39,6 +45,12 @@ class Visits:
     terminated: np.ndarray  # (N,) bool: the seat is out, or the game is finished
     truncated: np.ndarray  # (N,) bool: the game was cut short with the seat still in it
     first: np.ndarray  # (N,) bool: the seat's first visit in this game, so its memory starts afresh
+
+    @property
+    def leaving(self) -> np.ndarray:
+        """Whether the seat's episode has ended."""
+        leaving: np.ndarray = self.terminated | self.truncated
+        return leaving
 
 
 class AllSeats:
@@ -183,3 +195,91 @@ class AllSeats:
             leaving & ~terminated,
             visits["first"].copy(),
         )
+
+
+class Transitions(NamedTuple):
+    """Sorted by env, seat and time."""
+
+    picks: Any
+    """The row of the visit at which each began, perhaps in an earlier call."""
+    ends: np.ndarray
+    """Which of this call's rows holds each one's outcome."""
+    goes_on: np.ndarray
+    """Whether the next transition starts where this one ends."""
+
+
+class Pairing:
+    """Pairs each pick with its seat's next visit. Until that comes, the pick waits here.
+
+    Rows are a library's own batches, which need only be indexed and assigned to as arrays are.
+    """
+
+    def __init__(self, num_envs: int) -> None:
+        self.is_waiting = np.zeros(num_envs * _MAX_SEATS, np.bool_)
+        # A row for each seat's waiting pick and then the new rows, so that one index gathers both.
+        self._rows: Any = None
+
+    def pair(
+        self, rows: Any, envs: np.ndarray, seats: np.ndarray, first: np.ndarray, leaving: np.ndarray
+    ) -> Transitions:
+        """The transitions that these visits complete. Each env's must be in order of time."""
+        owners, offset = envs * _MAX_SEATS + seats, len(self.is_waiting)
+        self._make_room(rows, offset + len(owners))
+        self._rows[offset : offset + len(owners)] = rows
+        earlier = np.unique(owners[self.is_waiting[owners]])
+        neither = np.zeros(len(earlier), np.bool_)
+        links = link(
+            np.append(earlier, owners), np.append(neither, first), np.append(neither, leaving)
+        )
+        places = np.append(earlier, offset + np.arange(len(owners)))
+        picks, waiting = self._rows[places[links.starts]], links.waiting - len(earlier)
+        self._rows[owners[waiting]] = rows[waiting]
+        self.is_waiting[owners] = False
+        self.is_waiting[owners[waiting]] = True
+        return Transitions(picks, links.ends - len(earlier), links.goes_on)
+
+    def _make_room(self, rows: Any, size: int) -> None:
+        room = rows if self._rows is None else self._rows
+        if len(room) < size:
+            self._rows = room[np.arange(size) % len(room)]
+
+
+class TurnBasedGame:
+    """One game, for a library that asks one agent at a time and knows only those that have acted.
+
+    A seat whose episode has ended is reported beside a later turn. One that never moved is first
+    asked to `LEAVE`, since the library would otherwise drop it, with its reward.
+    """
+
+    def __init__(self, game: str, **options: Any) -> None:
+        self.seats = AllSeats(game, 1, **options)
+        self.asked: Visits | None = None
+        self._have_acted: set[int] = set()
+        self._leavers: list[Visits] = []
+
+    def reset(self, seed: int | None, options: Options | None) -> Visits:
+        self.asked = self.seats.deal(seed=seed, options=options)
+        self._have_acted, self._leavers = set(), []
+        return self.asked
+
+    def step(self, action: Any) -> list[Visits]:
+        """Go on to the next seat that must be `asked`, if any. Returns the seats that have left."""
+        acting = self.require_asked()
+        visit = self.seats.step([action])
+        self._have_acted.add(acting.seat[0])
+        if acting.leaving[0]:
+            self._leavers.append(acting)
+        while visit.leaving[0] and visit.seat[0] in self._have_acted:
+            self._leavers.append(visit)
+            visit = self.seats.step([LEAVE])
+        self.asked = None if self.seats.over[0] else visit
+        # The library ends the game once all the seats that it knows have left.
+        if self.asked is not None and visit.seat[0] not in self._have_acted:
+            return []
+        leavers, self._leavers = self._leavers, []
+        return leavers
+
+    def require_asked(self) -> Visits:
+        if self.asked is None:
+            raise ResetNeededError("There is no game in progress. Call reset() to start one.")
+        return self.asked

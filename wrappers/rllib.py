@@ -1,39 +1,34 @@
 """Ray RLlib: envs for one seat or for all, a PPO module that obeys masks, and a config."""
 
-# The library is imported late, once `import_extra` has named what is missing.
-# ruff: noqa: E402
-
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.baselines import Policy, Turns
-from matrio_env.baselines.policies.outside import OutsidePolicy
-from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra
+from matrio_env.baselines import Policy
+from matrio_env.baselines.policies.outside import Outputs, OutsidePolicy, State
+from matrio_env.core.errors import InputError, brief, needing_extra
 from matrio_env.drawing.rendering import render_metadata
-from matrio_env.encoders import select
-from matrio_env.wrappers.all_seats import LEAVE, AllSeats, Visits
-from matrio_env.wrappers.masked import LegalActions, MaskInObservation
-from matrio_env.wrappers.single_seat import SingleSeatEnv
+from matrio_env.encoders import Observation, select
+from matrio_env.wrappers.all_seats import TurnBasedGame, Visits
+from matrio_env.wrappers.single_seat.env import LegalActions, MaskInObservation, SingleSeatEnv
 
-import_extra("ray.rllib", "rllib")
-import_extra("torch", "rllib")
+with needing_extra("rllib"):
+    import torch
+    from ray.rllib.algorithms.algorithm import Algorithm
+    from ray.rllib.algorithms.ppo import PPOConfig
+    from ray.rllib.algorithms.ppo.torch.default_ppo_torch_rl_module import DefaultPPOTorchRLModule
+    from ray.rllib.core import DEFAULT_MODULE_ID
+    from ray.rllib.core.columns import Columns
+    from ray.rllib.core.rl_module.apis import ValueFunctionAPI
+    from ray.rllib.core.rl_module.rl_module import RLModule, RLModuleSpec
+    from ray.rllib.core.rl_module.torch import TorchRLModule
+    from ray.rllib.env.env_context import EnvContext
+    from ray.rllib.env.multi_agent_env import MultiAgentEnv
+    from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 
-from ray.rllib.algorithms.algorithm import Algorithm
-from ray.rllib.algorithms.ppo import PPOConfig
-from ray.rllib.algorithms.ppo.torch.default_ppo_torch_rl_module import DefaultPPOTorchRLModule
-from ray.rllib.core import DEFAULT_MODULE_ID
-from ray.rllib.core.columns import Columns
-from ray.rllib.core.rl_module.apis import ValueFunctionAPI
-from ray.rllib.core.rl_module.rl_module import RLModule, RLModuleSpec
-from ray.rllib.core.rl_module.torch import TorchRLModule
-from ray.rllib.env.env_context import EnvContext
-from ray.rllib.env.multi_agent_env import MultiAgentEnv
-from ray.rllib.utils.torch_utils import convert_to_torch_tensor
-
-from matrio_env.baselines.scorer import ActionScorer
+    from matrio_env.baselines.scorer import ActionScorer
 
 __all__ = [
     "LEARNER",
@@ -98,7 +93,8 @@ class MultiAgentGame(MultiAgentEnv):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
         self._seed_offset = _seed_offset(config)
-        self._seats = AllSeats(num_envs=1, **_checked(config))
+        self._game = TurnBasedGame(**_checked(config))
+        self._seats = self._game.seats
         self.metadata, self.render_mode = render_metadata(), self._seats.render_mode
         self.possible_agents = [f"player_{seat}" for seat in range(self._seats.num_players)]
         self.agents = list(self.possible_agents)
@@ -108,41 +104,35 @@ class MultiAgentGame(MultiAgentEnv):
         )
         self.observation_spaces = dict.fromkeys(self.agents, space)
         self.action_spaces = dict.fromkeys(self.agents, self._seats.action_space)
-        self._asked: Visits | None = None
-        self._have_acted: set[str] = set()
-        self._leavers: list[Visits] = []
 
     def get_action_space(self, agent_id: Any) -> spaces.Space[Any]:
-        if self._asked is None or agent_id != _agent(self._asked):
+        asked = self._game.asked
+        if asked is None or agent_id != _agent(asked):
             return self._seats.action_space
-        return LegalActions(self._asked.action_mask[0])
+        return LegalActions(asked.action_mask[0])
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
         seed = None if seed is None else seed + self._seed_offset
-        self._asked = self._seats.deal(seed=seed, options=options)
-        self._have_acted, self._leavers = set(), []
+        asked = self._game.reset(seed, options)
         super().reset(seed=seed)
-        return {_agent(self._asked): _observation(self._asked)}, {}
+        return {_agent(asked): _observation(asked)}, {}
 
     def step(self, action_dict: ByAgent) -> Outcome:  # type: ignore[override]
-        visit = self._advance(action_dict)
-        over = bool(self._seats.over[0])
-        self._asked = None if over else visit
-        shown = [] if over else [visit]
-        # RLlib ends the episode once all agents that it has seen are done, so it must see the rest.
-        leavers = []
-        if over or _agent(visit) in self._have_acted:
-            leavers, self._leavers = self._leavers, []
+        agent = _agent(self._game.require_asked())
+        if set(action_dict) != {agent}:
+            raise InputError(f"Expected an action for {agent} alone, not {brief(action_dict)}.")
+        leavers = self._game.step(action_dict[agent])
+        shown = [] if self._game.asked is None else [self._game.asked]
         observations = {_agent(each): _observation(each) for each in (*leavers, *shown)}
         # A seat that is asked to LEAVE is paid once it has. Any other gets its shaping now.
-        rewards = {_agent(each): float(each.reward[0]) * (not _is_leaving(each)) for each in shown}
+        rewards = {_agent(each): float(each.reward[0]) * (not each.leaving[0]) for each in shown}
         rewards |= {_agent(leaver): float(leaver.reward[0]) for leaver in leavers}
         terminated = {_agent(leaver): True for leaver in leavers if leaver.terminated[0]}
         # Survivors get no flag of their own. With one, any knock-out makes RLlib terminate them.
         cut_short = len(terminated) < len(leavers)
-        terminated["__all__"] = over and not cut_short
+        terminated["__all__"] = not shown and not cut_short
         return observations, rewards, terminated, {"__all__": cut_short}, {}
 
     def render(self) -> Any:
@@ -152,30 +142,9 @@ class MultiAgentGame(MultiAgentEnv):
     def close(self) -> None:
         self._seats.close()
 
-    def _advance(self, action_dict: ByAgent) -> Visits:
-        """Take the action, and go on to the next agent that must be asked for one."""
-        if self._asked is None:
-            raise ResetNeededError("There is no game in progress. Call reset() to start one.")
-        agent = _agent(self._asked)
-        if set(action_dict) != {agent}:
-            raise InputError(f"Expected an action for {agent} alone, not {brief(action_dict)}.")
-        visit = self._seats.step([action_dict[agent]])
-        self._have_acted.add(agent)
-        if _is_leaving(self._asked):
-            self._leavers.append(self._asked)
-        # RLlib drops an agent that never acted, with its reward, so that one is asked to LEAVE.
-        while _is_leaving(visit) and _agent(visit) in self._have_acted:
-            self._leavers.append(visit)
-            visit = self._seats.step([LEAVE])
-        return visit
-
 
 def _agent(visit: Visits) -> str:
     return f"player_{visit.seat[0]}"
-
-
-def _is_leaving(visit: Visits) -> bool:
-    return bool(visit.terminated[0] or visit.truncated[0])
 
 
 def _observation(visit: Visits) -> dict[str, Any]:
@@ -231,7 +200,7 @@ def _without_mask(batch: dict[str, Any]) -> dict[str, Any]:
 
 def _masked(output: dict[str, Any], batch: dict[str, Any]) -> dict[str, Any]:
     illegal = batch[Columns.OBS]["action_mask"] == 0
-    logits = output[Columns.ACTION_DIST_INPUTS].masked_fill(illegal, _ILLEGAL_LOGIT)
+    logits = torch.masked_fill(output[Columns.ACTION_DIST_INPUTS], illegal, _ILLEGAL_LOGIT)
     return {**output, Columns.ACTION_DIST_INPUTS: logits}
 
 
@@ -278,15 +247,12 @@ def as_policy(trained: Algorithm | RLModule, game: str, **settings: Any) -> Poli
         )
     space = module.observation_space
     seen = space.spaces.get("observations") if isinstance(space, spaces.Dict) else None
-    policy = _ModulePolicy(module, seen, game, "rllib", **settings)
-    policy.try_out()
-    return policy
+    return _ModulePolicy(module, seen, game, "rllib", **settings)
 
 
 class _ModulePolicy(OutsidePolicy):
-    def scores(self, turns: Turns) -> tuple[np.ndarray, None]:
-        masks, module = turns.action_mask.astype(np.float32), self._network
-        observed = {"observations": turns.observation, "action_mask": masks}
-        device = next((each.device for each in module.parameters()), None)
-        output = module.forward_inference({Columns.OBS: convert_to_torch_tensor(observed, device)})
-        return np.asarray(output[Columns.ACTION_DIST_INPUTS].cpu()), None
+    def forward(self, observation: Observation, mask: np.ndarray, state: State) -> Outputs:
+        observed = {"observations": observation, "action_mask": mask.astype(np.float32)}
+        batch = {Columns.OBS: convert_to_torch_tensor(observed, self.device)}
+        logits = self._network.forward_inference(batch)[Columns.ACTION_DIST_INPUTS]
+        return Outputs(logits.numpy(force=True), {})

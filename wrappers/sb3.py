@@ -1,7 +1,7 @@
 """Stable-Baselines3 and sb3-contrib: a native VecEnv, and trained models as policies."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,17 +9,14 @@ from matrio_env.baselines.policies.sb3 import ModelPolicy, load
 from matrio_env.baselines.policies.sb3_networks import Rescale, ScorerPolicy
 from matrio_env.baselines.runner.lineup import Opponents
 from matrio_env.core.chance import Seeds, seeds_for
-from matrio_env.core.errors import InputError, import_extra
+from matrio_env.core.errors import InputError, needing_extra
 from matrio_env.drawing.rendering import render_metadata
-from matrio_env.encoders import Observation, select
+from matrio_env.encoders import Observation
 from matrio_env.envs.indices import action_array
-from matrio_env.wrappers.episodes import Episodes, HasEpisodes
-from matrio_env.wrappers.seat import SubEnvs
+from matrio_env.wrappers.single_seat.vector import ManySeats
 
-if TYPE_CHECKING:
-    from stable_baselines3.common import vec_env
-else:
-    vec_env = import_extra("stable_baselines3.common.vec_env", "sb3")
+with needing_extra("sb3"):
+    from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 __all__ = ["ModelPolicy", "Rescale", "ScorerPolicy", "SingleSeatVecEnv", "load", "make_vec_env"]
 
@@ -33,37 +30,33 @@ def make_vec_env(
     opponents: Opponents = "random",
     seed: Seeds = None,
     **options: Any,
-) -> vec_env.VecEnv:
+) -> VecEnv:
     """Envs for MaskablePPO, under a VecMonitor. `options` are those of the single-seat env."""
     envs = SingleSeatVecEnv(game, num_envs, opponents=opponents, **options)
     if seed is not None:
         envs.seed(seed)
-    return vec_env.VecMonitor(envs)
+    return VecMonitor(envs)
 
 
-class SingleSeatVecEnv(HasEpisodes, vec_env.VecEnv):
+class SingleSeatVecEnv(ManySeats, VecEnv):
     """Gives what `DummyVecEnv` gives over `SingleSeatEnv`s with the same options."""
 
     def __init__(self, game: str, num_envs: int = 128, **options: Any) -> None:
-        self._episodes = episodes = Episodes(game, num_envs, **options)
-        self._sub_envs = SubEnvs(episodes)
-        super().__init__(episodes.size, episodes.observation_space, episodes.action_space)
+        ManySeats.__init__(self, game, num_envs, options)
+        episodes = self._episodes
+        VecEnv.__init__(self, episodes.size, episodes.observation_space, episodes.action_space)
         self.metadata = render_metadata()
 
     def seed(self, seed: Seeds = None) -> list[int | None]:
         """Seed the next reset. SB3's own method would draw on NumPy's global generator."""
-        seeds: list[int | None] = seeds_for(seed, self.num_envs).tolist()
-        self._seeds = seeds
-        return seeds
+        self._seed_next_reset(seeds_for(seed, self.num_envs).tolist())
+        return self._next_seeds.copy()
 
     def reset(self) -> Observation:
-        episodes, seeds = self._episodes, dict(enumerate(self._seeds))
-        episodes.reset(seeds, self._shared_options())
-        self._sub_envs.seed(seeds)
-        self._reset_seeds()
+        self._reset_envs(np.ones(self.num_envs, np.bool_), None, self._shared_options())
         self._reset_options()
-        self.reset_infos = episodes.each_info()
-        return episodes.observe()
+        self.reset_infos = self._episodes.each_info()
+        return self._episodes.observe()
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = action_array(actions, self.num_envs)
@@ -71,34 +64,16 @@ class SingleSeatVecEnv(HasEpisodes, vec_env.VecEnv):
     def step_wait(self) -> tuple[Observation, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         episodes = self._episodes
         rewards = episodes.step(self._actions).astype(np.float32)
-        dones = episodes.terminated | episodes.truncated
-        infos = episodes.each_info()
+        dones, infos = episodes.over, episodes.each_info()
         for info, is_cut in zip(infos, (dones & ~episodes.terminated).tolist(), strict=True):
             info["TimeLimit.truncated"] = is_cut
         if len(rows := dones.nonzero()[0]):
-            last = episodes.observe(rows)
-            episodes.restart(rows)
-            fresh = episodes.each_info(rows)
-            for index, row in enumerate(rows.tolist()):
-                infos[row]["terminal_observation"] = select(last, index)
-                self.reset_infos[row] = fresh[index]
+            finals = episodes.restart(rows)
+            for row, last, info in zip(
+                rows.tolist(), finals, episodes.each_info(rows), strict=True
+            ):
+                infos[row]["terminal_observation"], self.reset_infos[row] = last, info
         return episodes.observe(), rewards, dones, infos
-
-    def action_masks(self) -> np.ndarray:
-        """(num_envs, actions): the legal actions, as booleans."""
-        return self._episodes.masks()
-
-    def state(self) -> np.ndarray:
-        """For a centralised critic: each env's global state, starting at the learner's seat."""
-        return self._episodes.state()
-
-    def hidden(self) -> dict[str, np.ndarray]:
-        """Named blocks of what each learner cannot see: targets for a belief net."""
-        return self._episodes.hidden()
-
-    def set_opponents(self, opponents: Opponents) -> None:
-        """Change the opponents, from each env's next game on."""
-        self._episodes.set_opponents(opponents)
 
     def env_method(
         self, method_name: str, *method_args: Any, indices: Indices = None, **method_kwargs: Any
@@ -122,7 +97,7 @@ class SingleSeatVecEnv(HasEpisodes, vec_env.VecEnv):
         self._require_all(self._get_indices(indices), attr_name)
         setattr(self, attr_name, value)
         for row in range(self.num_envs):
-            setattr(self._sub_envs[row], attr_name, value)
+            setattr(self._sub_env(row), attr_name, value)
 
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
@@ -137,7 +112,7 @@ class SingleSeatVecEnv(HasEpisodes, vec_env.VecEnv):
 
     def _attr(self, row: int, name: str) -> Any:
         """What the single env in `row` would have under `name`."""
-        env = self._sub_envs[row]
+        env = self._sub_env(row)
         return getattr(env if hasattr(env, name) and name != "set_opponents" else self, name)
 
     def _shared_options(self) -> dict[str, Any]:

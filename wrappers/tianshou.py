@@ -1,40 +1,31 @@
 """Tianshou: envs for one seat, a collector for all seats, and networks that obey masks."""
 
-# The library is imported late, once `import_extra` has named what is missing.
-# ruff: noqa: E402
-
 import time
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.baselines import Policy, Turns
-from matrio_env.baselines.policies.models import RecurrentState, evaluating
-from matrio_env.baselines.policies.outside import OutsidePolicy
-from matrio_env.baselines.runner.transitions import link
+from matrio_env.baselines import Policy
+from matrio_env.baselines.policies.outside import Outputs, OutsidePolicy, State
 from matrio_env.core.chance import Seeds
-from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra, whole_number
-from matrio_env.encoders import Observation, select
-from matrio_env.envs.batch import GameBatch
+from matrio_env.core.errors import InputError, ResetNeededError, brief, needing_extra, whole_number
+from matrio_env.encoders import Observation
 from matrio_env.games.variant import MAX_ENVS
-from matrio_env.wrappers.all_seats import AllSeats, Visits
-from matrio_env.wrappers.episodes import seeds_from
-from matrio_env.wrappers.masked import MaskInObservation
-from matrio_env.wrappers.resets import seed_and_options
-from matrio_env.wrappers.single_seat import SingleSeatEnv
+from matrio_env.wrappers.all_seats import AllSeats, Pairing, Visits
+from matrio_env.wrappers.single_seat.env import MaskInObservation, SingleSeatEnv
+from matrio_env.wrappers.single_seat.vector import seed_and_options, seeds_from
 
-import_extra("tianshou", "tianshou")
+with needing_extra("tianshou"):
+    import torch
+    from tianshou.algorithm.algorithm_base import Algorithm
+    from tianshou.algorithm.algorithm_base import Policy as TianshouPolicy
+    from tianshou.data import Batch, CollectStats, VectorReplayBuffer, to_numpy, to_torch
+    from tianshou.data.collector import BaseCollector
+    from tianshou.env import DummyVectorEnv
+    from tianshou.utils.net.common import ActionReprNet
 
-import torch
-from tianshou.algorithm.algorithm_base import Algorithm
-from tianshou.algorithm.algorithm_base import Policy as TianshouPolicy
-from tianshou.data import Batch, CollectStats, VectorReplayBuffer, to_numpy, to_torch
-from tianshou.data.collector import BaseCollector
-from tianshou.env import DummyVectorEnv
-from tianshou.utils.net.common import ActionReprNet
-
-from matrio_env.baselines.scorer import ActionScorer, ScorerHead
+    from matrio_env.baselines.scorer import ActionScorer, ScorerHead
 
 __all__ = [
     "MaskedActor",
@@ -157,15 +148,14 @@ class SelfPlayCollector(BaseCollector[CollectStats]):
         self._seats = env
         self._room = buffer.maxsize // buffer.buffer_num
         self._visits: Visits | None = None
-        self._picks: Any = None
+        self._pairing = Pairing(env.num_envs)
         self._unplayed_seed: Any = None
-        self._waiting = np.zeros(seats, np.bool_)
 
     def reset_env(self, gym_reset_kwargs: dict[str, Any] | None = None) -> tuple[Any, Any]:
         seed, options = seed_and_options(gym_reset_kwargs)
         self._visits = self._seats.deal(seed=seed, options=options)
         self._unplayed_seed = seed
-        self._waiting[:] = False
+        self._pairing = Pairing(self._seats.num_envs)
         return _shown(self._visits), Batch()
 
     def _collect(
@@ -185,13 +175,13 @@ class SelfPlayCollector(BaseCollector[CollectStats]):
         if seed is not None and not np.array_equal(seed, self._unplayed_seed):
             self._seats.seed(seed)
         self._unplayed_seed = None
-        stored = np.zeros(len(self._waiting), np.int64)
+        stored = np.zeros(self.buffer.buffer_num, np.int64)
         returns: list[float] = []
         lengths: list[int] = []
         while stored.sum() < n_step if n_step else len(returns) < (n_episode or 0):
             shown = _shown(self._visits)
             actions = self._choose(shown, random)
-            seats, transitions = self._settle(self._visits, Batch(obs=shown, act=actions))
+            seats, transitions = self._transitions(self._visits, Batch(obs=shown, act=actions))
             if len(seats):
                 stored[seats] += 1
                 if n_step and stored.max() > self._room:
@@ -223,31 +213,22 @@ class SelfPlayCollector(BaseCollector[CollectStats]):
             answer = self.policy(asked)
         if answer.get("state") is not None:
             raise InputError("SelfPlayCollector cannot keep a recurrent policy's state.")
-        actions = np.asarray(to_numpy(answer.act))
+        actions = _array(answer.act)
         return (
             self.policy.add_exploration_noise(actions, asked) if self.exploration_noise else actions
         )
 
-    def _settle(self, visits: Visits, picks: Batch) -> tuple[np.ndarray, Any]:
-        """Close the visited seats' last picks, and let their new ones wait."""
-        seats = np.arange(len(picks)) * self._seats.num_players + visits.seat
-        if self._picks is None:
-            self._picks = picks[np.zeros(2 * len(self._waiting), np.int64)]
-        # Each seat has a row for its last pick and, beyond all those, one for its present visit.
-        earlier, leaving = seats[self._waiting[seats]], visits.terminated | visits.truncated
-        self._picks[len(self._waiting) + seats] = picks
-        rows = np.append(earlier, len(self._waiting) + seats)
-        owners, not_new = np.append(earlier, seats), np.zeros(len(earlier), np.bool_)
-        links = link(owners, np.append(not_new, visits.first), np.append(not_new, leaving))
-        transitions, ends = self._picks[rows[links.starts]], links.ends - len(earlier)
-        transitions.update(
+    def _transitions(self, visits: Visits, picks: Batch) -> tuple[np.ndarray, Any]:
+        """Those that the visits complete, after the numbers of their sub-buffers."""
+        envs = np.arange(self._seats.num_envs)
+        rows, ends, _ = self._pairing.pair(picks, envs, visits.seat, visits.first, visits.leaving)
+        rows.update(
             obs_next=picks.obs[ends],
             rew=visits.reward[ends],
             terminated=visits.terminated[ends],
             truncated=visits.truncated[ends],
         )
-        self._picks[seats], self._waiting[seats] = picks, ~leaving
-        return seats[ends], transitions
+        return ends * self._seats.num_players + visits.seat[ends], rows
 
 
 def _shown(visits: Visits) -> Batch:
@@ -268,54 +249,25 @@ def as_policy(trained: TianshouPolicy | Algorithm[Any, Any], game: str, **settin
     space = getattr(policy, "observation_space", None)
     if isinstance(space, spaces.Dict) and "mask" in space.spaces:
         space = space.spaces.get("obs")
-    played = _NetworkPolicy(policy, space, game, "tianshou", **settings)
-    played.try_out()
-    return played
+    return _NetworkPolicy(policy, space, game, "tianshou", **settings)
 
 
 class _NetworkPolicy(OutsidePolicy):
-    _state = RecurrentState({})
-
-    def _try_on(self, games: GameBatch) -> None:
-        # Tianshou declares no state, so one call finds out whether there is any, and its form.
-        with evaluating(self._network):
-            state = self._ask(games.observe(), games.action_masks(), None)[1]
-        self._state = RecurrentState({name: part.shape[1:] for name, part in state.items()})
-        self.memory_size = self._state.size
-        super()._try_on(games)
-
-    def scores(self, turns: Turns) -> tuple[np.ndarray, None]:
-        if not self._state.size:
-            return self._ask(turns.observation, turns.action_mask, None)[0], None
-        logits, is_fresh = np.empty(turns.action_mask.shape), self._state.is_fresh(turns.memory)
-        # A first decision gets no state at all, since a network need not start from zeros.
-        for rows, has_begun in ((is_fresh, False), (~is_fresh, True)):
-            if rows.any():
-                state = self._state.unpacked(turns.memory[rows]) if has_begun else None
-                seen = select(turns.observation, rows)
-                logits[rows], state = self._ask(seen, turns.action_mask[rows], state)
-                turns.memory[rows] = self._state.packed(list(state.values()))
-        return logits, None
-
-    def _ask(
-        self, seen: Observation, masks: np.ndarray, state: Any
-    ) -> tuple[np.ndarray, dict[Any, np.ndarray]]:
-        """States are dicts, in which the key None holds one that the network keeps bare."""
-        policy = self._network
-        if state is not None:
-            state = to_torch(state[None] if None in state else Batch(state), device=self._device)
-        answer = policy(Batch(obs=Batch(obs=seen, mask=masks == 1), info=Batch()), state)
-        logits, state = answer.logits, answer.get("state")
+    def forward(self, observation: Observation, mask: np.ndarray, state: State) -> Outputs:
+        """In a state, the key None holds one that the network keeps bare."""
+        policy, given = self._network, None
+        if state:
+            given = to_torch(state[None] if None in state else Batch(state), device=self.device)
+        answer = policy(Batch(obs=Batch(obs=observation, mask=mask), info=Batch()), given)
+        logits, kept = answer.logits, answer.get("state")
         if hasattr(policy, "compute_q_value"):
             logits = policy.compute_q_value(logits, None)
         elif isinstance(answer.get("dist"), torch.distributions.Categorical):
             # What Tianshou calls logits are probabilities, if the actor ends in a softmax.
             logits = answer.dist.logits
-        parts = {} if state is None else state if isinstance(state, Batch) else {None: state}
-        return np.asarray(to_numpy(logits)), {
-            key: np.asarray(to_numpy(part)) for key, part in parts.items()
-        }
+        parts = {} if kept is None else kept if isinstance(kept, Batch) else {None: kept}
+        return Outputs(_array(logits), {key: _array(part) for key, part in parts.items()})
 
-    @property
-    def _device(self) -> Any:
-        return next(self._network.parameters()).device
+
+def _array(values: Any) -> np.ndarray:
+    return np.asarray(to_numpy(values))

@@ -1,45 +1,37 @@
 """TorchRL: batched envs for one seat or for all, and the step that sorts picks by seat."""
 
-# The library is imported late, once `import_extra` has named what is missing.
-# ruff: noqa: E402
-
 from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.baselines import Policy, Turns
-from matrio_env.baselines.policies.models import RecurrentState
-from matrio_env.baselines.policies.outside import OutsidePolicy
-from matrio_env.baselines.runner.lineup import Opponents
-from matrio_env.baselines.runner.transitions import link
+from matrio_env.baselines import Policy
+from matrio_env.baselines.policies.outside import Outputs, OutsidePolicy, State
 from matrio_env.core.chance import Seeds
-from matrio_env.core.errors import InputError, ResetNeededError, brief, import_extra
+from matrio_env.core.errors import InputError, ResetNeededError, brief, needing_extra
 from matrio_env.encoders import Observation
 from matrio_env.envs.indices import action_array
-from matrio_env.wrappers.all_seats import AllSeats, Visits
-from matrio_env.wrappers.episodes import Episodes, seeds_from
-from matrio_env.wrappers.resets import seed_and_options
+from matrio_env.wrappers.all_seats import AllSeats, Pairing, Visits
+from matrio_env.wrappers.single_seat.vector import ManySeats, seed_and_options
 
-import_extra("torchrl", "torchrl")
+with needing_extra("torchrl"):
+    import torch
+    from tensordict import TensorDict, TensorDictBase
+    from torchrl.collectors import Collector
+    from torchrl.data import Categorical, Composite, TensorSpec, Unbounded
+    from torchrl.envs import EnvBase
+    from torchrl.modules import (
+        GRUModule,
+        LSTMModule,
+        MaskedCategorical,
+        ProbabilisticActor,
+        SafeModule,
+        ValueOperator,
+        set_recurrent_mode,
+    )
 
-import torch
-from tensordict import TensorDict, TensorDictBase
-from torchrl.collectors import Collector
-from torchrl.data import Categorical, Composite, TensorSpec, Unbounded
-from torchrl.envs import EnvBase
-from torchrl.modules import (
-    GRUModule,
-    LSTMModule,
-    MaskedCategorical,
-    ProbabilisticActor,
-    SafeModule,
-    ValueOperator,
-    set_recurrent_mode,
-)
-
-from matrio_env.baselines.scorer import ActionScorer, ScorerHead
+    from matrio_env.baselines.scorer import ActionScorer, ScorerHead
 
 __all__ = [
     "SeatTransitions",
@@ -130,21 +122,16 @@ def _endings(terminated: np.ndarray, truncated: np.ndarray) -> dict[str, np.ndar
     return {key: flag[:, None] for key, flag in zip(_ENDINGS, flags, strict=True)}
 
 
-class SingleSeatEnv(_MaskedEnv):
+class SingleSeatEnv(ManySeats, _MaskedEnv):
     """One seat of many games. `options` are those of the Gymnasium single-seat env."""
 
     def __init__(self, game: str, num_envs: int = 64, seed: Seeds = None, **options: Any) -> None:
-        episodes = Episodes(game, num_envs, **options)
-        envs = episodes.size
+        ManySeats.__init__(self, game, num_envs, options)
+        episodes, envs = self._episodes, self._episodes.size
         counts = {key: Unbounded((envs,), dtype=torch.int64) for key in _COUNTS}
-        super().__init__(envs, episodes.observation_space, len(episodes.names), **counts)
-        self._episodes = episodes
+        _MaskedEnv.__init__(self, envs, episodes.observation_space, len(episodes.names), **counts)
         self.reward_spec = Unbounded((envs, 1))
         self._set_seed(seed)
-
-    def set_opponents(self, opponents: Opponents) -> None:
-        """Change the opponents, from each env's next game on."""
-        self._episodes.set_opponents(opponents)
 
     def render(self) -> list[Any] | None:
         """Each learner's view, in the `render_mode` that the env was made with."""
@@ -155,20 +142,15 @@ class SingleSeatEnv(_MaskedEnv):
         super().close(raise_if_closed=raise_if_closed)
 
     def _set_seed(self, seed: Seeds) -> None:
-        self._seeds = seeds_from(seed, self._episodes.size)
+        self._seed_next_reset(seed)
 
     def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:
-        seed, options = seed_and_options(kwargs)
-        rows = self._asked_to("_reset", tensordict).nonzero()[0].tolist()
-        seeds = self._seeds if seed is None else seeds_from(seed, self._episodes.size)
-        self._episodes.reset({row: seeds[row] for row in rows}, options)
-        for row in rows:
-            self._seeds[row] = None
+        self._reset_envs(self._asked_to("_reset", tensordict), *seed_and_options(kwargs))
         return self._seen()
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         episodes, where = self._episodes, self._asked_to("_step", tensordict)
-        if (episodes.terminated | episodes.truncated)[where].any():
+        if episodes.over[where].any():
             raise ResetNeededError("An episode is over. Call reset() to start another.")
         rewards = episodes.step(action_array(_array(tensordict["action"]), episodes.size), where)
         return self._seen(
@@ -251,35 +233,25 @@ class SeatTransitions:
     """
 
     def __init__(self) -> None:
-        self._waiting: TensorDictBase | None = None
+        self._pairing: Pairing | None = None
 
     def __call__(self, batch: TensorDictBase) -> TensorDictBase:
-        rows = self._with_waiting(batch)
-        terminated = rows["visit", "terminated"]
-        leaving = _array(terminated | rows["visit", "truncated"]).ravel()
-        envs, seats, first = (_array(rows["visit", key]) for key in ("env", "seat", "first"))
-        links = link(envs * (seats.max() + 1) + seats, first, leaving)
-        starts, ends, waiting, goes_on = (
-            torch.as_tensor(each, device=rows.device) for each in (*links, links.goes_on[:, None])
-        )
-        self._waiting = rows[waiting]
-        outcome = rows.select(*batch["next"].exclude("visit", *_ENDINGS).keys())[ends]
-        outcome["reward"] = rows["visit", "reward"][ends]
-        outcome["terminated"] = terminated[ends]
-        outcome["truncated"] = ~goes_on & ~terminated[ends]
-        outcome["done"] = ~goes_on
-        transitions = rows.exclude("visit")[starts]
-        transitions.update(rows["visit"].select("env", "seat", "game")[starts])
-        return transitions.set("next", outcome)
-
-    def _with_waiting(self, batch: TensorDictBase) -> TensorDictBase:
         if "visit" not in batch:
             raise InputError("SeatTransitions needs the rows of a SelfPlayEnv.")
-        rows = batch.exclude("next", "collector").reshape(-1)
-        rows["visit", "env"] = torch.arange(len(rows), device=rows.device) // batch.shape[-1]
-        if self._waiting is not None:
-            rows = TensorDict.cat([self._waiting, rows])
-        return rows
+        rows, steps = batch.exclude("next", "collector").reshape(-1), batch.shape[-1]
+        visits = rows.pop("visit")
+        envs = torch.arange(len(rows), device=rows.device) // steps
+        rows.update({"env": envs, "seat": visits["seat"], "game": visits["game"]})
+        self._pairing = self._pairing or Pairing(len(rows) // steps)
+        leaving = (visits["terminated"] | visits["truncated"]).ravel()
+        found = self._pairing.pair(
+            rows, *map(_array, (envs, rows["seat"], visits["first"], leaving))
+        )
+        outcome = rows.select(*batch["next"].exclude("visit", *_ENDINGS).keys())[found.ends]
+        outcome.update(visits.select("reward", "terminated")[found.ends])
+        outcome["done"] = ~found.goes_on[:, None]
+        outcome["truncated"] = outcome["done"] & ~outcome["terminated"]
+        return found.picks.set("next", outcome)
 
 
 def make_collector(env: EnvBase, policy: Any = None, **settings: Any) -> Collector:
@@ -337,35 +309,32 @@ def as_policy(actor: torch.nn.Module, game: str, key: str = "logits", **settings
     `settings` are `encoder`, `mode` and `seed`. The state of an `LSTMModule` or a `GRUModule` in it
     is kept for each game and seat. With `action_value`, the default `mode` is `argmax`.
     """
+    if not isinstance(actor, torch.nn.Module):
+        raise InputError(f"as_policy needs a TorchRL module, not {brief(actor)}.")
+    if key == "action_value":
+        settings.setdefault("mode", "argmax")
     return _ActorPolicy(actor, game, key, **settings)
 
 
 class _ActorPolicy(OutsidePolicy):
     def __init__(self, actor: torch.nn.Module, game: str, key: str, **settings: Any) -> None:
-        if not isinstance(actor, torch.nn.Module):
-            raise InputError(f"as_policy needs a TorchRL module, not {brief(actor)}.")
-        if key == "action_value":
-            settings.setdefault("mode", "argmax")
-        super().__init__(actor, None, game, "torchrl", **settings)
-        self._key = key
         specs = [layer.make_tensordict_primer().primers for layer in _recurrent_layers(actor)]
-        self._state = RecurrentState(
-            {name: part.shape for spec in specs for name, part in spec.items(True, True)}
+        self._key, self._state_keys = (
+            key,
+            [name for spec in specs for name in spec.keys(True, True)],
         )
-        self.memory_size = self._state.size
-        self.try_out()
+        super().__init__(actor, None, game, "torchrl", **settings)
 
     @property
     def settings(self) -> dict[str, Any]:
         return super().settings | {"key": str(self._key)}
 
-    def scores(self, turns: Turns) -> tuple[np.ndarray, None]:
-        seen = {"observation": turns.observation, "action_mask": turns.action_mask.astype(np.bool_)}
-        shown = TensorDict(seen, len(turns), next(self._network.parameters()).device)
-        if self.memory_size:
-            shown["is_init"] = self._state.is_fresh(turns.memory)[:, None]
-            for name, part in self._state.unpacked(turns.memory).items():
-                shown[name] = part
+    def forward(self, observation: Observation, mask: np.ndarray, state: State) -> Outputs:
+        shown = TensorDict(
+            {"observation": observation, "action_mask": mask}, len(mask), self.device
+        )
+        if self._state_keys:
+            shown.update({"is_init": np.full((len(mask), 1), not state), **state})
         with set_recurrent_mode(False):
             answer = self._network(shown)
         if answer.get(self._key, None) is None:
@@ -373,8 +342,7 @@ class _ActorPolicy(OutsidePolicy):
                 f"The actor wrote no {self._key!r}. Pass as_policy the key of its scores, "
                 f"one of {brief(list(answer.keys(True, True)))}."
             )
-        if self.memory_size:
-            parts = [_array(answer["next", name]) for name in self._state.shapes]
-            turns.memory = self._state.packed(parts)
-        scores = answer[self._key]
-        return _array(scores.log() if self._key == "probs" else scores), None
+        logits = answer[self._key].log() if self._key == "probs" else answer[self._key]
+        return Outputs(
+            _array(logits), {key: _array(answer["next", key]) for key in self._state_keys}
+        )

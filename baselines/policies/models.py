@@ -1,10 +1,8 @@
 """The one base for networks in torch: a user's, or another library's."""
 
-import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -93,29 +91,6 @@ class ScoringPolicy(WeighingPolicy):
         """The same weights play otherwise behind another activation. Addresses are left out."""
         layers = (f"{type(each).__name__}({each.extra_repr()})" for each in self._network.modules())
         return [re.sub(r"0x[0-9a-fA-F]+", "", layer) for layer in layers]
-
-
-class RecurrentState:
-    """A network's named states, end to end in a row of memory, after a flag that it has begun."""
-
-    def __init__(self, shapes: Mapping[Any, Sequence[int]]) -> None:
-        self.shapes = {name: tuple(shape) for name, shape in shapes.items()}
-        self._ends = np.cumsum([1, *map(math.prod, self.shapes.values())])
-        self.size = int(self._ends[-1]) if shapes else 0
-
-    def is_fresh(self, memory: np.ndarray) -> np.ndarray:
-        return np.asarray(memory[:, 0] == 0)
-
-    def unpacked(self, memory: np.ndarray) -> dict[Any, np.ndarray]:
-        parts = zip(self.shapes.items(), pairwise(self._ends), strict=True)
-        return {
-            name: memory[:, start:stop].reshape(-1, *shape).copy()
-            for (name, shape), (start, stop) in parts
-        }
-
-    def packed(self, parts: Sequence[np.ndarray]) -> np.ndarray:
-        rows = len(parts[0])
-        return np.hstack([np.ones((rows, 1)), *(part.reshape(rows, -1) for part in parts)])
 
 
 @contextmanager

@@ -1,27 +1,39 @@
-"""Another library's model as a policy: which encoder it reads, and whether it can play at all."""
+"""Another library's model as a policy: the encoder that it reads, its state, and a first try."""
 
+import math
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.baselines.policies.models import ScoringPolicy
-from matrio_env.baselines.policies.opinions import Opinion
+from matrio_env.baselines.policies.models import ScoringPolicy, evaluating
 from matrio_env.baselines.policies.turns import Turns
 from matrio_env.core.chance import new_generators, seed_range
 from matrio_env.core.errors import InputError, brief
-from matrio_env.encoders import ENCODERS, Encoder, Encoding, encoding_of
+from matrio_env.encoders import ENCODERS, Encoder, Encoding, Observation, encoding_of, select
 from matrio_env.envs.batch import GameBatch
 from matrio_env.games.variant import Variant
 
 Space = spaces.Space[Any]
+State = dict[Any, np.ndarray]
+"""A recurrent network's named states, each with a row for every decision."""
 # Unlike the size of any axis that a model is likely to confuse with it.
 _ROWS_TRIED = 7
 
 
+class Outputs(NamedTuple):
+    logits: np.ndarray
+    state: State
+    values: np.ndarray | None = None
+
+
 class OutsidePolicy(ScoringPolicy):
-    """Subclasses call `try_out` once they are made, so that a model that cannot play is refused."""
+    """A library's adapter writes `forward`. A model that cannot play is refused at once.
+
+    A row of memory holds a flag that the seat has moved, and then each of the network's states.
+    """
 
     values_are_wins = False  # a critic holds whatever discount and shaping it trained with
 
@@ -42,11 +54,18 @@ class OutsidePolicy(ScoringPolicy):
             encoder = _assumed_encoder(network, game)
         super().__init__(None, game, name, encoder=encoder, mode=mode, seed=seed, network=network)
         self._space = space
-
-    def try_out(self) -> None:
+        self._state_shapes: dict[Any, tuple[int, ...]] = {}
         variant = Variant(self.game, {})
         if not _is_sized_by_options(self.encoder, variant):
             self.encoding_for(variant)
+
+    @abstractmethod
+    def forward(self, observation: Observation, mask: np.ndarray, state: State) -> Outputs:
+        """Call the network. `mask` is boolean, and `state` is empty at a seat's first decision."""
+
+    @property
+    def device(self) -> Any:
+        return next((each.device for each in self._network.parameters()), "cpu")
 
     def encoding_for(self, variant: Variant) -> Encoding:
         is_tried = variant in self._encodings
@@ -66,15 +85,43 @@ class OutsidePolicy(ScoringPolicy):
                 ) from error
         return encoding
 
-    def distribution(self, turns: Turns) -> Opinion:
+    def scores(self, turns: Turns) -> tuple[np.ndarray, np.ndarray | None]:
         if self._space is not None:
             self._require(self._space, turns)
-        return super().distribution(turns)
+        mask = turns.action_mask.astype(np.bool_)
+        if not self.memory_size:
+            outputs = self.forward(turns.observation, mask, {})
+            return outputs.logits, outputs.values
+        logits, is_first = np.empty(mask.shape), turns.memory[:, 0] == 0
+        # First decisions get no state at all, since a network need not start from zeros.
+        for rows, has_state in ((is_first, False), (~is_first, True)):
+            if rows.any():
+                state = self._state_in(turns.memory[rows]) if has_state else {}
+                outputs = self.forward(select(turns.observation, rows), mask[rows], state)
+                logits[rows], turns.memory[rows] = outputs.logits, _memory_of(outputs.state)
+        return logits, None
 
     def _try_on(self, games: GameBatch) -> None:
+        """Play a few decisions. Not every library declares a state, so this also finds its form."""
         generators = new_generators(seed_range(0, len(games), 1))
-        memory = np.zeros((len(games), self.memory_size), np.float32)
-        self.distribution(Turns(games, generators, memory))
+        turns = Turns(games, generators, np.zeros((len(games), self.memory_size), np.float32))
+        self.distribution(turns)
+        with evaluating(self._network):
+            state = self.forward(turns.observation, turns.action_mask.astype(np.bool_), {}).state
+        self._state_shapes = {name: part.shape[1:] for name, part in state.items()}
+        self.memory_size = _memory_of(state).shape[1] if state else 0
+
+    def _state_in(self, memory: np.ndarray) -> State:
+        state, start = {}, 1
+        for name, shape in self._state_shapes.items():
+            stop = start + math.prod(shape)
+            state[name], start = memory[:, start:stop].reshape(-1, *shape).copy(), stop
+        return state
+
+
+def _memory_of(state: State) -> np.ndarray:
+    parts = [part.reshape(len(part), -1) for part in state.values()]
+    return np.hstack([np.ones((len(parts[0]), 1)), *parts])
 
 
 def form_of(space: Space) -> object:

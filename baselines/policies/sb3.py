@@ -1,6 +1,15 @@
-"""A Stable-Baselines3 model as a policy. The library is imported only when one is made."""
+"""A Stable-Baselines3 model as a policy, from the live model or from its saved file.
+
+SB3 pickles each setting that JSON cannot hold, and writes the text of its attributes beside the
+pickle. Only that text is read, and it only chooses among the classes that are listed here.
+"""
 
 import copy
+import io
+import json
+import re
+import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -10,13 +19,30 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.wrappers import FlattenObservation
 
-from matrio_env.baselines.policies.outside import OutsidePolicy
-from matrio_env.baselines.policies.turns import Turns
-from matrio_env.core.errors import InputError, brief, located
-from matrio_env.encoders import Encoder
+from matrio_env.baselines.policies.outside import (
+    Outputs,
+    OutsidePolicy,
+    Space,
+    State,
+    encoder_for,
+    form_of,
+)
+from matrio_env.core.errors import InputError, brief, located, needing_extra
+from matrio_env.encoders import Encoder, Observation, encoding_of
 from matrio_env.games import find_game
+from matrio_env.games.variant import Variant
 
 __all__ = ["ModelPolicy", "load"]
+
+_Classes = dict[str, dict[str, type]]
+_FLAGS = ("share_features_extractor", "normalize_images")
+# The weights show the first two, and the rest play no part once a discrete policy is trained.
+_UNREAD = (
+    *("net_arch", "features_extractor_kwargs", "ortho_init", "optimizer_class", "optimizer_kwargs"),
+    *("log_std_init", "full_std", "use_expln", ":type:", ":serialized:"),
+)
+_NAMED_BOX = re.compile(r"'([^']*)'[:,] Box\([^()]*\(([\d, ]*)\), (\w+)\)")
+_NUMBER = re.compile(r"-?(?:inf|\d+\.?\d*(?:e[-+]?\d+)?)")
 
 
 class ModelPolicy(OutsidePolicy):
@@ -44,38 +70,32 @@ class ModelPolicy(OutsidePolicy):
                 f"The model's actions are {network.action_space}, but {game} has {actions}. "
                 "It was trained on another game, or on whole moves."
             )
+        self._scales = _scales_of(model)
         super().__init__(
             _frozen(network), network.observation_space, game, name, encoder, mode, seed
         )
         if isinstance(self.encoder, str):
             _refuse_observation_wrappers(getattr(model, "env", None))
-        self._scales = _scales_of(model)
-        self.try_out()
 
     @property
     def settings(self) -> dict[str, Any]:
         # Saved leagues know a model by its weights alone, and must still resume.
         return {name: value for name, value in super().settings.items() if name != "layers"}
 
-    def scores(self, turns: Turns) -> tuple[np.ndarray, np.ndarray]:
+    def forward(self, observation: Observation, mask: np.ndarray, state: State) -> Outputs:
         """The values are the critic's, so they include any shaping and discount of training."""
-        inputs = self._inputs(turns)
+        inputs = self._network.obs_to_tensor(self._normalized(observation))[0]
         logits = self._network.get_distribution(inputs).distribution.logits
-        return logits.cpu().numpy(), self._network.predict_values(inputs)[:, 0].cpu().numpy()
+        values = self._network.predict_values(inputs)[:, 0]
+        return Outputs(logits.cpu().numpy(), {}, values.cpu().numpy())
 
     def _weights(self) -> list[bytes]:
         scales = (np.array(part).tobytes() for scale in self._scales.values() for part in scale)
         return [*super()._weights(), *scales]
 
-    def _inputs(self, turns: Turns) -> Any:
-        seen = turns.observation
-        if isinstance(seen, dict):
-            seen = {key: self._scaled(part, key) for key, part in seen.items()}
-        else:
-            seen = self._scaled(seen, None)
-        return self._network.obs_to_tensor(seen)[0]
-
-    def _scaled(self, values: np.ndarray, key: str | None) -> np.ndarray:
+    def _normalized(self, values: Observation, key: str | None = None) -> Observation:
+        if isinstance(values, dict):
+            return {name: self._normalized(part, name) for name, part in values.items()}
         if key not in self._scales:
             return values
         mean, deviation, limit = self._scales[key]
@@ -92,14 +112,13 @@ def load(
     name: str | None = None,
 ) -> ModelPolicy:
     """The policy of a saved MaskablePPO model. Nothing in the file is run."""
-    from matrio_env.baselines.policies.sb3_files import read_network
-
+    classes = _readable_classes()
     # Like SB3, accept the name that the model was saved under, without its suffix.
     file = Path(path) if Path(path).is_file() else Path(f"{path}.zip")
     if not file.is_file():
         raise InputError(f"There is no saved model at {path}.")
     with located(str(file)):
-        network, encoder = read_network(file, game, encoder)
+        network, encoder = _read_network(file, classes, game, encoder)
         model = SimpleNamespace(policy=network)
         return ModelPolicy(model, game, seed, mode, encoder, name or f"sb3:{path}")
 
@@ -165,3 +184,148 @@ def _scales_of(model: Any) -> dict[str | None, tuple[np.ndarray, np.ndarray, flo
         key: (part.mean.copy(), np.sqrt(part.var + normalizer.epsilon), normalizer.clip_obs)
         for key, part in parts.items()
     }
+
+
+def _readable_classes() -> _Classes:
+    """For each setting, the classes that a file may name."""
+    with needing_extra("sb3"):
+        from sb3_contrib.ppo_mask import MlpPolicy, MultiInputPolicy
+        from stable_baselines3.common.policies import ActorCriticPolicy, MultiInputActorCriticPolicy
+        from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
+        from torch import nn
+
+        from matrio_env.baselines.policies.sb3_networks import Rescale, ScorerPolicy
+
+    def by_name(*classes: type) -> dict[str, type]:
+        return {f"{each.__module__}.{each.__qualname__}": each for each in classes}
+
+    policies = by_name(
+        MlpPolicy, MultiInputPolicy, ActorCriticPolicy, MultiInputActorCriticPolicy, ScorerPolicy
+    )
+    extractors = by_name(FlattenExtractor, CombinedExtractor, Rescale)
+    activations = [getattr(nn, name) for name in nn.modules.activation.__all__]
+    # Version 0.1 saved our two classes under other modules.
+    return {
+        "policy_class": policies | {"matrio_env.wrappers.sb3_scorer.ScorerPolicy": ScorerPolicy},
+        "features_extractor_class": extractors
+        | {"matrio_env.wrappers.sb3_compact.Rescale": Rescale},
+        "activation_fn": by_name(nn.Identity, *activations),
+    }
+
+
+def _read_network(
+    file: Path, classes: _Classes, game: str, encoder: str | Encoder | None
+) -> tuple[Any, str | Encoder]:
+    """The network, and the encoder that it trained on."""
+    import torch
+
+    try:
+        with zipfile.ZipFile(file) as archive:
+            data, stored = json.loads(archive.read("data")), archive.read("policy.pth")
+        weights = _tensors_in(stored)
+        if data.get("_last_original_obs") is not None:
+            raise InputError(
+                "It trained under VecNormalize, whose statistics it does not hold. Use ModelPolicy("
+                "MaskablePPO.load(path, env=VecNormalize.load(statistics, envs)), game)."
+            )
+        maker = _policy_class(data["policy_class"], classes["policy_class"])
+        settings = _settings(data["policy_kwargs"], classes) | _sizes(weights)
+        saved = data["observation_space"]
+        space = _unbounded_space(saved)
+        encoder = encoder_for(form_of(space), lambda own: _has_bounds(own, saved), game, encoder)
+        own = encoding_of(encoder, Variant(game, {})).space
+        actions = spaces.Discrete(int(data["action_space"]["n"]))
+        with torch.random.fork_rng(devices=[]):
+            space = own if form_of(own) == form_of(space) else space
+            network = maker(space, actions, lambda _: 0.0, ortho_init=False, **settings)
+        network.load_state_dict(weights)
+    except InputError:
+        raise
+    # Whatever a damaged file holds, it may fail in any way.
+    except Exception as error:
+        raise InputError(
+            f"It is not a saved MaskablePPO model: {type(error).__name__}: {brief(str(error))}"
+        ) from error
+    return network, encoder
+
+
+def _needs_code(what: str) -> InputError:
+    return InputError(
+        f"Its {what} cannot be read without running code from the file. If you trust that code, "
+        "use ModelPolicy(MaskablePPO.load(path), game)."
+    )
+
+
+def _tensors_in(stored: bytes) -> Any:
+    import torch
+
+    try:
+        return torch.load(io.BytesIO(stored), map_location="cpu", weights_only=True)
+    # Torch's own message advises turning its guard off.
+    except Exception:
+        raise InputError("Its weights are damaged, or hold more than tensors.") from None
+
+
+def _policy_class(saved: Mapping[str, Any], known: Mapping[str, type]) -> type:
+    # A class's name shows only in the text of its methods.
+    found = re.match(r"<function (\w+)\.__init__ ", saved.get("__init__", ""))
+    name = f"{saved['__module__']}.{found[1]}" if found else ""
+    if name not in known:
+        raise _needs_code(f"policy class, from {brief(saved['__module__'])},")
+    return known[name]
+
+
+def _settings(saved: Mapping[str, Any], classes: _Classes) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, value in saved.items():
+        name = str(value).removeprefix("<class '").removesuffix("'>")
+        if name in classes.get(key, ()):
+            settings[key] = classes[key][name]
+        elif key in _FLAGS and isinstance(value, bool):
+            settings[key] = value
+        elif key not in _UNREAD:
+            raise _needs_code(f"setting {brief(key)}, {brief(value)},")
+    return settings
+
+
+def _sizes(weights: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that the weights show."""
+
+    def widths(prefix: str) -> list[int]:
+        return [len(each) for n, each in weights.items() if n.startswith(prefix) and each.ndim == 2]
+
+    pi, vf = (widths(f"mlp_extractor.{head}_net.") for head in ("policy", "value"))
+    extractor: dict[str, Any] = {}
+    if "features_extractor.scale" in weights:
+        extractor = {"scale": weights["features_extractor.scale"].numpy()}
+    elif trunk := widths("features_extractor.scorer.trunk_in."):
+        extractor = {"trunk": trunk[0], "scorer": widths("features_extractor.scorer.context.")[0]}
+    return {"net_arch": {"pi": pi, "vf": vf}, "features_extractor_kwargs": extractor}
+
+
+def _unbounded_space(saved: Mapping[str, Any]) -> Space:
+    def box(shape: list[int], dtype: Any) -> spaces.Box:
+        limits = np.iinfo(dtype) if np.issubdtype(dtype, np.integer) else None
+        low, high = (limits.min, limits.max) if limits else (-np.inf, np.inf)
+        return spaces.Box(*((0, 1) if dtype == "bool" else (low, high)), shape, dtype)
+
+    if "low" in saved:
+        return box(saved["_shape"], saved["dtype"])
+    parts = _NAMED_BOX.findall(saved.get("spaces", ""))
+    if not parts:
+        raise _needs_code("observation space")
+    return spaces.Dict(
+        [(key, box(json.loads(f"[{shape.rstrip(',')}]"), dtype)) for key, shape, dtype in parts]
+    )
+
+
+def _has_bounds(space: Space, saved: Mapping[str, Any]) -> bool:
+    """As far as their text shows: NumPy rounds it, and leaves out the middle of a long array."""
+    if not isinstance(space, spaces.Box):
+        return True
+    for own, text in ((space.low.ravel(), saved["low"]), (space.high.ravel(), saved["high"])):
+        shown = np.array(_NUMBER.findall(text), np.float64)
+        places = slice(None) if len(shown) == len(own) else [0, -1]
+        if not np.allclose(shown[places], own[places], rtol=0.01, atol=0.05):
+            return False
+    return True

@@ -1,23 +1,18 @@
 """Our own parts for SB3's networks: one reads the `compact` encoder, and one is the scorer."""
 
-# The library is imported late, once `import_extra` has named what is missing.
-# ruff: noqa: E402
-
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from matrio_env.core.errors import InputError, import_extra
+from matrio_env.core.errors import InputError, needing_extra
 
-import_extra("stable_baselines3", "sb3")
-import_extra("sb3_contrib", "sb3")
+with needing_extra("sb3"):
+    import torch
+    from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-import torch
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
-
-from matrio_env.baselines.scorer import ActionScorer
+    from matrio_env.baselines.scorer import ActionScorer
 
 
 class Rescale(BaseFeaturesExtractor):

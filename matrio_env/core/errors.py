@@ -107,9 +107,15 @@ def located(place: str) -> Iterator[None]:
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional library, or say which extra brings it."""
-    try:
+    with needing_extra(extra):
         return importlib.import_module(module)
+
+
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Goes round imports of optional libraries, to say which extra brings one that is missing."""
+    try:
+        yield
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f"This needs {error.name}, which comes with matrio-env's '{extra}' extra. "

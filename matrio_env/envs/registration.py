@@ -19,8 +19,8 @@ def register_envs() -> None:
     for game in game_names():
         gymnasium.register(
             gymnasium_id(game),
-            "matrio_env.wrappers.single_seat:SingleSeatEnv",
-            vector_entry_point="matrio_env.wrappers.vector:SingleSeatVectorEnv",
+            "matrio_env.wrappers:SingleSeatEnv",
+            vector_entry_point="matrio_env.wrappers:SingleSeatVectorEnv",
             kwargs={"game": game},
             # Gymnasium's default wrappers would hide action_masks(). The env checks for itself.
             order_enforce=False,

@@ -8,8 +8,9 @@ import pytest
 
 import matrio_env
 from matrio_env.wrappers import SingleSeatEnv
-from tests.support import GAMES_WITH_KNOCKOUTS, frozen
+from tests.support import GAMES_WITH_KNOCKOUTS, frozen, seed_of
 
+SEED = 7
 # Short enough to be truncated, and long enough that some games have a knock-out first.
 OPTIONS = {"conquest": {"max_cycles": 3}}
 
@@ -37,6 +38,11 @@ def replay(game, seed, stored, **options):
         seen += covered
         env.reset()
     return seen
+
+
+def replay_envs(game, seed, envs, **options):
+    """`replay` for a dict of envs that were seeded together."""
+    return sum((replay(game, seed_of(seed, env), envs[env], **options) for env in envs), Counter())
 
 
 def _replay_game(env, queues):

@@ -7,18 +7,8 @@ import matrio_env
 from matrio_env import IllegalActionError, InputError
 from matrio_env.baselines.policies.models import ScoringPolicy
 from matrio_env.wrappers import ShapedRewards
-from matrio_env.wrappers.all_seats import AllSeats
-from tests.support import dealt, every_game, run_python, short
-
-
-@pytest.mark.parametrize(
-    ("extra", "library"), [("torchrl", "torchrl"), ("tianshou", "tianshou"), ("rllib", "ray")]
-)
-def test_a_missing_library_names_its_extra(extra, library):
-    hide = f"import sys; sys.modules[{library!r}] = None"
-    error = run_python("-c", f"{hide}; import matrio_env.wrappers.{extra}").stderr.splitlines()[-1]
-    assert f"MissingExtraError: This needs {library}" in error
-    assert f'pip install ".[{extra}]"' in error
+from matrio_env.wrappers.all_seats import AllSeats, Pairing
+from tests.support import dealt, every_game, short
 
 
 @every_game
@@ -48,6 +38,26 @@ def test_one_illegal_action_moves_no_env():
     with pytest.raises(IllegalActionError, match="in env 1"):
         seats.step([masks[0].argmax(), masks[1].argmin()])
     seats.step(masks.argmax(axis=1))
+
+
+def test_a_pick_waits_for_its_seats_next_visit_in_a_batch_of_any_length():
+    pairing = Pairing(num_envs=1)
+
+    def pair(names):
+        """A name has its seat, and then its turn. Turn 0 is the first, and at 9 the seat leaves."""
+        rows, (seats, turns) = np.array(names), np.array([list(map(int, n)) for n in names]).T
+        picks, ends, _ = pairing.pair(rows, 0 * seats, seats, turns == 0, turns == 9)
+        return list(zip(picks, rows[ends], strict=True))
+
+    assert pair(["00", "10"]) == []
+    assert pair(["11", "12", "01", "19"]) == [
+        ("00", "01"),
+        ("10", "11"),
+        ("11", "12"),
+        ("12", "19"),
+    ]
+    assert pair(["09"]) == [("01", "09")]
+    assert not pairing.is_waiting.any()
 
 
 @pytest.mark.parametrize(

@@ -164,15 +164,6 @@ def test_an_actor_that_ends_in_a_softmax_plays_by_those_probabilities(library):
     assert np.allclose(policy.opinion(env).probabilities[0], weights / weights.sum(), atol=1e-6)
 
 
-def test_torchrl_self_play_refuses_a_recurrent_policy():
-    modules = pytest.importorskip("torchrl.modules")
-    from matrio_env.wrappers.torchrl import SelfPlayEnv, make_collector
-
-    core = modules.GRUModule(INPUTS, ACTIONS, in_key="observation", out_key="logits")
-    with pytest.raises(InputError, match="from seat to seat"):
-        make_collector(SelfPlayEnv(GAME, 1), core, frames_per_batch=4)
-
-
 @every_library
 def test_a_league_resumes_only_with_the_network_that_played_it(as_policy, tmp_path):
     pytest.importorskip("matplotlib")
@@ -211,16 +202,3 @@ def test_torchrls_key_is_recorded_and_checked():
     assert one.settings != other.settings
     with pytest.raises(InputError, match="wrote no 'c'"):
         as_policy(TensorDictSequential(*heads), GAME, "c")
-
-
-def test_a_self_play_game_that_torchrl_cuts_short_truncates_each_seat_at_its_last_turn():
-    envs = pytest.importorskip("torchrl.envs")
-    from matrio_env.wrappers.torchrl import SelfPlayEnv, make_collector
-
-    env = SelfPlayEnv("matrio", 1, 0).append_transform(envs.StepCounter(10))
-    rows = next(iter(make_collector(env, frames_per_batch=20)))
-    rows = rows[rows["game"] == rows["game"].min()]
-    for seat in range(4):
-        own = rows[rows["seat"] == seat]["next"]
-        assert own["truncated"].ravel().tolist() == [False] * (len(own) - 1) + [True]
-        assert not own["terminated"].any()

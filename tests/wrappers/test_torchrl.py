@@ -1,6 +1,5 @@
-"""TorchRL trains on every game, and stores what happened to each seat."""
+"""What is particular to TorchRL: its specs, transforms, batched envs and collector."""
 
-from collections import Counter, defaultdict
 from functools import partial
 
 import numpy as np
@@ -18,87 +17,18 @@ from torchrl.envs import (
     StepCounter,
     check_env_specs,
 )
-from torchrl.modules import MLP, ValueOperator
-from torchrl.objectives import ClipPPOLoss
-from torchrl.objectives.value import GAE
+from torchrl.modules import GRUModule
 
 from matrio_env import IllegalActionError, InputError
-from matrio_env.baselines import evaluate
 from matrio_env.wrappers.torchrl import (
     SelfPlayEnv,
     SingleSeatEnv,
-    as_policy,
     make_collector,
-    masked_actor,
 )
-from tests.support import dealt, every_distinct_game, run_python, seed_of
-from tests.wrappers.replay import (
-    OPTIONS,
-    Stored,
-    assert_covers_every_ending,
-    replay,
-    replay_one_seat,
-)
+from tests.support import dealt, seed_of
+from tests.wrappers.replay import SEED
 from tests.wrappers.support import STAGED
-
-SEED = 7
-
-
-def network(env, outputs):
-    torch.manual_seed(0)
-    return MLP(env.observation_spec["observation"].shape[-1], outputs, num_cells=[16])
-
-
-def train(env, steps, batches):
-    """PPO's actor, and the batches that it trained on."""
-    actor = masked_actor(network(env, env.action_spec.n))
-    critic = ValueOperator(network(env, 1), in_keys=["observation"])
-    advantage = GAE(gamma=1.0, lmbda=1.0, value_network=critic, vectorized=False)
-    loss = ClipPPOLoss(actor, critic)
-    optimizer = torch.optim.Adam(loss.parameters())
-    before, kept = torch.nn.utils.parameters_to_vector(actor.parameters()), []
-    frames = steps * env.batch_size[0]
-    for batch in make_collector(env, actor, frames_per_batch=frames, total_frames=frames * batches):
-        with torch.no_grad():
-            kept.append(advantage(batch))
-        terms = loss(batch.reshape(-1))
-        optimizer.zero_grad()
-        (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
-        optimizer.step()
-    after = torch.nn.utils.parameters_to_vector(actor.parameters())
-    assert after.isfinite().all() and not after.equal(before)
-    return actor, kept
-
-
-def stored(rows):
-    columns = (rows["observation"], rows["action"], rows["next", "reward"][:, 0])
-    columns += (rows["next", "observation"], rows["next", "terminated"][:, 0])
-    return list(map(Stored, *(column.numpy() for column in columns)))
-
-
-def replay_all(game, batches, **options):
-    envs = defaultdict(lambda: defaultdict(list))
-    for rows in batches:
-        owners = zip(rows["env"].tolist(), rows["seat"].tolist(), strict=True)
-        for (env, seat), pick in zip(owners, stored(rows), strict=True):
-            envs[env][seat].append(pick)
-    return sum((replay(game, seed_of(SEED, env), envs[env], **options) for env in envs), Counter())
-
-
-@every_distinct_game
-def test_self_play_stores_each_seats_own_transitions(game):
-    options = OPTIONS.get(game, {})
-    actor, batches = train(SelfPlayEnv(game, 48, SEED, **options), steps=90, batches=4)
-    assert_covers_every_ending(game, replay_all(game, batches, **options))
-    assert evaluate(game, as_policy(actor, game), games=8, options=options).games == 8
-
-
-@every_distinct_game
-def test_one_seat_stores_its_payoffs(game):
-    options = {"opponents": "heuristic", **OPTIONS.get(game, {})}
-    _, batches = train(SingleSeatEnv(game, 4, SEED, **options), steps=50, batches=2)
-    for env, rows in enumerate(torch.cat(batches, dim=1)):
-        assert replay_one_seat(game, seed_of(SEED, env), stored(rows), **options)
+from tests.wrappers.torchrl_training import train
 
 
 def test_a_stock_estimator_never_carries_a_reward_to_another_seat():
@@ -109,17 +39,6 @@ def test_a_stock_estimator_never_carries_a_reward_to_another_seat():
         last = own[-1]["next"]
         target = last["reward"] + last["state_value"] * ~last["terminated"]
         assert torch.allclose(own["value_target"], target, atol=1e-4)
-
-
-def test_a_seat_that_never_moved_keeps_its_reward():
-    env = SelfPlayEnv("matrio", 2, SEED, on_illegal="forfeit")
-
-    def illegal(rows):
-        return rows.set("action", rows["action_mask"].int().argmin(dim=-1))
-
-    batches = make_collector(env, illegal, frames_per_batch=6, total_frames=30, trust_policy=True)
-    seen = replay_all("matrio", batches, on_illegal="forfeit")
-    assert (seen["games"], seen["never moved"]) == (6, 18)
 
 
 def test_transforms_reach_both_ends_of_a_transition():
@@ -224,7 +143,7 @@ def test_render_shows_each_table(kind, agent):
 def test_picks_of_abandoned_games_do_not_pile_up():
     env = SelfPlayEnv("matrio", 2, SEED).append_transform(StepCounter(10))
     collector = make_collector(env, frames_per_batch=40, total_frames=80)
-    assert [len(collector.postproc._waiting) for _ in collector] == [2 * 4] * 2
+    assert [collector.postproc._pairing.is_waiting.sum() for _ in collector] == [2 * 4] * 2
 
 
 def test_torchrl_makes_the_gymnasium_env_by_its_id():
@@ -234,14 +153,17 @@ def test_torchrl_makes_the_gymnasium_env_by_its_id():
         GymEnv("matrio_env/MatriO-v0", frame_skip=2)
 
 
-def test_the_policy_has_the_actors_probabilities():
-    env = SelfPlayEnv("matrio", 1, SEED)
-    actor = masked_actor(network(env, env.action_spec.n))
-    opinion = as_policy(actor, "matrio").opinion(dealt("matrio", SEED))
-    assert np.allclose(opinion.probabilities, actor.get_dist(env.reset()).probs.detach(), atol=1e-6)
+def test_self_play_refuses_a_recurrent_policy():
+    core = GRUModule(384, 78, in_key="observation", out_key="logits")
+    with pytest.raises(InputError, match="from seat to seat"):
+        make_collector(SelfPlayEnv("letter_grid", 1), core, frames_per_batch=4)
 
 
-@pytest.mark.slow
-def test_the_example_runs():
-    run = run_python("examples/torchrl_train.py", "--steps=8192", "--games=8")
-    assert "against heuristic" in run.stdout, run.stderr
+def test_a_self_play_game_that_is_cut_short_truncates_each_seat_at_its_last_turn():
+    env = SelfPlayEnv("matrio", 1, 0).append_transform(StepCounter(10))
+    rows = next(iter(make_collector(env, frames_per_batch=20)))
+    rows = rows[rows["game"] == rows["game"].min()]
+    for seat in range(4):
+        own = rows[rows["seat"] == seat]["next"]
+        assert own["truncated"].ravel().tolist() == [False] * (len(own) - 1) + [True]
+        assert not own["terminated"].any()

@@ -13,7 +13,7 @@ from matrio_env.baselines.runner.runner import DONE, Runner
 from matrio_env.baselines.runner.transitions import SeatStream
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import engine
-from matrio_env.core.chance import checked_seed, new_generators, seeds_for
+from matrio_env.core.chance import checked_seed, new_generators
 from matrio_env.core.errors import (
     InputError,
     ResetNeededError,
@@ -26,7 +26,7 @@ from matrio_env.core.game import Options, View
 from matrio_env.core.layout import Layout
 from matrio_env.core.options import ON_ILLEGAL
 from matrio_env.drawing.rendering import Renderer
-from matrio_env.encoders import Encoder, Observation
+from matrio_env.encoders import Encoder, Observation, select
 from matrio_env.envs.batch import GameBatch
 from matrio_env.formats.records import GameRecord
 from matrio_env.games.variant import Variant
@@ -39,7 +39,7 @@ _OWN_OPTIONS = (
     *("encoder", "on_illegal", "max_episode_steps", "render_mode"),
 )
 # What an info holds beside the mask.
-_STANDING = np.dtype(
+_INFO = np.dtype(
     [
         ("seat", np.int64),
         ("payoff", np.float64),
@@ -75,8 +75,8 @@ class Episodes:
         self._variant = Variant(game, options, _OWN_OPTIONS)
         rules = self._variant.game
         self._seats = _checked_seats(seat, rules.players)
-        self._batch = GameBatch(game, size, encoder=encoder, autoreset=False, **options)
-        self.size = len(self._batch)
+        self.batch = GameBatch(game, size, encoder=encoder, autoreset=False, **options)
+        self.size = len(self.batch)
         self._forfeits = ON_ILLEGAL.check(on_illegal) == "forfeit"
         self._moves = Moves(self._variant) if true_or_false("whole_moves", whole_moves) else None
         if true_or_false("skip_forced", skip_forced) and whole_moves:
@@ -86,36 +86,26 @@ class Episodes:
         self._step_limit = whole_number("max_episode_steps", limit, 1, _NO_LIMIT)
         self.renderer = Renderer(render_mode)
         self.names = self._moves.names if self._moves else rules.actions
-        self.observation_space = self._batch.observation_space
+        self.observation_space = self.batch.observation_space
         self.action_space = spaces.Discrete(len(self.names))
 
         moves = io.BytesIO() if self.size == 1 else None
-        self._runner = Runner(self._batch, [], skip_forced=skip_forced, moves=moves)
+        self._runner = Runner(self.batch, [], skip_forced=skip_forced, moves=moves)
         self._stream = SeatStream(self._runner, shaping, gamma)
         self._position: Options = {}
         self.set_opponents(opponents)
         self.terminated, self.truncated = np.zeros((2, self.size), np.bool_)
         self._learners, self._steps = np.zeros((2, self.size), np.int64)
-        self._standing = np.zeros(self.size, _STANDING)
+        self._infos = np.zeros(self.size, _INFO)
         self._masks = np.zeros((self.size, len(self.names)), np.int8)
         self._generators = new_generators(np.zeros(self.size, np.uint64))
         self._seeded = self._ready = False
 
     @property
-    def render_mode(self) -> str | None:
-        return self.renderer.mode
-
-    @render_mode.setter
-    def render_mode(self, mode: str | None) -> None:
-        self.renderer = self.renderer.in_mode(mode)
-
-    @property
-    def state_space(self) -> spaces.Box:
-        return self._batch.state_space
-
-    @property
-    def layout(self) -> Layout:
-        return self._batch.layout
+    def over(self) -> np.ndarray:
+        """The rows whose episode has ended."""
+        over: np.ndarray = self.terminated | self.truncated
+        return over
 
     def set_opponents(self, opponents: Opponents) -> None:
         """Games in progress keep the opponents that they have."""
@@ -134,7 +124,7 @@ class Episodes:
         }
         rows, numbers = np.array(list(fresh), np.int64), np.array(list(fresh.values()), np.uint64)
         self._generators[rows] = new_generators(numbers)
-        self._standing[rows] = 0
+        self._infos[rows] = 0
         # Dealing moves the learner on by one, to the seat that the seed names.
         self._learners[rows] = (numbers % np.uint64(len(self._seats))).astype(np.int64) - 1
         self._deal(rows, position, numbers)
@@ -143,11 +133,14 @@ class Episodes:
         self._begin(np.array(list(seeds), np.int64), position)
         self._show()
 
-    def restart(self, rows: np.ndarray) -> None:
+    def restart(self, rows: np.ndarray) -> list[Observation]:
+        """Start new episodes in the same step. Returns the last observation of each old one."""
+        last = self.observe(rows)
         self._deal(rows, {})
         self._begin(rows, {})
-        if len(rows) and rows[0] == 0:
+        if rows[0] == 0:
             self._show()
+        return [select(last, index) for index in range(len(rows))]
 
     def step(self, actions: np.ndarray, where: np.ndarray | bool = True) -> np.ndarray:
         """Every row's reward. A row whose episode is over ignores its action, and restarts.
@@ -155,7 +148,7 @@ class Episodes:
         Rows that `where` leaves out stay as they are, and are paid nothing.
         """
         self.require_games()
-        is_over, is_all = self.terminated | self.truncated, where is True
+        is_over, is_all = self.over, where is True
         over = (is_over if is_all else is_over & where).nonzero()[0]
         rows = (~is_over if is_all else ~is_over & where).nonzero()[0]
         self._act(rows, actions[rows])
@@ -164,7 +157,7 @@ class Episodes:
             # Dealt first, so that each opponent moves in the old and the new games at once.
             self._deal(over, {})
         self._play_opponents()
-        self._take_stock(rows)
+        self._update_outcomes(rows)
         if len(over):
             self._begin(over, {})
         self._show()
@@ -178,21 +171,21 @@ class Episodes:
             return np.array([number])
         if number is not None and self._forfeits:
             return np.array([NO_PICK])
-        states, shown = self._batch.raw_states(), action if number is None else number
+        states, shown = self.batch.raw_states(), action if number is None else number
         if self._moves:
             raise self._moves.refusal(states, shown)
         raise self._variant.refusal(states[0], shown)
 
     def observe(self, rows: np.ndarray | None = None) -> Observation:
-        return self._batch.observe(self._learners if rows is None else self._learners[rows], rows)
+        return self.batch.observe(self._learners if rows is None else self._learners[rows], rows)
 
     def state(self, rows: np.ndarray | None = None) -> np.ndarray:
         self.require_games()
-        return self._batch.state(self._learners if rows is None else self._learners[rows], rows)
+        return self.batch.state(self._learners if rows is None else self._learners[rows], rows)
 
     def hidden(self, rows: np.ndarray | None = None) -> dict[str, np.ndarray]:
         self.require_games()
-        return self._batch.hidden(self._learners if rows is None else self._learners[rows], rows)
+        return self.batch.hidden(self._learners if rows is None else self._learners[rows], rows)
 
     def masks(self) -> np.ndarray:
         self.require_games()
@@ -204,12 +197,12 @@ class Episodes:
         return mask
 
     def info(self, row: int) -> dict[str, Any]:
-        standing = zip(_STANDING.names or (), self._standing.item(row), strict=True)
-        return {"action_mask": self._masks[row].copy(), **dict(standing)}
+        info = zip(_INFO.names or (), self._infos.item(row), strict=True)
+        return {"action_mask": self._masks[row].copy(), **dict(info)}
 
     def each_info(self, rows: np.ndarray | slice = slice(None)) -> list[dict[str, Any]]:
         """`info` for many rows. A dict that is written out is built several times as fast."""
-        columns = (self._standing[name][rows].tolist() for name in _STANDING.names or ())
+        columns = (self._infos[name][rows].tolist() for name in _INFO.names or ())
         return [
             {
                 "action_mask": mask,
@@ -226,31 +219,28 @@ class Episodes:
         ]
 
     def infos(self) -> dict[str, np.ndarray]:
-        standing = {name: self._standing[name].copy() for name in _STANDING.names or ()}
-        return {"action_mask": self._masks.copy(), **standing}
-
-    def action_name(self, action: int) -> str:
-        return self.names[whole_number("action", action, 0, len(self.names) - 1)]
+        info = {name: self._infos[name].copy() for name in _INFO.names or ()}
+        return {"action_mask": self._masks.copy(), **info}
 
     def view(self, row: int) -> View:
         self.require_games()
-        return self._batch.view(row, int(self._learners[row]))
+        return self.batch.view(row, int(self._learners[row]))
 
     def render(self, row: int) -> Any:
         """The learner's view. In `human` mode there is one screen, which the first table has."""
-        if row and self.render_mode == "human":
+        if row and self.renderer.mode == "human":
             return None
         return self.renderer.render(self._variant.game, self.view(row))
 
     def frames(self) -> list[Any] | None:
         """Every table's `render`, or None where that gives nothing."""
-        if self.render_mode in (None, "human"):
+        if self.renderer.mode in (None, "human"):
             self.render(0)
             return None
         return [self.render(row) for row in range(self.size)]
 
     def _show(self) -> None:
-        if self.render_mode == "human":
+        if self.renderer.mode == "human":
             self.render(0)
 
     def record(self) -> GameRecord:
@@ -284,12 +274,12 @@ class Episodes:
         for _ in range(MAX_MISSED_IN_A_ROW):
             self._play_opponents()
             self._steps[rows] = 0
-            self._take_stock(rows)
+            self._update_outcomes(rows)
             rows = rows[self._runner.waiting_for[rows] == DONE]
             if not len(rows):
                 return
-            self._standing["missed_games"][rows] += 1
-            self._standing["missed_payoff"][rows] += self._standing["payoff"][rows]
+            self._infos["missed_games"][rows] += 1
+            self._infos["missed_payoff"][rows] += self._infos["payoff"][rows]
             self._deal(rows, position)
         self._ready = False
         raise InputError(
@@ -306,7 +296,7 @@ class Episodes:
     def _act(self, rows: np.ndarray, actions: np.ndarray) -> None:
         if self._moves is None:
             checked = None if len(rows) == self.size else rows
-            if not self._forfeits and (refusal := self._batch.refusal(actions, checked)):
+            if not self._forfeits and (refusal := self.batch.refusal(actions, checked)):
                 raise refusal
             self._runner.act(rows, actions)
             return
@@ -315,19 +305,21 @@ class Episodes:
         if illegal.any() and not self._forfeits:
             row, action = rows[illegal][:1], int(actions[illegal][0])
             where = f" in env {row[0]}" * (self.size > 1)
-            raise self._moves.refusal(self._batch.raw_states(row), action, where)
+            raise self._moves.refusal(self.batch.raw_states(row), action, where)
         picks = np.where(illegal[:, None], NO_PICK, self._moves.picks[moves])
         self._runner.act(rows, picks[:, 0])
         is_pair = picks[:, 1] != NO_PICK
         self._runner.act(rows[is_pair], picks[is_pair, 1])
 
-    def _take_stock(self, rows: np.ndarray) -> None:
+    def _update_outcomes(self, rows: np.ndarray) -> None:
         self._stream.visit(rows)
         if self._moves:
-            self._masks[rows] = self._moves.masks(self._batch.raw_states(rows))
+            self._masks[rows] = self._moves.masks(self.batch.raw_states(rows))
         limits = (self._steps, self._step_limit)
-        results = (self._standing, self.terminated, self.truncated, self._masks)
-        self._batch.apply(_settle, rows, self._stream.visits, *limits, not self._moves, *results)
+        results = (self._infos, self.terminated, self.truncated, self._masks)
+        self.batch.apply(
+            _write_outcomes, rows, self._stream.visits, *limits, not self._moves, *results
+        )
 
 
 class HasEpisodes:
@@ -337,20 +329,24 @@ class HasEpisodes:
 
     @property
     def render_mode(self) -> str | None:
-        return self._episodes.render_mode
+        return self._episodes.renderer.mode
 
     @render_mode.setter
     def render_mode(self, mode: str | None) -> None:
-        self._episodes.render_mode = mode
+        self._episodes.renderer = self._episodes.renderer.in_mode(mode)
 
     @property
     def state_space(self) -> spaces.Box:
         """That of one env's `state`."""
-        return self._episodes.state_space
+        return self._episodes.batch.state_space
 
     @property
     def layout(self) -> Layout:
-        return self._episodes.layout
+        return self._episodes.batch.layout
+
+    def set_opponents(self, opponents: Opponents) -> None:
+        """Change the opponents, from each env's next game on."""
+        self._episodes.set_opponents(opponents)
 
 
 def _checked_seats(seat: object, players: int) -> range:
@@ -362,33 +358,23 @@ def _checked_seats(seat: object, players: int) -> range:
     return range(number, number + 1)
 
 
-def seeds_from(seed: Any, size: int) -> list[int | None]:
-    """As `seeds_for`, but None, alone or in a list, lets an env's stream go on."""
-    if seed is None:
-        return [None] * size
-    if not isinstance(seed, list | tuple):
-        return list(seeds_for(seed, size).tolist())
-    given = seeds_for([0 if each is None else each for each in seed], size).tolist()
-    return [None if each is None else number for each, number in zip(seed, given, strict=True)]
-
-
 @kernel
-def _settle(
+def _write_outcomes(
     states: np.ndarray,
     rows: np.ndarray,
     visits: np.ndarray,
     steps: np.ndarray,
     step_limit: int,
     writes_masks: bool,
-    standings: np.ndarray,
+    infos: np.ndarray,
     terminated: np.ndarray,
     truncated: np.ndarray,
     masks: np.ndarray,
 ) -> None:
     for row in rows:
-        visit, standing = visits[row], standings[row]
-        standing["seat"], standing["payoff"] = visit["seat"], visit["payoff"]
-        standing["out"], standing["forfeit"] = visit["out"], visit["forfeit"]
+        visit, info = visits[row], infos[row]
+        info["seat"], info["payoff"] = visit["seat"], visit["payoff"]
+        info["out"], info["forfeit"] = visit["out"], visit["forfeit"]
         terminated[row] = visit["terminated"]
         truncated[row] = (visit["leaving"] and not terminated[row]) or steps[row] >= step_limit
         if visit["leaving"]:
