@@ -6,7 +6,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from matrio_env.baselines.network.weights import layer_shapes
+from matrio_env.baselines.network import layers
 from matrio_env.core.errors import InputError, import_extra
 
 import_extra("torch", "train")
@@ -18,7 +18,7 @@ __all__ = ["ActionScorer"]
 
 
 class Scorer(nn.Module):
-    """A trunk reads the summary, and gives a value and a context. The scorer rates each row."""
+    """The parameters of our network, which `network/layers.py` defines."""
 
     trunk_in: nn.Linear
     trunk_out: nn.Linear
@@ -39,15 +39,21 @@ class Scorer(nn.Module):
             nn.init.zeros_(layer.bias)
             self.add_module(name, layer)
 
-    def read(self, summaries: Tensor) -> Tensor:
-        trunk: Tensor = self.trunk_out(self.trunk_in(summaries).relu_()).relu_()
-        return trunk
 
-    def rate(self, trunk: Tensor, rows: Tensor, owners: Tensor) -> Tensor:
-        hidden = (self.context(trunk) + self.scorer_in.bias).index_select(0, owners)
-        hidden.addmm_(rows, self.scorer_in.weight.T)
-        scores: Tensor = self.score(self.scorer_out(hidden.relu_()).relu_())
-        return scores.view(-1)
+def linear(
+    inputs: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    owners: Tensor | None = None,
+    *,
+    relu: bool = False,
+) -> Tensor:
+    """`layers.Linear` in torch. It works in place, since a pass over the rows is what costs."""
+    if owners is None:
+        outputs = nn.functional.linear(inputs, weight, bias)
+    else:
+        outputs = bias.index_select(0, owners).addmm_(inputs, weight.T)
+    return outputs.relu_() if relu else outputs
 
 
 class ActionScorer(Scorer):
@@ -63,24 +69,25 @@ class ActionScorer(Scorer):
             summary, rows = (observation_space[key].shape[-1] for key in ("summary", "actions"))
         except (KeyError, TypeError, IndexError):
             raise InputError('ActionScorer needs an env with encoder="actions".') from None
-        super().__init__(layer_shapes(summary, rows - 1, trunk, scorer))
+        super().__init__(layers.layer_shapes(summary, rows - 1, trunk, scorer))
 
     def forward(self, observation: Any) -> tuple[Tensor, Tensor]:
         summaries, rows = self._tensor(observation["summary"]), self._tensor(observation["actions"])
-        trunk, every_row = self.read(summaries), rows.flatten(0, -2)
+        every_row = rows.flatten(0, -2)
         legal = (every_row[:, -1] > 0).nonzero()[:, 0]
-        scores = self.rate(
-            trunk.view(-1, trunk.shape[-1]),
+        scores, values = layers.forward(
+            linear,
+            self,
+            summaries.reshape(-1, summaries.shape[-1]),
             every_row.index_select(0, legal)[:, :-1],
             legal // rows.shape[-2],
         )
         logits = scores.new_zeros(len(every_row)).index_copy(0, legal, scores)
-        return logits.view(rows.shape[:-1]), self.value(trunk).squeeze(-1)
+        return logits.view(rows.shape[:-1]), values.reshape(summaries.shape[:-1])
 
     def values(self, summaries: Any) -> Tensor:
         """(..., 1), from the summaries alone."""
-        values: Tensor = self.value(self.read(self._tensor(summaries)))
-        return values
+        return layers.trunk_and_values(linear, self, self._tensor(summaries))[1].unsqueeze(-1)
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.value.weight.device)

@@ -10,10 +10,8 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import torch
 from speed_timing import Loop, Timer, on_cores
@@ -21,7 +19,6 @@ from speed_timing import Loop, Timer, on_cores
 import matrio_env
 from matrio_env.baselines import evaluate, load_policy
 from matrio_env.baselines.network.policy import NetworkPolicy
-from matrio_env.baselines.training import train
 
 HERE = Path(__file__).parent.parent
 GAMES = ("matrio", "letter_grid", "conquest")
@@ -36,11 +33,28 @@ batch.reset()
 for line in sys.stdin:
     seconds = 0.0
     for _ in range(int(line)):
-        started = time.perf_counter()
+        started = time.process_time()
         actions = policy.act_batch(batch)
-        seconds += time.perf_counter() - started
+        seconds += time.process_time() - started
         batch.step(actions)
     print(int(line) * 512 / seconds, flush=True)
+"""
+# For each line that it is given, it prints the decisions a second in so many more iterations.
+TRAINER = """
+import sys, time
+from matrio_env.baselines.training import train
+BUDGET = 10**9
+def windows(spent=0):
+    for line in sys.stdin:
+        started, before = time.process_time(), spent
+        for _ in range(int(line)):
+            spent = yield
+        print((spent - before) * BUDGET / (time.process_time() - started), flush=True)
+    sys.exit()
+timer = windows()
+next(timer)
+train(sys.argv[1], sys.argv[3], encoder=sys.argv[2], steps=BUDGET, eval_every=BUDGET, eval_games=4,
+      imitation_steps=0, checkpoint_seconds=BUDGET, progress=lambda spent, row: timer.send(spent))
 """
 
 
@@ -90,20 +104,29 @@ def picks(arguments: argparse.Namespace) -> Iterator[str]:
     """`pretrained` in every seat of 512 games"""
     for game in GAMES:
         sides = [python_in(checkout, "-c", PICKS, game) for checkout in (HERE, *arguments.beside)]
-
-        def rate(side: "subprocess.Popen[str]") -> float:
-            assert side.stdin and side.stdout
-            print(96, file=side.stdin, flush=True)
-            return float(side.stdout.readline())
-
-        # The first window compiles.
-        windows = [[*map(rate, sides), matmul_rate()] for _ in range(6)][1:]
-        ours, *others, peak = map(statistics.median, zip(*windows, strict=True))
-        for side in sides:
-            side.communicate()
+        ours, *others, peak = _in_turns(sides, 96)
         share = ours * operations_per_pick(network_in("pretrained", game)) / peak
-        beside = "".join(f", {ours / other:.1f} times {other:,.0f}" for other in others)
-        yield f"{game}: {ours:,.0f} picks a second{beside}; {share:.0%} of {peak / 1e9:.0f} GFLOPS"
+        yield f"{game}: {_compared(ours, 'picks', others, share, peak)}"
+
+
+def _in_turns(sides: "list[subprocess.Popen[str]]", amount: int) -> list[float]:
+    """Each side's median rate over windows of this `amount` of work, and then `matmul_rate`'s."""
+
+    def rate(side: "subprocess.Popen[str]") -> float:
+        assert side.stdin and side.stdout
+        print(amount, file=side.stdin, flush=True)
+        return float(side.stdout.readline())
+
+    # The first window compiles.
+    windows = [[*map(rate, sides), matmul_rate()] for _ in range(6)][1:]
+    for side in sides:
+        side.communicate()
+    return list(map(statistics.median, zip(*windows, strict=True)))
+
+
+def _compared(ours: float, unit: str, others: list[float], share: float, peak: float) -> str:
+    beside = "".join(f", {ours / other:.2f} times {other:,.0f}" for other in others)
+    return f"{ours:,.0f} {unit} a second{beside}; {share:.0%} of {peak / 1e9:.0f} GFLOPS"
 
 
 def _run_in(
@@ -171,17 +194,17 @@ def _told(rates: list[float]) -> str:
 
 def trainer(arguments: argparse.Namespace) -> Iterator[str]:
     """Decisions learned from a second, each with two passes forwards and one back"""
-    for game in GAMES:
+    for game, encoder in (("matrio", "detailed"), *((game, "actions") for game in GAMES)):
         with tempfile.TemporaryDirectory() as scratch:
-            settings: dict[str, Any] = {"encoder": "actions", "eval_games": 4, "imitation_steps": 0}
-            train(game, Path(scratch, "compiling"), steps=1, **settings)
-            started = time.perf_counter()
-            weights = train(game, Path(scratch, "timed"), minutes=0.25, **settings)
-            seconds, policy = time.perf_counter() - started, network_in(weights, game)
-        rate, peak = policy.weights.about["steps"] / seconds, matmul_rate()
+            sides = [
+                python_in(checkout, "-c", TRAINER, game, encoder, Path(scratch, str(number)))
+                for number, checkout in enumerate((HERE, *arguments.beside))
+            ]
+            ours, *others, peak = _in_turns(sides, 3)
+            policy = network_in(Path(scratch, "0", "policy.safetensors"), game)
         # A pass backwards has two products for each one forwards.
-        share = rate * 4 * operations_per_pick(policy, choices_only=True) / peak
-        yield f"{game}: {rate:,.0f} decisions a second; {share:.0%} of {peak / 1e9:.0f} GFLOPS"
+        share = ours * 4 * operations_per_pick(policy, choices_only=True) / peak
+        yield f"{game}, {encoder}: {_compared(ours, 'decisions', others, share, peak)}"
 
 
 def main() -> None:

@@ -12,8 +12,9 @@ from gymnasium import spaces
 
 import matrio_env
 from matrio_env.baselines import load_policy
+from matrio_env.baselines.network.layers import input_sizes, layer_shapes
 from matrio_env.baselines.network.policy import SHIPPED, NetworkPolicy, has_pretrained
-from matrio_env.baselines.network.weights import Weights, input_sizes, layer_shapes
+from matrio_env.baselines.network.weights import Weights
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import verbs
 from matrio_env.core.chance import seeds_for

@@ -8,6 +8,7 @@ import numpy as np
 
 from matrio_env.baselines.heuristics.values import MATCH_VALUES, potentials_of
 from matrio_env.baselines.network.inference import CompiledScorer
+from matrio_env.baselines.network.layers import check_layers
 from matrio_env.baselines.network.weights import Weights
 from matrio_env.baselines.policies.base import WeighingPolicy
 from matrio_env.baselines.policies.opinions import Opinion
@@ -57,23 +58,25 @@ class NetworkPolicy(WeighingPolicy):
     @weights.setter
     def weights(self, weights: Weights) -> None:
         game = find_game(self.game)
-        widened = weights.widened(game)
-        widened.check_network(weights.encoding(game), "The network")
+        tensors = weights.current_tensors(game)
+        check_layers(tensors, weights.encoding(game), "The network")
         self._weights, self.encoder = weights, weights.encoder
         self.values_are_wins = weights.values_are_wins
-        self._scorer, self._compiled_from = CompiledScorer(widened.tensors), self._contents()
-        self._inputs = widened.tensors["trunk_in.weight"].shape[1]
+        self._scorer, self._inputs = CompiledScorer(tensors), tensors["trunk_in.weight"].shape[1]
+        # The scorer plays from a copy, which a change in place would not reach.
+        self._copied = dict(weights.tensors)
+        for tensor in self._copied.values():
+            tensor.flags.writeable = False
 
     @property
     def settings(self) -> dict[str, Any]:
-        return super().settings | {"weights": digest(self._contents())}
-
-    def _contents(self) -> list[bytes]:
-        return [part.tobytes() for _, part in sorted(self._weights.tensors.items())]
+        contents = [part.tobytes() for _, part in sorted(self._weights.tensors.items())]
+        return super().settings | {"weights": digest(contents)}
 
     def distribution(self, turns: Turns) -> Opinion:
-        # The compiled network has a copy of the tensors, which a caller may change in place.
-        if self._contents() != self._compiled_from:
+        # A caller may replace a tensor or make it writeable, as unpickling does.
+        tensors = self._weights.tensors
+        if any(tensors.get(name) is not t or t.flags.writeable for name, t in self._copied.items()):
             self.weights = self._weights
         decisions, inputs = turns.decisions, self._inputs
         if decisions.summaries.shape[1] != inputs:
@@ -81,8 +84,8 @@ class NetworkPolicy(WeighingPolicy):
                 f"The policy {self.name!r} takes {inputs} numbers, not "
                 f"{decisions.summaries.shape[1]}. Play with the options that it trained on."
             )
-        found = self._scorer.forward(decisions)
-        return Opinion(decisions.probabilities(found.scores, self._action_count), found.values)
+        scores, values = self._scorer(decisions)
+        return Opinion(decisions.probabilities(scores, self._action_count), values)
 
     def weigh(self, turns: Turns) -> Opinion:
         return with_true_values(super().weigh(turns), turns, self.weights)

@@ -9,6 +9,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from matrio_env.baselines.network.layers import OWN_ENCODERS, Tensors, check_layers, widened
 from matrio_env.core.errors import InputError, brief, located, one_of
 from matrio_env.core.files import PathLike, write_whole
 from matrio_env.core.game import Game
@@ -21,37 +22,13 @@ __all__ = ["Weights"]
 FORMAT_VERSION = 2
 MAX_BYTES = 2**30
 TABLE = "table-1"
-OWN_ENCODERS = ("actions", "candidates", "detailed", "features", "flat", "history")
-"""Those that our own network can read."""
 _KEY = "matrio-env"
-# Version 1 had names of its own for `candidates`, whose summaries and rows were then narrower.
-_FIRST_FEATURES = {
-    "matrio_v0": ("matrio-1", (106, 64)),
-    "letter_grid_v0": ("letter_grid-1", (42, 34)),
-    "conquest_v0": ("conquest-1", (86, 57)),
+# Version 1 had names of its own for `candidates`.
+_FIRST_ENCODERS = {
+    "matrio_v0": "matrio-1",
+    "letter_grid_v0": "letter_grid-1",
+    "conquest_v0": "conquest-1",
 }
-
-Tensors = dict[str, np.ndarray]
-
-
-def input_sizes(encoding: Encoding) -> tuple[int, int]:
-    """The widths of a summary and of a candidate, as our network reads them."""
-    layout = encoding.layout
-    # Without rows, an action is known by its number. With them, the last column is only a flag.
-    return layout.size, layout.row.size - 1 if layout.row else len(encoding.variant.game.actions)
-
-
-def layer_shapes(summary: int, columns: int, trunk: int, scorer: int) -> dict[str, tuple[int, int]]:
-    """Our network's linear layers, as (outputs, inputs)."""
-    return {
-        "trunk_in": (trunk, summary),
-        "trunk_out": (trunk, trunk),
-        "value": (1, trunk),
-        "context": (scorer, trunk),
-        "scorer_in": (scorer, columns),
-        "scorer_out": (scorer // 2, scorer),
-        "score": (1, scorer // 2),
-    }
 
 
 @dataclass(frozen=True)
@@ -71,7 +48,7 @@ class Weights:
         wanted = {"game": game.name, "env": game.id}
         is_first = about["format_version"] == 1 and about.get("encoder") != TABLE
         if is_first:
-            wanted["encoder"] = _FIRST_FEATURES.get(game.id, ("flat",))[0]
+            wanted["encoder"] = _FIRST_ENCODERS.get(game.id, "flat")
         for key, value in wanted.items():
             if about.get(key) != value:
                 found = brief(about.get(key))
@@ -84,7 +61,7 @@ class Weights:
                 one_of("encoder", weights.encoder, ENCODERS if weights.network else OWN_ENCODERS)
                 encoding = weights.encoding(game)
             if not weights.network:
-                weights.widened(game).check_network(encoding, path)
+                check_layers(weights.current_tensors(game), encoding, path)
         return weights
 
     @property
@@ -121,28 +98,11 @@ class Weights:
         options = self.options if self.encoder == "history" else {}
         return encoding_of(self.encoder, Variant(game.id, options))
 
-    def widened(self, game: Game) -> "Weights":
-        """With zeros for the inputs that a network of version 1 does not read."""
-        if self.encoder != "candidates" or self.network or game.id not in _FIRST_FEATURES:
-            return self
-        shapes, tensors = layer_shapes(*input_sizes(self.encoding(game)), 0, 0), dict(self.tensors)
-        for layer, width in zip(
-            ("trunk_in", "scorer_in"), _FIRST_FEATURES[game.id][1], strict=True
-        ):
-            for name, tensor in self.tensors.items():
-                if name.endswith(f"{layer}.weight") and tensor.shape[1:] == (width,):
-                    tensors[name] = np.pad(tensor, ((0, 0), (0, shapes[layer][1] - width)))
-        return Weights(tensors, self.about)
-
-    def check_network(self, encoding: Encoding, path: PathLike, prefix: str = "") -> None:
-        context = self.tensors.get("context.weight", np.empty(0))
-        scorer, trunk = context.shape if context.ndim == 2 else (0, 0)
-        for layer, shape in layer_shapes(*input_sizes(encoding), trunk, scorer).items():
-            for name, wanted in ((f"{layer}.weight", shape), (f"{layer}.bias", shape[:1])):
-                tensor = self.tensors.get(prefix + name, np.empty(()))
-                is_sound = tensor.dtype == np.float32 and np.isfinite(tensor).all()
-                if tensor.shape != wanted or not is_sound:
-                    raise InputError(f"{path} is damaged: {prefix}{name} is missing or malformed.")
+    def current_tensors(self, game: Game) -> Tensors:
+        """The tensors, in the shapes that a network has in this version."""
+        if self.encoder != "candidates" or self.network:
+            return self.tensors
+        return widened(self.tensors, self.encoding(game))
 
     @property
     def shaping(self) -> float:

@@ -3,13 +3,15 @@
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
 
+from matrio_env.baselines.network.layers import Tensors
 from matrio_env.baselines.network.policy import with_true_values
-from matrio_env.baselines.network.weights import Tensors, Weights
+from matrio_env.baselines.network.weights import Weights
 from matrio_env.baselines.policies.base import MAX_MEMORY_SIZE
 from matrio_env.baselines.policies.imports import imported, is_attribute
 from matrio_env.baselines.policies.models import ScoringPolicy, evaluating, shape_of
@@ -28,7 +30,7 @@ Network = str | Callable[..., Any]
 PREFIX = "module."
 """In a file, it sets the module's own names apart from a checkpoint's."""
 # Unlike the size of any axis that a module is likely to confuse with it.
-_ROWS_TRIED = 7
+ROWS_TRIED = 7
 
 
 def name_of(network: Network) -> str:
@@ -45,7 +47,7 @@ def build(
     maker = imported(network) if isinstance(network, str) and is_attribute(network) else network
     if not callable(maker):
         raise InputError(f"The network must be a class, named as module:Class, not {brief(name)}.")
-    batch = _trial_games(encoding)
+    batch = trial_games(encoding)
     with seeded(seed, torch.device("cpu")):
         try:
             module = maker(batch.observation_space, batch.action_space, **copy.deepcopy(arguments))
@@ -56,7 +58,7 @@ def build(
         if not isinstance(module, torch.nn.Module):
             raise InputError(f"{name} must be a torch.nn.Module, not {brief(module)}.")
         _try_out(module, name, batch)
-    _check_state(module, name)
+    check_state(module, name)
     built: nn.Module = module
     return built
 
@@ -89,10 +91,14 @@ def call(
 
 
 def _outputs(module: "nn.Module", observation: Observation, memory: "Tensor") -> Any:
+    import torch
+
+    # A copy, since a module may change its inputs in place.
+    copied = partial(torch.tensor, device=memory.device)
     if isinstance(observation, dict):
-        inputs: Any = {key: _beside(memory, part) for key, part in observation.items()}
+        inputs: Any = {key: copied(part) for key, part in observation.items()}
     else:
-        inputs = _beside(memory, observation)
+        inputs = copied(observation)
     with _allowing_one_row(module, len(memory)):
         return module(inputs, memory.clone()) if memory.shape[1] else module(inputs)
 
@@ -113,20 +119,13 @@ def _allowing_one_row(module: "nn.Module", rows: int) -> Iterator[None]:
             each.training = True
 
 
-def _beside(other: "Tensor", array: np.ndarray) -> "Tensor":
-    import torch
-
-    # A copy, since a module may change its inputs in place.
-    return torch.tensor(array, device=other.device)
-
-
-def _trial_games(encoding: Encoding, rows: int = _ROWS_TRIED) -> GameBatch:
+def trial_games(encoding: Encoding, rows: int = ROWS_TRIED) -> GameBatch:
     variant = encoding.variant
     return GameBatch(variant.name, rows, 0, encoder=encoding, **variant.options)
 
 
 @contextmanager
-def _refusing(problem: str) -> Iterator[None]:
+def refusing(problem: str) -> Iterator[None]:
     try:
         yield
     except InputError:
@@ -147,7 +146,7 @@ def _try_out(module: "nn.Module", name: str, batch: GameBatch) -> None:
         + f", {name}.forward must return "
         + ", ".join(f"{part} {shape}" for part, shape in parts)
     )
-    with _refusing(expected), evaluating(module):
+    with refusing(expected), evaluating(module):
         outputs = _outputs(module.cpu(), step.observation, torch.zeros(rows, size))
     outputs = outputs if isinstance(outputs, tuple | list) else [outputs]
     found = [
@@ -160,75 +159,18 @@ def _try_out(module: "nn.Module", name: str, batch: GameBatch) -> None:
         raise InputError(f"{expected}, as finite float32 numbers. It returned others.")
 
 
-def _check_state(module: "nn.Module", name: str) -> None:
+def check_state(module: "nn.Module", name: str) -> None:
     import torch
 
-    with _refusing(f"{name} cannot give its state_dict"):
+    with refusing(f"{name} cannot give its state_dict"):
         state = module.state_dict()
     for key, part in state.items():
         if not torch.is_tensor(part):
             raise InputError(f"A weights file holds only tensors, and {name}'s {key} is not one.")
         if torch.nn.parameter.is_lazy(part):
             raise InputError(f"{name}'s {key} is lazy, and playing does not give it a shape.")
-        with _refusing(f"A weights file cannot hold {name}'s {key}, which is {part.dtype}"):
+        with refusing(f"A weights file cannot hold {name}'s {key}, which is {part.dtype}"):
             safetensors.numpy.load(safetensors.numpy.save({key: part.numpy(force=True).copy()}))
-
-
-def check_training(
-    module: "nn.Module", twin: "nn.Module", encoding: Encoding, place: "device"
-) -> None:
-    """Refuse a module that training would fail on. `twin`, built from another seed, is used up."""
-    import torch
-
-    name, size = name_of(type(module)), memory_size_of(module)
-    learned = {key: each for key, each in module.named_parameters() if each.requires_grad}
-    if not learned:
-        raise InputError(f"{name} has no parameters to train.")
-    for key, each in learned.items():
-        if each.dtype not in (torch.float32, torch.float64):
-            raise InputError(f"{name}'s {key} is {each.dtype}. Adam needs float32 or float64.")
-    if set(learned.values()) & set(twin.parameters()):
-        raise InputError(f"Each {name} that is made needs parameters of its own, for snapshots.")
-    steps = {rows: _trial_games(encoding, rows).reset() for rows in (_ROWS_TRIED, 1)}
-
-    def outputs(network: "nn.Module", memory: "Tensor") -> list["Tensor"]:
-        step = steps[len(memory)]
-        logits, values, after = call(network, step.observation, memory)
-        shapes = (step.action_mask.shape, (len(memory),), memory.shape)
-        if (logits.shape, values.shape, after.shape) != shapes:
-            raise ValueError(f"its logits are {tuple(logits.shape)}, and values {len(values)}")
-        if not logits.dtype == values.dtype == torch.float32:
-            raise ValueError("its outputs are not float32")
-        return [logits[_beside(memory, step.action_mask == 1)], values, after]
-
-    def played(network: "nn.Module", rows: int) -> "Tensor":
-        with seeded(0, torch.device("cpu")), evaluating(network):
-            return torch.cat([each.flatten() for each in outputs(network, torch.zeros(rows, size))])
-
-    with _refusing(f"{name} cannot load its own state_dict"):
-        twin.load_state_dict(module.state_dict())
-    with _refusing(f"{name} fails on a single observation"):
-        played(twin, 1)
-    if not torch.allclose(played(module, _ROWS_TRIED), played(twin, _ROWS_TRIED), atol=1e-5):
-        raise InputError(
-            f"Another {name} with the same state_dict gives other outputs, so saved weights would "
-            "not play as they were trained. Keep what it draws at random in persistent buffers."
-        )
-    with _refusing(f"{name} fails in a training step on {place}"), seeded(0, place):
-        twin.to(place)
-        # Twice, since a module may wrongly keep a part of the last graph.
-        for _ in range(2):
-            memory, losses = torch.zeros(_ROWS_TRIED, size, device=place), []
-            for rows in (_ROWS_TRIED, _ROWS_TRIED, 1) if size else (_ROWS_TRIED,):
-                logits, values, memory = outputs(twin, memory[:rows])
-                losses.append(logits.mean() + values.mean())
-            torch.autograd.backward(torch.stack(losses).sum())
-        for key, each in twin.named_parameters():
-            if each.grad is not None and not each.grad.to_dense().isfinite().all():
-                raise ValueError(f"the gradient of {key} is not finite")
-    _check_state(twin, name)
-    with _refusing(f"{name}'s state_dict changes its form in training"):
-        twin.load_state_dict(module.state_dict())
 
 
 def load_tensors(module: "nn.Module", tensors: Tensors) -> None:

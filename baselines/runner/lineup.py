@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,26 @@ from matrio_env.games.variant import Variant
 
 __all__ = ["Opponents"]
 
-Pool = PolicyLike | Mapping[Any, float]
+
+@dataclass(frozen=True)
+class Mixture:
+    """A pool as pairs, for loaded policies, which may not be fit to be a dict's keys."""
+
+    pairs: Sequence[tuple[PolicyLike, float]]
+
+    def items(self) -> Sequence[tuple[PolicyLike, float]]:
+        return self.pairs
+
+
+Pool = PolicyLike | Mapping[Any, float] | Mixture
 """Anything that `load_policy` takes, or a dict from those to weights."""
 Opponents = Pool | Sequence[Pool | None]
+LEARNER: Any = object()
+"""In a pool: the learner itself, so that the caller plays that seat too."""
 
 
 class Lineup:
-    """The chance of each policy in each seat, wherever the learner sits."""
+    """The probability of each policy in each seat, wherever the learner sits."""
 
     def __init__(
         self,
@@ -49,30 +63,42 @@ class Lineup:
         named: list[PolicyLike] = []
         for pool in pools.values():
             named += [policy for policy, _ in pool if policy not in named]
+        others = [policy for policy in named if policy is not LEARNER]
         with located("An opponent" * (is_list or isinstance(opponents, Mapping))):
-            self.policies = [load_policy(policy, variant.name, seed) for policy in named]
+            self.policies = [load_policy(policy, variant.name, seed) for policy in others]
         self.pools = [
-            [(self.policies[named.index(policy)], weight) for policy, weight in pools[entry]]
+            [(self.policies[others.index(p)], weight) for p, weight in pools[entry] if p in others]
             for entry in sorted(pools)
         ]
         """Each entry that is used, as its policies with their weights."""
+        self._seated = np.array([others.index(p) if p in others else CALLER for p in named])
         self._weights = np.zeros((players, players, len(named)))
         for place, entry in places.items():
             heaviest = max(weight for _, weight in pools[entry])
             for policy, weight in pools[entry]:
-                self._weights[(*place, named.index(policy))] = weight / heaviest
+                self._weights[(*place, named.index(policy))] += weight / heaviest
 
     def seat(
         self, seating: np.ndarray, rows: np.ndarray, learners: np.ndarray, generators: np.ndarray
     ) -> None:
         """Draw the opponents of the next game in each of `rows`. The learner's seat is CALLER."""
-        _draw_seating(rows, learners, generators, self._weights, seating)
+        _draw_seating(rows, learners, generators, self._weights, self._seated, seating)
+
+    def seat_alike(
+        self, seating: np.ndarray, rows: np.ndarray, learners: np.ndarray, draws: np.ndarray
+    ) -> None:
+        """As `seat`, with one number from [0, 1) for all the other seats of a game.
+
+        `learners` and `draws` have an entry for each of `rows`.
+        """
+        _seat_alike(rows, learners, draws, self._weights, self._seated, seating)
 
 
 def _weights(pool: Any) -> list[tuple[PolicyLike, float]]:
+    pairs = pool.items() if isinstance(pool, Mapping | Mixture) else [(pool, 1.0)]
     weights = [
         (policy, real_number("An opponent's weight", weight, 0, sys.float_info.max))
-        for policy, weight in (pool.items() if isinstance(pool, Mapping) else [(pool, 1.0)])
+        for policy, weight in pairs
     ]
     if not any(weight for _, weight in weights):
         raise InputError("A pool of opponents needs at least one with a weight above 0.")
@@ -85,9 +111,25 @@ def _draw_seating(
     learners: np.ndarray,
     generators: np.ndarray,
     weights: np.ndarray,
+    seated: np.ndarray,
     seating: np.ndarray,
 ) -> None:
     for row in rows:
         for seat in range(seating.shape[1]):
             policy = weighted(weights[learners[row], seat], uniform(generators[row]))
-            seating[row, seat] = CALLER if seat == learners[row] else policy
+            seating[row, seat] = CALLER if seat == learners[row] else seated[policy]
+
+
+@kernel
+def _seat_alike(
+    rows: np.ndarray,
+    learners: np.ndarray,
+    draws: np.ndarray,
+    weights: np.ndarray,
+    seated: np.ndarray,
+    seating: np.ndarray,
+) -> None:
+    for index, learner in enumerate(learners):
+        for seat in range(seating.shape[1]):
+            policy = weighted(weights[learner, seat], draws[index])
+            seating[rows[index], seat] = CALLER if seat == learner else seated[policy]

@@ -6,8 +6,7 @@ for _library in ("torch", "pydantic", "matplotlib", "tensorboard"):
     import_extra(_library, "train")
 
 from matrio_env.baselines.training.config import TrainConfig, read_settings  # noqa: E402
-from matrio_env.baselines.training.loop import train  # noqa: E402
-from matrio_env.baselines.training.response import Exploitation, exploit  # noqa: E402
-from matrio_env.baselines.training.seeds import train_seeds  # noqa: E402
+from matrio_env.baselines.training.exploiter import Exploitation, exploit  # noqa: E402
+from matrio_env.baselines.training.trainer import train, train_seeds  # noqa: E402
 
 __all__ = ["Exploitation", "TrainConfig", "exploit", "read_settings", "train", "train_seeds"]

@@ -1,103 +1,74 @@
-"""A run's ratings, kept as CSV, TensorBoard events and a learning curve."""
+"""Writing a run's folder when it is due: checkpoints, CSV, TensorBoard events and a curve."""
 
-import math
+import logging
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from torch.utils.tensorboard import SummaryWriter
 
-from matrio_env.baselines.arena.match import evaluate
-from matrio_env.baselines.arena.run_folders import AGAINST, BEST, CHECKPOINT, EXPLOITABILITY
-from matrio_env.baselines.policies.base import Policy
-from matrio_env.baselines.solving.best_response import exploitability_in
-from matrio_env.baselines.solving.strategies import try_out
-from matrio_env.baselines.solving.survey import estimated_endings
-from matrio_env.baselines.solving.tree import Tree, build_tree, no_progress
+from matrio_env.baselines.arena.run_folders import BEST, CHECKPOINT, EXPLOITABILITY
+from matrio_env.baselines.training.rating import Rater
 from matrio_env.baselines.training.run import Run
-from matrio_env.core.errors import InputError
 from matrio_env.core.files import replacing, write_whole
-from matrio_env.formats.escaping import as_csv, printable
+from matrio_env.formats.escaping import as_csv
 
-# Far from the seeds that people choose, so that their evaluations see fresh deals.
-_RATING_SEED = 2**31 - 1
-_SECONDS_PER_ENDING, _TRAINING_PER_MEASURING = 4e-7, 5
+_LOG = logging.getLogger("matrio_env")
+
+Progress = Callable[[float, Mapping[str, float]], None]
+"""Called with the share of the budget that is spent, and the latest row of the log."""
 
 
 class Logs:
-    """It writes nothing until it has a row."""
+    """Only the first rank calls it."""
 
-    def __init__(self, run: Run, folder: Path, rivals: Sequence[Policy]) -> None:
-        self._run, self._folder = run, folder
-        self._rivals = {AGAINST + printable(rival.name): rival for rival in rivals}
-        if len(self._rivals) < len(rivals):
-            raise InputError("Each of 'eval_against' needs a name of its own.")
-        logged = [name for row in run.history[-1:] for name in row if name.startswith(AGAINST)]
-        if logged and logged != list(self._rivals):
-            raise InputError(
-                "The rivals, which are 'eval_against' and any policy to exploit, cannot change: "
-                f"the log has {', '.join(logged)}."
-            )
+    def __init__(self, run: Run, folder: Path, rater: Rater, progress: Progress | None) -> None:
+        self._run, self._folder, self._rater, self._progress = run, folder, rater, progress
         self._events: SummaryWriter | None = None
-        self._variant = run.encoding.variant
-        self._tree: Tree | None = None
-        self._exact_at, self._exact_seconds = run.seconds, math.inf
-        if run.config.log_exact:
-            with suppress(InputError):
-                endings = estimated_endings(self._variant)
-                # A network that draws noise as it plays has no exact figure.
-                try_out(run.policy(), self._variant)
-                self._exact_seconds = _SECONDS_PER_ENDING * endings
+        self._saved_at, self._steps_before = run.seconds, run.steps
 
-    def __enter__(self) -> "Logs":
-        return self
+    def start(self) -> None:
+        """Finish a save that a kill cut short, and rate a run that is new or already over."""
+        run, rater = self._run, self._rater
+        is_rated = bool(run.history) and run.history[-1]["steps"] == run.steps
+        # A log of version 1 does not name its rival, so its rows have no merit.
+        if is_rated and rater.last_row_is_best and rater.rivals.keys() <= run.history[-1].keys():
+            write_whole(self._folder / BEST, (self._folder / CHECKPOINT).read_bytes())
+        if run.history:
+            self._write_log()
+        if run.progress >= 1 or (run.config.eval_every and not run.steps):
+            self._save({}, with_row=not is_rated)
+        if run.progress >= 1:
+            _LOG.warning("Nothing was trained: the budget is spent. Raise 'minutes' or 'steps'.")
 
-    def __exit__(self, *error: object) -> None:
+    def after_iteration(self, losses: Mapping[str, float]) -> None:
+        run, every = self._run, self._run.config.eval_every
+        is_save_due = run.seconds - self._saved_at >= run.config.checkpoint_seconds
+        is_row_due = run.steps // every > self._steps_before // every if every else is_save_due
+        is_row_due |= run.progress >= 1
+        self._steps_before = run.steps
+        if is_row_due or is_save_due:
+            self._save(losses, with_row=is_row_due)
+        if self._progress:
+            self._progress(min(run.progress, 1), run.history[-1] if run.history else {})
+
+    def close(self) -> None:
         if self._events:
             self._events.close()
 
-    @property
-    def is_rated(self) -> bool:
-        """Whether the last row is for the weights that the run has."""
-        history = self._run.history
-        return bool(history) and history[-1]["steps"] == self._run.steps
-
-    def catch_up(self) -> None:
-        """Finish the last save, in case a kill came between the checkpoint and the other files."""
-        # A log of version 1 does not name its rival, so its rows have no merit.
-        if (
-            self.is_rated
-            and self._is_best()
-            and self._rivals.keys() <= self._run.history[-1].keys()
-        ):
-            write_whole(self._folder / BEST, (self._folder / CHECKPOINT).read_bytes())
-        if self._run.history:
+    def _save(self, losses: Mapping[str, float], *, with_row: bool) -> None:
+        run, started = self._run, time.monotonic()
+        # A slow row can take a minute, in which the run may be stopped.
+        if not with_row or self._rater.next_row_is_slow:
+            run.save(self._folder)
+        if with_row:
+            run.history.append(self._rater.row(losses))
+            run.save(self._folder, is_best=self._rater.last_row_is_best)
             self._write_log()
-
-    def add_row(self, losses: Mapping[str, float]) -> None:
-        """Rate the network, and save the run. It is the `best` too, if no row was better."""
-        run, folder, policy = self._run, self._folder, self._run.policy()
-        results = {
-            column: evaluate(
-                run.game.id,
-                policy,
-                rival,
-                games=run.config.eval_games,
-                seed=(_RATING_SEED - len(run.history) - 2**16 * run.config.seed) % 2**31,
-                options=run.config.options,
-            )
-            for column, rival in self._rivals.items()
-        }
-        first = next(iter(results.values()))
-        rates = {column: result.win_rate for column, result in results.items()}
-        row = {"steps": run.steps, "seconds": run.seconds, "win_rate": first.win_rate}
-        row |= dict(zip(("win_rate_low", "win_rate_high"), first.ci95, strict=True))
-        run.history.append({**row, **losses, **self._exact(policy), **rates})
-        run.save(folder, is_best=self._is_best())
-        self._write_log()
+        # From when it was done, so that a slow rival leaves time to train between ratings.
+        self._saved_at = run.seconds + time.monotonic() - started
 
     def _write_log(self) -> None:
         run, folder, row = self._run, self._folder, self._run.history[-1]
@@ -110,32 +81,8 @@ class Logs:
         self._events.flush()
         write_whole(folder / "log.csv", as_csv(run.history))
         with replacing(folder / "curve.png") as file:
-            title = f"{run.game.title}, {next(iter(self._rivals)).removeprefix('win_rate ')}"
+            title = f"{run.game.title}, {next(iter(self._rater.rivals)).removeprefix('win_rate ')}"
             learning_curve(run.history, title, 1 / run.game.players).savefig(file, format="png")
-
-    def _is_best(self) -> bool:
-        merits = [self._merit(row) for row in self._run.history]
-        return merits[-1] == max(merits)
-
-    def _merit(self, row: Mapping[str, float]) -> float:
-        if self._exact_seconds < math.inf:
-            return -row.get(EXPLOITABILITY, math.inf)
-        return sum(row.get(column, -math.inf) for column in self._rivals)
-
-    def _exact(self, policy: Policy) -> dict[str, float]:
-        """Exploitability, at the end and as often as costs a small share of the run's time."""
-        run, started = self._run, time.monotonic()
-        is_due = run.seconds - self._exact_at >= _TRAINING_PER_MEASURING * self._exact_seconds
-        is_due = is_due or self._exact_seconds < 1 or run.progress >= 1
-        if self._exact_seconds == math.inf or not is_due:
-            return {}
-        if self._exact_seconds >= 1:
-            # This can take a minute, in which the run may be stopped.
-            run.save(self._folder)
-        self._tree = self._tree or build_tree(self._variant, no_progress)
-        found = exploitability_in(self._tree, policy)
-        self._exact_at = run.seconds + time.monotonic() - started
-        return {EXPLOITABILITY: found.exploitability}
 
 
 def learning_curve(history: Sequence[Mapping[str, float]], title: str, fair_share: float) -> Figure:

@@ -17,11 +17,17 @@ from matrio_env.baselines.arena.run_folders import (
 from matrio_env.baselines.network.policy import SHIPPED, pretrained_file
 from matrio_env.baselines.network.weights import Weights
 from matrio_env.baselines.policies.modules import ModulePolicy, name_of
-from matrio_env.baselines.training.config import TrainConfig, as_flags, as_name, checked_config
+from matrio_env.baselines.training.config import (
+    TrainConfig,
+    as_flags,
+    as_name,
+    checked_config,
+    preset_for,
+)
+from matrio_env.baselines.training.distributed import Ranks
 from matrio_env.baselines.training.fingerprints import names_code, of_files, of_play
-from matrio_env.baselines.training.presets import preset_for
+from matrio_env.baselines.training.preflight import check_trainable
 from matrio_env.baselines.training.run import Run
-from matrio_env.baselines.training.workers import Workers
 from matrio_env.core.errors import InputError, brief, located
 from matrio_env.core.files import locked, newest, remove_drafts
 from matrio_env.core.game import Game
@@ -36,6 +42,41 @@ FIXED_ON_RESUME = (
     # The rows of the log, and so the choice of the best, can be compared only under these.
     *("options", "eval_against", "eval_games", "log_exact"),
 )
+
+
+@contextmanager
+def opened(
+    game: str,
+    folder: Path,
+    settings: dict[str, Any],
+    command: str,
+    ranks: Ranks,
+    *,
+    resume: bool,
+    target: str = "",
+) -> Iterator[Run]:
+    """The first rank locks the folder and reads it, and the others start from its checkpoint."""
+    rules, network = find_game(game), settings.get("network")
+    settings = plain_settings(settings)
+    run: Run | None = None
+    with ExitStack() as held:
+
+        def open_folder() -> Weights:
+            nonlocal run
+            held.enter_context(locked(folder))
+            if resume:
+                run = _resumed(rules, folder / CHECKPOINT, settings, network, target)
+            else:
+                run = _new_run(rules, folder, settings, command, network)
+            run.target = target
+            return run.checkpoint()
+
+        checkpoint = ranks.from_first(open_folder)
+        run = run or Run.restored(rules, checkpoint, {}, network)
+        device = ranks.device(run.config.device)
+        check_trainable(run, device)
+        run.move_to(device)
+        yield run
 
 
 def plain_settings(given: dict[str, Any]) -> dict[str, Any]:
@@ -181,33 +222,3 @@ def _resumed(game: Game, path: Path, settings: dict[str, Any], network: Any, tar
         run.command = command
     remove_drafts(path.parent)
     return run
-
-
-@contextmanager
-def opened(
-    game: str,
-    folder: Path,
-    settings: dict[str, Any],
-    command: str,
-    workers: Workers,
-    *,
-    resume: bool,
-    target: str = "",
-) -> Iterator[Run]:
-    """The first worker locks the folder and reads it, and the others start from its checkpoint."""
-    rules, network = find_game(game), settings.get("network")
-    settings = plain_settings(settings)
-    with ExitStack() as held:
-
-        def first_checkpoint() -> Any:
-            held.enter_context(locked(folder))
-            if resume:
-                run = _resumed(rules, folder / CHECKPOINT, settings, network, target)
-            else:
-                run = _new_run(rules, folder, settings, command, network)
-            run.target = target
-            return run.checkpoint()
-
-        run = Run.restored(rules, workers.from_first(first_checkpoint), {}, network)
-        run.move_to(workers.device(run.config.device))
-        yield run

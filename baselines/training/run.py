@@ -6,8 +6,9 @@ from typing import Any
 import torch
 
 from matrio_env.baselines.arena.run_folders import BEST, CHECKPOINT, POLICY
+from matrio_env.baselines.network.layers import Tensors
 from matrio_env.baselines.network.policy import NetworkPolicy
-from matrio_env.baselines.network.weights import MAX_BYTES, Tensors, Weights
+from matrio_env.baselines.network.weights import MAX_BYTES, Weights
 from matrio_env.baselines.policies import modules
 from matrio_env.baselines.policies.modules import ModulePolicy, Network
 from matrio_env.baselines.training.config import TrainConfig, checked_config
@@ -51,29 +52,26 @@ class Run:
         self.target = ""
         """The policy that `exploit` responds to."""
         self.fingerprints: dict[str, Fingerprint] = {}
-        self.average.take_on(self.model.to_numpy())
+        self.average.load_numpy(self.model.to_numpy())
         self.past = [self.policy() for _ in range(config.past_selves)]
 
     def _new_model(self) -> Model:
         config = self.config
         if self._network:
-            return UsersModel(self._new_module(config.seed), self.encoding)
-        return OwnModel(self.encoding, config.trunk, config.scorer, config.seed, config.threads)
+            return UsersModel(self.new_module(config.seed), self.encoding)
+        return OwnModel(self.encoding, config.trunk, config.scorer, config.seed)
 
-    def _new_module(self, seed: int) -> torch.nn.Module:
+    def new_module(self, seed: int) -> torch.nn.Module:
         assert self._network
         return modules.build(self._network, self.encoding, self.config.network_options, seed)
 
     def start_from(self, weights: Weights) -> None:
         for model in (self.model, self.average):
-            model.take_on(weights.widened(self.game).tensors)
+            model.load_numpy(weights.current_tensors(self.game))
         for past in self.past:
             past.weights = self.weights()
 
     def move_to(self, device: torch.device) -> None:
-        if isinstance(self.model, UsersModel):
-            twin = self._new_module(self.config.seed + 1)
-            modules.check_training(self.model.module, twin, self.encoding, device)
         self.model.to(device)
         self.average.to(device)
         # Loading a state puts it where its parameters are.
@@ -138,15 +136,15 @@ class Run:
     def restored(
         cls, game: Game, saved: Weights, changes: dict[str, Any], network: Network | None
     ) -> "Run":
-        about, tensors = saved.about, saved.widened(game).tensors
+        about, tensors = saved.about, saved.current_tensors(game)
         config = checked_config(about["config"] | {"encoder": saved.encoder} | changes)
         run = cls(game, config, about["command"], network)
         run.iterations, run.steps = about["iterations"] + 0, about["steps"] + 0
         run.seconds, run.history = about["seconds"] + 0.0, [dict(row) for row in about["history"]]
         run.earlier, run.target = list(about.get("earlier", [])), about.get("target", "")
         run.fingerprints = dict(about.get("fingerprints", {}))
-        run.average.take_on(tensors)
-        run.model.take_on(_under(tensors, _LIVE) or tensors)
+        run.average.load_numpy(tensors)
+        run.model.load_numpy(_under(tensors, _LIVE) or tensors)
         for index, past in enumerate(run.past):
             past.weights = Weights(_under(tensors, f"past{index}."), past.weights.about)
         for name, parameter in run.model.named_parameters():

@@ -60,7 +60,7 @@ def train(
     """Train an agent by PPO. Under torchrun, all the workers train one network."""
     from matrio_env.baselines import training
     from matrio_env.baselines.training.config import as_flags
-    from matrio_env.baselines.training.workers import is_first_worker
+    from matrio_env.baselines.training.distributed import is_first_rank
 
     rivals = [name for text in eval_against or () for name in read_policies(text)] or None
     settings = settings_of(context, config, option, eval_every=eval_every, eval_against=rivals)
@@ -77,7 +77,7 @@ def train(
             files = [training.train(game, folder, **settings)]
         else:
             files = training.train_seeds(game, folder, read_seeds(seeds), **settings)
-    if is_first_worker():
+    if is_first_rank():
         common.say(*(f"Weights: {each}" for each in files), f"Log, curve and checkpoint: {folder}")
 
 
@@ -154,7 +154,7 @@ def _training_display() -> Iterator[Callable[[float, Mapping[str, float]], None]
     """A bar on a terminal, and elsewhere a line for each checkpoint."""
     import torch
 
-    # Our own network has threads of its own, from which torch's would only take time.
+    # Cores are asked for with --threads, for a user's network too.
     torch.set_num_threads(1)
     with common.live_bar(transient=False) as bar:
         task, screen, shown = bar.add_task("Training", total=1), bar.console, ""

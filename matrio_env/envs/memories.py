@@ -40,66 +40,66 @@ class Memories:
 
     def __init__(self, games: int, players: int) -> None:
         self._shape = games, players
-        self._books: dict[Key, _Store] = {}
+        self._stores: dict[Key, _Store] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._books)
+        return bool(self._stores)
 
     def read(self, key: Key, rows: np.ndarray, seats: np.ndarray) -> np.ndarray:
         """(rows, size), as it was when these decisions came up."""
-        if key not in self._books:
+        if key not in self._stores:
             return np.zeros((len(rows), key[1]), np.float32)
-        memory: np.ndarray = self._books[key].kept[rows, seats]
+        memory: np.ndarray = self._stores[key].kept[rows, seats]
         return memory
 
     def write(
         self, key: Key, rows: np.ndarray, seats: np.ndarray, memory: np.ndarray, *, acted: bool
     ) -> None:
         """What came with an action outlasts what comes with a later opinion."""
-        book = self._book(key)
-        is_open = acted | ~book.has_acted[rows]
+        store = self._store(key)
+        is_open = acted | ~store.has_acted[rows]
         rows = rows[is_open]
-        book.draft[rows], book.drafter[rows] = memory[is_open], seats[is_open]
-        book.has_acted[rows] = acted
+        store.draft[rows], store.drafter[rows] = memory[is_open], seats[is_open]
+        store.has_acted[rows] = acted
 
     def commit(self, rows: Any = slice(None)) -> None:
         """These games have moved on."""
-        for book in self._books.values():
-            games = np.arange(len(book.drafter))[rows]
-            games = games[book.drafter[games] != _NOBODY]
-            book.kept[games, book.drafter[games]] = book.draft[games]
-            book.drafter[games], book.has_acted[games] = _NOBODY, False
+        for store in self._stores.values():
+            games = np.arange(len(store.drafter))[rows]
+            games = games[store.drafter[games] != _NOBODY]
+            store.kept[games, store.drafter[games]] = store.draft[games]
+            store.drafter[games], store.has_acted[games] = _NOBODY, False
 
     def clear(self, rows: Any = None) -> None:
         """These games, or all, have been dealt afresh."""
         if rows is None:
-            self._books.clear()
-        for book in self._books.values():
-            book.kept[rows], book.drafter[rows], book.has_acted[rows] = 0, _NOBODY, False
+            self._stores.clear()
+        for store in self._stores.values():
+            store.kept[rows], store.drafter[rows], store.has_acted[rows] = 0, _NOBODY, False
 
     def keep_only(self, seats: np.ndarray) -> None:
         """Forget what all but one seat of each game know."""
-        for book in self._books.values():
-            book.kept[np.arange(self._shape[1]) != seats[:, None]] = 0
-            others = book.drafter != seats
-            book.draft[others], book.drafter[others], book.has_acted[others] = 0, _NOBODY, False
+        for store in self._stores.values():
+            store.kept[np.arange(self._shape[1]) != seats[:, None]] = 0
+            others = store.drafter != seats
+            store.draft[others], store.drafter[others], store.has_acted[others] = 0, _NOBODY, False
 
     def forget(self, key: Key) -> None:
-        self._books.pop(key, None)
+        self._stores.pop(key, None)
 
     def take(self, rows: np.ndarray) -> "Memories":
         taken = Memories(len(rows), self._shape[1])
-        for key, book in self._books.items():
-            taken._books[key] = _Store(*(part[rows] for part in book.parts()))
+        for key, store in self._stores.items():
+            taken._stores[key] = _Store(*(part[rows] for part in store.parts()))
         return taken
 
     def put(self, rows: np.ndarray, others: Self) -> None:
         self.clear(rows)
-        for key, book in others._books.items():
-            for part, given in zip(self._book(key).parts(), book.parts(), strict=True):
+        for key, store in others._stores.items():
+            for part, given in zip(self._store(key).parts(), store.parts(), strict=True):
                 part[rows] = given
 
-    def _book(self, key: Key) -> _Store:
-        if key not in self._books:
-            self._books[key] = _Store.empty(*self._shape, key[1])
-        return self._books[key]
+    def _store(self, key: Key) -> _Store:
+        if key not in self._stores:
+            self._stores[key] = _Store.empty(*self._shape, key[1])
+        return self._stores[key]

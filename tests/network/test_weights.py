@@ -1,3 +1,4 @@
+import copy
 import json
 import pickle
 import shlex
@@ -127,8 +128,14 @@ def test_a_network_plays_after_a_journey_that_leaves_its_arrays_read_only():
     assert np.array_equal(here.probabilities, there.probabilities)
 
 
-def test_a_tensor_that_is_changed_in_place_changes_the_play():
+def test_a_change_to_a_tensor_is_refused_or_changes_the_play():
     policy, env = untrained("matrio"), dealt("matrio")
     assert policy.opinion(env).probabilities.max() > 1.01 / 13
-    policy.weights.tensors["score.weight"][:] = 0
-    assert policy.opinion(env).probabilities.max() == pytest.approx(1 / 13)
+    with pytest.raises(ValueError, match="read-only"):
+        policy.weights.tensors["score.weight"][:] = 0
+
+    twin = copy.deepcopy(policy)
+    twin.weights.tensors["score.weight"][:] = 0
+    policy.weights.tensors["score.weight"] = 0 * policy.weights.tensors["score.weight"]
+    for each in (policy, twin):
+        assert each.opinion(env).probabilities.max() == pytest.approx(1 / 13)

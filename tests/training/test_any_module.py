@@ -15,9 +15,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from matrio_env import InputError
 from matrio_env.baselines import training
 from matrio_env.baselines.policies.modules import seeded
-from matrio_env.baselines.training import logs, loop
+from matrio_env.baselines.training import logs, ppo
+from matrio_env.baselines.training.distributed import Ranks
 from matrio_env.baselines.training.optimizer import Soap
-from matrio_env.baselines.training.workers import Workers
 from tests.training.networks import Gru
 from tests.training.support import saved
 
@@ -132,8 +132,8 @@ def test_a_module_that_would_fail_later_is_refused_at_once(tmp_path, cause):
 def test_a_weight_trains_alike_in_either_memory_order(tmp_path, monkeypatch, optimizer):
     # Two workers that happen to have the same gradients.
     monkeypatch.setattr(torch.distributed, "all_reduce", lambda total, group: total.mul_(2))
-    real = Workers.average_gradients
-    monkeypatch.setattr(Workers, "average_gradients", lambda _, each: real(Workers(0, 2), each))
+    real = Ranks.average_gradients
+    monkeypatch.setattr(Ranks, "average_gradients", lambda _, each: real(Ranks(0, 2), each))
 
     def trained(name, arrange):
         net = having(
@@ -213,7 +213,7 @@ class Forgetless(Gru):
 
 
 def test_sizes_that_cannot_fit_in_memory_are_refused_before_any_game(tmp_path, monkeypatch):
-    monkeypatch.delattr(loop, "Collector")
+    monkeypatch.delattr(ppo, "Collector")
     sizes = {"envs": 2**16, "batch_size": 2**22}
     with pytest.raises(InputError, match=r"needs about [\d,.]+ GB.*Lower 'batch_size'"):
         training.train(GAME, tmp_path / "run", network=Forgetless, **SMALL | sizes)

@@ -13,12 +13,13 @@ torch = pytest.importorskip("torch")
 import matrio_env
 from matrio_env import InputError
 from matrio_env.baselines import evaluate, exploitability, load_policy, training
+from matrio_env.baselines.runner.lineup import LEARNER, Lineup
 from matrio_env.baselines.scorer import ActionScorer
 from matrio_env.baselines.training import ppo
 from matrio_env.baselines.training.config import checked_config
-from matrio_env.baselines.training.rollouts import Collector
+from matrio_env.baselines.training.distributed import Ranks
+from matrio_env.baselines.training.ppo import Collector
 from matrio_env.baselines.training.run import Run
-from matrio_env.baselines.training.workers import Workers
 from matrio_env.cli import main
 from matrio_env.games import find_game
 from tests.support import dealt, playing
@@ -123,7 +124,8 @@ def test_a_wrong_module_is_refused_before_anything_is_written(tmp_path, capsys, 
 def recurrent_run(game, **settings):
     config = checked_config({"network": "Gru", "encoder": "flat", "past_selves": 1} | settings)
     run, rng = Run(find_game(game), config, "", networks.Gru), np.random.default_rng(0)
-    return run, Collector(run.encoding, run.model, config, [(None, 1)], rng), rng
+    lineup = Lineup(LEARNER, run.encoding.variant, range(run.game.players))
+    return run, Collector(run.encoding, run.model, config, lineup, rng), rng
 
 
 def test_training_replays_each_seats_memory_exactly_and_through_time():
@@ -135,7 +137,7 @@ def test_training_replays_each_seats_memory_exactly_and_through_time():
     run.model.module.register_forward_pre_hook(
         lambda _, args: lengths.append(args[1].requires_grad)
     )
-    assert ppo.update(run, rollout, rng, Workers(), imitates=False)["approx_kl"] < 1e-7
+    assert ppo.update(run, rollout, rng, Ranks(), imitates=False)["approx_kl"] < 1e-7
     assert lengths[:6] == [False, True, True, True, True, False]
     assert len(np.unique(rollout.episodes)) > 16 and not rollout.memories.any(axis=1).all()
 

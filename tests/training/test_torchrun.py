@@ -16,15 +16,15 @@ EACH_WORKER = """
 import os, sys
 import numpy as np
 import torch
-from matrio_env.baselines.training import loop, train
+from matrio_env.baselines.training import ppo, train
 
-def update(run, rollout, *arguments, original=loop.update, **settings):
+def update(run, rollout, *arguments, original=ppo.update, **settings):
     losses = original(run, rollout, *arguments, **settings)
     seen = run.model.to_numpy() | {"actions": rollout.actions[:500]}
     np.savez(f"{sys.argv[1]}/worker-{os.environ['RANK']}", **seen)
     return losses
 
-loop.update = update
+ppo.update = update
 # Like NCCL's, this group of the caller's takes no CPU tensors.
 torch.distributed.init_process_group("cuda:gloo")
 network = "tests.training.networks:Gru"

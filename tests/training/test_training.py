@@ -17,13 +17,14 @@ torch = pytest.importorskip("torch")
 
 import matrio_env
 from matrio_env import InputError
-from matrio_env.baselines import evaluate, load_policy, training
+from matrio_env.baselines import Policy, evaluate, load_policy, training
+from matrio_env.baselines.network.inference import CompiledScorer
+from matrio_env.baselines.runner.lineup import LEARNER, Lineup
 from matrio_env.baselines.scorer import ActionScorer
-from matrio_env.baselines.training.advantages import gae
 from matrio_env.baselines.training.config import checked_config
 from matrio_env.baselines.training.model import OwnModel
 from matrio_env.baselines.training.optimizer import optimizer_for
-from matrio_env.baselines.training.rollouts import Collector
+from matrio_env.baselines.training.ppo import Collector, gae
 from matrio_env.baselines.training.run import Run
 from matrio_env.cli import main
 from matrio_env.encoders import encoding_of
@@ -190,21 +191,20 @@ def test_any_config_file_gives_a_config_or_a_clear_error(tmp_path_factory, conte
 
 
 @every_game
-@pytest.mark.parametrize(("encoder", "threads"), [("actions", 1), ("candidates", 3), ("flat", 2)])
-def test_compiled_code_gives_torchs_outputs_and_gradients(game, encoder, threads):
-    batch = matrio_env.make_batch(game, 200, seed=0, threads=threads, encoder=encoder)
-    model = OwnModel(batch.encoding, 8, 8, threads=threads)
-    model.take_on(untrained(game, encoder).weights.tensors)
+@pytest.mark.parametrize("encoder", ["actions", "candidates", "flat"])
+def test_compiled_code_gives_torchs_outputs(game, encoder):
+    batch = matrio_env.make_batch(game, 200, seed=0, encoder=encoder)
+    model, tensors = OwnModel(batch.encoding, 8, 8), untrained(game, encoder).weights.tensors
+    model.load_numpy(tensors)
     batch.reset()
     for _ in range(21):
         batch.step(batch.random_actions())
-    decisions, found = batch.decisions(), []
-    for scores, values, *_ in (model(decisions, torch.zeros(200, 0)), model.in_torch(decisions)):
-        loss = scores @ torch.arange(len(scores)).sin() + values @ torch.arange(200).cos()
-        found.append([scores, values, *torch.autograd.grad(loss, list(model.parameters()))])
-    for ours, theirs in zip(*found, strict=True):
-        torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=1e-4)
-    assert model.frozen()(decisions, None)[0] == pytest.approx(scores.detach().numpy(), abs=1e-4)
+    decisions = batch.decisions()
+    scores, values, _ = model(decisions, torch.zeros(200, 0))
+    for compiled, in_torch in zip(
+        CompiledScorer(tensors)(decisions), (scores, values), strict=True
+    ):
+        assert compiled == pytest.approx(in_torch.detach().numpy(), abs=1e-4)
     if encoder == "actions":
         public = ActionScorer(batch.observation_space, trunk=8, scorer=8)
         public.load_state_dict(model.state_dict())
@@ -281,11 +281,11 @@ def test_credit_follows_each_seat_through_repeated_turns_and_a_cut():
         "leaving": np.arange(8) >= 6,
         "reward": np.array([0, 0, 0, 0, 0, 0, -0.5, 0]),
     }
-    known, advantages, targets = gae(seats, visits, values, discount=1, gae_lambda=1)
+    known, advantages, targets = gae(seats, visits, values, gamma=1, gae_lambda=1)
     assert known.tolist() == [0, 1, 2, 3, 4]
     assert targets == pytest.approx([0.7, 0.7, -0.5, 0.6, 0.7])
     assert advantages == pytest.approx([0.6, 0.5, -0.8, 0.2, 0.2])
-    assert gae(seats, visits, values, discount=0.5, gae_lambda=0)[2] == pytest.approx(
+    assert gae(seats, visits, values, gamma=0.5, gae_lambda=0)[2] == pytest.approx(
         [0.1, 0.25, -0.5, 0.3, 0.35]
     )
 
@@ -303,8 +303,9 @@ def test_collected_returns_are_payoffs_or_bootstrapped_values(game, options, out
     model.value.weight.data.zero_()
     model.value.bias.data.fill_(0.123)
     config = checked_config({"envs": 8, "batch_size": 4000, "gae_lambda": 0.0})
-    collector = Collector(encoding, model, config, [(None, 1)], np.random.default_rng(0))
-    targets = collector.collect(load_policy("heuristic", game)).targets.round(3)
+    lineup = Lineup(LEARNER, encoding.variant, range(4))
+    collector = Collector(encoding, model, config, lineup, np.random.default_rng(0))
+    targets = collector.collect(load_policy("heuristic", game)).returns.round(3)
     assert {round(each, 3) for each in outcomes} <= set(targets)
     # A survivor of a truncation is paid 0, but its target is the value of where it stood.
     assert set(targets) <= {-0.333, 0.111, 0.333, 1, 0.123}
@@ -350,9 +351,31 @@ def test_an_opponent_may_be_a_python_object_which_a_resumed_run_needs_again(tmp_
 def test_long_games_crowd_the_others_out_unless_the_weights_share_out_decisions(by, low, high):
     config = checked_config({"envs": 64, "batch_size": 2**16, "trunk": 2, "opponents_by": by})
     encoding = encoding_of("flat", Variant("conquest", {}))
-    pool = [(load_policy("heuristic", "conquest", 0), 3), (None, 1)]
+    lineup = Lineup({"heuristic": 3, LEARNER: 1}, encoding.variant, range(4), seed=0)
     collector = Collector(
-        encoding, OwnModel(encoding, 2, 2), config, pool, np.random.default_rng(0)
+        encoding, OwnModel(encoding, 2, 2), config, lineup, np.random.default_rng(0)
     )
     collector.collect()
     assert low <= (collector._runner.seating >= 0).any(axis=1).mean() <= high
+
+
+class Unhashable(Policy):
+    """As a dataclass is."""
+
+    __hash__ = None
+
+    def choose(self, turns):
+        return turns.action_mask.argmax(axis=1)
+
+
+def test_an_opponent_need_not_be_hashable(tmp_path):
+    training.train("letter_grid", tmp_path, steps=1, opponents=Unhashable("letter_grid"), **TINY)
+    assert saved(tmp_path).config["opponents"] == {"<1: Unhashable>": 1}
+
+
+def test_one_draw_fills_all_the_other_seats_with_a_policy_or_the_learner():
+    lineup = Lineup({"first": 1, LEARNER: 2, "random": 1}, Variant("matrio", {}), range(4))
+    seating = np.full((4, 4), 9)
+    lineup.seat_alike(seating, np.array([0, 1, 3]), np.array([2, 0, 1]), np.array([0.2, 0.5, 0.8]))
+    assert [policy.name for policy in lineup.policies] == ["first", "random"]
+    assert seating.tolist() == [[0, 0, -1, 0], [-1] * 4, [9] * 4, [1, -1, 1, 1]]

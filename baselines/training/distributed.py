@@ -16,8 +16,8 @@ R = TypeVar("R")
 
 
 @dataclass(frozen=True)
-class Workers:
-    """Every worker must make the same calls in the same order. Only the first touches files."""
+class Ranks:
+    """Every rank must make the same calls in the same order. Only the first touches files."""
 
     rank: int = 0
     count: int = 1
@@ -25,7 +25,7 @@ class Workers:
     """A Gloo group. It is only ever sent CPU tensors, so it serves every device."""
 
     def from_first(self, action: Callable[[], R]) -> R:
-        """What `action` gives in the first worker. If that refuses its input, they all do."""
+        """What `action` gives in the first rank. If that refuses its input, they all do."""
         if self.count == 1:
             return action()
         outcome: list[Any] = [None, None]
@@ -41,7 +41,7 @@ class Workers:
         return result
 
     def gathered(self, *numbers: float) -> list[list[float]]:
-        """For each of `numbers`, every worker's."""
+        """For each of `numbers`, every rank's."""
         table = torch.zeros(len(numbers), self.count, dtype=torch.float64)
         table[:, self.rank] = torch.tensor(numbers, dtype=torch.float64)
         if self.count > 1:
@@ -58,7 +58,7 @@ class Workers:
             parameter.grad = mean
 
     def average_weights(self, parameters: Iterable[torch.Tensor]) -> None:
-        """Unlike processors round differently, so the workers' networks would drift apart."""
+        """Unlike processors round differently, so the ranks' networks would drift apart."""
         if self.count > 1:
             learned = [each.detach() for each in parameters if each.requires_grad]
             for weight, mean in zip(learned, self._means(learned), strict=True):
@@ -71,7 +71,7 @@ class Workers:
         return [mean.view_as(each).to(each) for mean, each in zip(means, tensors, strict=True)]
 
     def device(self, name: str) -> torch.device:
-        """`cuda` means a GPU for each worker of a machine."""
+        """`cuda` means a GPU for each rank of a machine."""
         chosen = (
             f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" and self.count > 1 else name
         )
@@ -84,15 +84,15 @@ class Workers:
             ) from None
 
 
-def is_first_worker() -> bool:
+def is_first_rank() -> bool:
     return not _is_launched() or os.environ["RANK"] == "0"
 
 
 @contextmanager
-def joined(*, wanted: bool) -> Iterator[Workers]:
-    """The workers that `torchrun` started, if `wanted` and it did."""
+def joined(*, wanted: bool) -> Iterator[Ranks]:
+    """The processes that `torchrun` started, if `wanted` and it did."""
     if not (wanted and (distributed.is_initialized() or _is_launched())):
-        yield Workers()
+        yield Ranks()
         return
     # The others wait while the first rates the network, which a slow rival can drag out.
     timeout, group = timedelta(days=1), None
@@ -102,7 +102,7 @@ def joined(*, wanted: bool) -> Iterator[Workers]:
     else:
         distributed.init_process_group("gloo", timeout=timeout)
     try:
-        yield Workers(distributed.get_rank(), distributed.get_world_size(), group)
+        yield Ranks(distributed.get_rank(), distributed.get_world_size(), group)
     finally:
         distributed.destroy_process_group(group)
 
