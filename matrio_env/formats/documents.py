@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
@@ -140,7 +140,8 @@ def _exact_integer(value: object) -> object:
 Integer = Annotated[int, Strict(), BeforeValidator(_exact_integer)]
 """A whole number in a file, where a large one may be a string of digits."""
 
-_adapter = cache(TypeAdapter)
+# Building an adapter takes milliseconds, and a league has thousands of sums.
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def validated(kind: type[_Value], document: object) -> _Value:
