@@ -32,6 +32,7 @@ LEAVE = 0
 _OWN_OPTIONS = ("num_envs", "seed", "encoder", "on_illegal", "shaping", "gamma", "render_mode")
 # The engine keeps a set of seats in one byte.
 _MAX_SEATS = 8
+_NO_SLOT = -1
 
 
 @dataclass(slots=True)
@@ -215,33 +216,45 @@ class Pairing:
     """
 
     def __init__(self, num_envs: int) -> None:
-        self.is_waiting = np.zeros(num_envs * _MAX_SEATS, np.bool_)
-        # A row for each seat's waiting pick and then the new rows, so that one index gathers both.
         self._rows: Any = None
+        # For each seat of each env, the slot of `_rows` that holds its waiting pick.
+        self._slots = np.full(num_envs * _MAX_SEATS, _NO_SLOT)
+
+    @property
+    def waiting(self) -> np.ndarray:
+        """The slots of the picks that await their outcome."""
+        slots: np.ndarray = self._slots[self._slots != _NO_SLOT]
+        return slots
 
     def pair(
         self, rows: Any, envs: np.ndarray, seats: np.ndarray, first: np.ndarray, leaving: np.ndarray
     ) -> Transitions:
         """The transitions that these visits complete. Each env's must be in order of time."""
-        owners, offset = envs * _MAX_SEATS + seats, len(self.is_waiting)
-        self._make_room(rows, offset + len(owners))
-        self._rows[offset : offset + len(owners)] = rows
-        earlier = np.unique(owners[self.is_waiting[owners]])
-        neither = np.zeros(len(earlier), np.bool_)
-        links = link(
-            np.append(earlier, owners), np.append(neither, first), np.append(neither, leaving)
+        visited = envs * _MAX_SEATS + seats
+        earlier = np.unique(visited[self._slots[visited] != _NO_SLOT])
+        owners, slots = (
+            np.append(earlier, visited),
+            np.append(self._slots[earlier], self._store(rows)),
         )
-        places = np.append(earlier, offset + np.arange(len(owners)))
-        picks, waiting = self._rows[places[links.starts]], links.waiting - len(earlier)
-        self._rows[owners[waiting]] = rows[waiting]
-        self.is_waiting[owners] = False
-        self.is_waiting[owners[waiting]] = True
-        return Transitions(picks, links.ends - len(earlier), links.goes_on)
+        neither = np.zeros(len(earlier), np.bool_)
+        links = link(owners, np.append(neither, first), np.append(neither, leaving))
+        self._slots[visited] = _NO_SLOT
+        self._slots[owners[links.waiting]] = slots[links.waiting]
+        return Transitions(
+            self._rows[slots[links.starts]], links.ends - len(earlier), links.goes_on
+        )
 
-    def _make_room(self, rows: Any, size: int) -> None:
+    def _store(self, rows: Any) -> np.ndarray:
+        """Copy the rows into slots that hold no waiting pick, and return those slots."""
+        size = len(self._slots) + len(rows)
         room = rows if self._rows is None else self._rows
         if len(room) < size:
             self._rows = room[np.arange(size) % len(room)]
+        is_free = np.ones(len(self._rows), np.bool_)
+        is_free[self.waiting] = False
+        slots = is_free.nonzero()[0][: len(rows)]
+        self._rows[slots] = rows
+        return slots
 
 
 class TurnBasedGame:

@@ -239,19 +239,20 @@ class SeatTransitions:
         if "visit" not in batch:
             raise InputError("SeatTransitions needs the rows of a SelfPlayEnv.")
         rows, steps = batch.exclude("next", "collector").reshape(-1), batch.shape[-1]
-        visits = rows.pop("visit")
+        visits, rows = rows["visit"], rows.exclude("visit")
         envs = torch.arange(len(rows), device=rows.device) // steps
         rows.update({"env": envs, "seat": visits["seat"], "game": visits["game"]})
-        self._pairing = self._pairing or Pairing(len(rows) // steps)
         leaving = (visits["terminated"] | visits["truncated"]).ravel()
-        found = self._pairing.pair(
-            rows, *map(_array, (envs, rows["seat"], visits["first"], leaving))
-        )
-        outcome = rows.select(*batch["next"].exclude("visit", *_ENDINGS).keys())[found.ends]
-        outcome.update(visits.select("reward", "terminated")[found.ends])
-        outcome["done"] = ~found.goes_on[:, None]
+        columns = map(_array, (envs, visits["seat"], visits["first"], leaving))
+        self._pairing = self._pairing or Pairing(len(rows) // steps)
+        found = self._pairing.pair(rows, *columns)
+        ends = torch.as_tensor(found.ends)
+        outcome = rows.select(*batch["next"].exclude("visit", *_ENDINGS).keys())[ends]
+        outcome.update(visits.select("reward", "terminated")[ends])
+        outcome["done"] = torch.as_tensor(~found.goes_on[:, None], device=leaving.device)
         outcome["truncated"] = outcome["done"] & ~outcome["terminated"]
-        return found.picks.set("next", outcome)
+        transitions: TensorDictBase = found.picks.set("next", outcome)
+        return transitions
 
 
 def make_collector(env: EnvBase, policy: Any = None, **settings: Any) -> Collector:

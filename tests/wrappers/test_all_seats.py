@@ -57,7 +57,7 @@ def test_a_pick_waits_for_its_seats_next_visit_in_a_batch_of_any_length():
         ("12", "19"),
     ]
     assert pair(["09"]) == [("01", "09")]
-    assert not pairing.is_waiting.any()
+    assert len(pairing.waiting) == 0
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,7 @@ def test_render_shows_each_table(kind, agent):
 def test_picks_of_abandoned_games_do_not_pile_up():
     env = SelfPlayEnv("matrio", 2, SEED).append_transform(StepCounter(10))
     collector = make_collector(env, frames_per_batch=40, total_frames=80)
-    assert [collector.postproc._pairing.is_waiting.sum() for _ in collector] == [2 * 4] * 2
+    assert [len(collector.postproc._pairing.waiting) for _ in collector] == [2 * 4] * 2
 
 
 def test_torchrl_makes_the_gymnasium_env_by_its_id():

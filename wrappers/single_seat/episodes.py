@@ -197,8 +197,8 @@ class Episodes:
         return mask
 
     def info(self, row: int) -> dict[str, Any]:
-        info = zip(_INFO.names or (), self._infos.item(row), strict=True)
-        return {"action_mask": self._masks[row].copy(), **dict(info)}
+        fields = zip(_INFO.names or (), self._infos.item(row), strict=True)
+        return {"action_mask": self._masks[row].copy(), **dict(fields)}
 
     def each_info(self, rows: np.ndarray | slice = slice(None)) -> list[dict[str, Any]]:
         """`info` for many rows. A dict that is written out is built several times as fast."""
@@ -219,8 +219,8 @@ class Episodes:
         ]
 
     def infos(self) -> dict[str, np.ndarray]:
-        info = {name: self._infos[name].copy() for name in _INFO.names or ()}
-        return {"action_mask": self._masks.copy(), **info}
+        columns = {name: self._infos[name].copy() for name in _INFO.names or ()}
+        return {"action_mask": self._masks.copy(), **columns}
 
     def view(self, row: int) -> View:
         self.require_games()
