@@ -8,7 +8,7 @@ import pytest
 from tests.support import ROOT, run_python
 
 torch = pytest.importorskip("torch")
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.extra, pytest.mark.slow]
 
 
 def example(name):

@@ -18,6 +18,8 @@ from matrio_env.baselines.arena.results import Tally
 from matrio_env.cli import main
 from tests.arena import policies
 
+pytestmark = pytest.mark.extra
+
 pytest.importorskip("matplotlib")
 
 ENTRANTS = ["heuristic", "random", "first"]

@@ -6,6 +6,8 @@ import pytest
 
 from matrio_env.baselines import report
 
+pytestmark = pytest.mark.extra
+
 pytest.importorskip("torch")
 
 

@@ -14,6 +14,8 @@ from matrio_env.baselines import LeagueResult, league, load_policy
 from matrio_env.baselines.arena.fingerprints import fingerprint
 from tests.arena import policies
 
+pytestmark = pytest.mark.extra
+
 pytest.importorskip("matplotlib")
 
 GAME = "letter_grid"

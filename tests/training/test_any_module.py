@@ -21,6 +21,8 @@ from matrio_env.baselines.training.optimizer import Soap
 from tests.training.networks import Gru
 from tests.training.support import saved
 
+pytestmark = pytest.mark.extra
+
 GAME = "letter_grid"
 SMALL = {"envs": 8, "batch_size": 64, "minibatch_size": 32, "eval_games": 4, "past_selves": 1}
 SMALL |= {"encoder": "features", "averaging": 4, "kl_weight": 0.1, "optimizer": "soap"}

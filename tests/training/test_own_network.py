@@ -26,6 +26,8 @@ from tests.support import dealt, playing
 from tests.training import networks
 from tests.training.support import TINY, are_alike, flags, saved
 
+pytestmark = pytest.mark.extra
+
 GAME, MODULE = "letter_grid", "tests.training.networks"
 
 

@@ -16,6 +16,8 @@ from matrio_env.cli import main
 from tests.fixtures import FIXTURES
 from tests.training.support import TINY, are_alike, flags, log_of, saved
 
+pytestmark = pytest.mark.extra
+
 GAME, FIRST = "letter_grid", "win_rate against heuristic"
 SECOND = "win_rate against search,simulations=2"
 

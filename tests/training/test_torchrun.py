@@ -10,7 +10,7 @@ from tests.loopback import torchrun
 from tests.support import ROOT
 from tests.training.support import TINY, flags, log_of, saved
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.extra, pytest.mark.slow]
 GAME = "letter_grid"
 EACH_WORKER = """
 import os, sys

@@ -34,6 +34,8 @@ from tests.fixtures import FIXTURES
 from tests.support import ROOT, every_game, untrained
 from tests.training.support import TINY, are_alike, flags, log_of, saved
 
+pytestmark = pytest.mark.extra
+
 
 def test_a_short_seeded_run_learns_and_leaves_its_logs(tmp_path):
     weights = training.train("letter_grid", tmp_path, steps=60_000, learning_rate=0.02, **TINY)

@@ -10,6 +10,8 @@ from matrio_env.viewing.human_game import HumanGame
 from tests.loopback import isolated
 from tests.viewing.support import serving
 
+pytestmark = pytest.mark.extra
+
 marionette_driver = pytest.importorskip("marionette_driver")
 redirect_to = pytest.importorskip("matrio_env.viewing.server").redirect_to
 FIREFOX = shutil.which("firefox-esr")

@@ -21,6 +21,8 @@ from tests.viewing.browsing import (
 )
 from tests.viewing.support import MARKUP, serving, web_command
 
+pytestmark = pytest.mark.extra
+
 playwright = pytest.importorskip("playwright.sync_api")
 
 

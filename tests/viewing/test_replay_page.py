@@ -10,6 +10,8 @@ from matrio_env.viewing import save_replay
 from tests.viewing.browsing import PHONE, check_fits_a_phone, chromium, lines, opened
 from tests.viewing.support import MARKUP, cards_in, recorded
 
+pytestmark = pytest.mark.extra
+
 playwright = pytest.importorskip("playwright.sync_api")
 
 

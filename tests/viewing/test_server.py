@@ -16,6 +16,8 @@ from matrio_env.viewing.human_game import HumanGame
 from tests.support import every_game, short
 from tests.viewing.support import cards_in, frames_in, serving
 
+pytestmark = pytest.mark.extra
+
 httpx = pytest.importorskip("httpx")
 
 

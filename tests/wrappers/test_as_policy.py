@@ -11,6 +11,8 @@ from matrio_env import InputError, make_batch
 from matrio_env.baselines import evaluate, league
 from tests.support import dealt, frozen
 
+pytestmark = pytest.mark.extra
+
 torch = pytest.importorskip("torch")
 nn = torch.nn
 GAME, INPUTS, ACTIONS = "letter_grid", 384, 78

@@ -24,6 +24,8 @@ from matrio_env.wrappers.openspiel.games import traits_of
 from tests.solving import pennies
 from tests.support import dealt, every_game, run_python, short
 
+pytestmark = pytest.mark.extra
+
 TINY = "letter_grid_tiny"
 WITHOUT_CHANCE = (TINY, "letter_grid_small")
 Kind = pyspiel.GameType

@@ -7,6 +7,8 @@ from matrio_env.baselines import evaluate
 from matrio_env.baselines.policies.opinions import softmax
 from tests.support import dealt, is_done
 
+pytestmark = pytest.mark.extra
+
 torch = pytest.importorskip("torch")
 INPUTS, ACTIONS = 384, 78
 

@@ -23,6 +23,8 @@ from matrio_env.wrappers.sb3 import ModelPolicy, Rescale, SingleSeatVecEnv, load
 from tests.support import ROOT, dealt, every_distinct_game, frozen, short
 from tests.wrappers.support import any_legal, single
 
+pytestmark = pytest.mark.extra
+
 
 def learner(envs, steps=16, policy="MlpPolicy", **settings):
     return MaskablePPO(policy, envs, n_steps=steps, batch_size=32, n_epochs=1, seed=0, **settings)

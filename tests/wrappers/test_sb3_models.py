@@ -30,6 +30,8 @@ from matrio_env.wrappers.sb3 import ModelPolicy, Rescale, ScorerPolicy, load, ma
 from tests.support import dealt, frozen
 from tests.wrappers.support import single
 
+pytestmark = pytest.mark.extra
+
 GAME = "letter_grid"
 TWINS = replace(games.find_game(GAME), name="twins", details=games.find_game(GAME).features)
 

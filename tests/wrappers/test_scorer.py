@@ -15,6 +15,8 @@ from matrio_env.baselines import evaluate, load_policy
 from matrio_env.baselines.scorer import ActionScorer
 from tests.support import ROOT, dealt
 
+pytestmark = pytest.mark.extra
+
 
 def test_it_takes_any_leading_axes_and_scores_every_action_alike():
     batch = matrio_env.make_batch("matrio", 6, 0, encoder="actions")

@@ -26,6 +26,8 @@ from tests.wrappers.replay import SEED, replay_envs
 from tests.wrappers.support import STAGED
 from tests.wrappers.tianshou_training import QUIET, by_env_and_seat, make_ppo, network, stored
 
+pytestmark = pytest.mark.extra
+
 
 def test_stock_dqn_warms_up_explores_and_trains_by_self_play():
     env = SelfPlayEnv("letter_grid", 4, SEED)

@@ -30,6 +30,8 @@ from tests.wrappers.replay import SEED
 from tests.wrappers.support import STAGED
 from tests.wrappers.torchrl_training import train
 
+pytestmark = pytest.mark.extra
+
 
 def test_a_stock_estimator_never_carries_a_reward_to_another_seat():
     _, (rows,) = train(SelfPlayEnv("matrio", 4, SEED), steps=150, batches=1)
