@@ -1,18 +1,14 @@
 """One small torch module for the `actions` encoder: a scorer that all actions share."""
 
-# The library is imported late, once `import_extra` has named what is missing.
-# ruff: noqa: E402
-
 from collections.abc import Mapping
 from typing import Any
 
 from matrio_env.baselines.network import layers
-from matrio_env.core.errors import InputError, import_extra
+from matrio_env.core.errors import InputError, needing_extra
 
-import_extra("torch", "train")
-
-import torch
-from torch import Tensor, nn
+with needing_extra("train"):
+    import torch
+    from torch import Tensor, nn
 
 __all__ = ["ActionScorer"]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from matrio_env.baselines.arena.fingerprints import fingerprint
+from matrio_env.baselines.arena.code_digests import code_digest
 from matrio_env.baselines.arena.match import Match, Progress, play_matches
 from matrio_env.baselines.arena.results import MatchResult, Tally
 from matrio_env.baselines.arena.worker_pool import WorkerPool
@@ -32,7 +32,7 @@ class Resumer:
         """Make it before any play, which may change what a policy holds."""
         self.file, self._checks, self._matches = file, file.with_name("checks.json"), matches
         policies = {policy.name: policy for match in matches for policy in match.policies}
-        self._code = {name: fingerprint(policy) for name, policy in policies.items()}
+        self._code = {name: code_digest(policy) for name, policy in policies.items()}
 
     def save_checks(self) -> None:
         played = [match for match in self._matches if match.result.deals]

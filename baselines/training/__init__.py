@@ -2,7 +2,7 @@
 
 from matrio_env.core.errors import import_extra
 
-for _library in ("torch", "pydantic", "matplotlib", "tensorboard"):
+for _library in ("torch", "matplotlib", "tensorboard"):
     import_extra(_library, "train")
 
 from matrio_env.baselines.training.config import TrainConfig, read_settings  # noqa: E402

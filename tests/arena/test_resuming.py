@@ -11,7 +11,7 @@ import pytest
 
 from matrio_env import InputError
 from matrio_env.baselines import LeagueResult, league, load_policy
-from matrio_env.baselines.arena.fingerprints import fingerprint
+from matrio_env.baselines.arena.code_digests import code_digest
 from tests.arena import policies
 
 pytestmark = pytest.mark.extra
@@ -82,15 +82,15 @@ def test_the_same_code_plays_only_its_first_deals_again(run, capsys):
     assert 0 < len(capsys.readouterr().out) < played / 5
 
 
-def test_a_fingerprint_is_the_same_in_another_process():
+def test_a_code_digest_is_the_same_in_another_process():
     code = (
-        "from matrio_env.baselines.arena.fingerprints import fingerprint\n"
+        "from matrio_env.baselines.arena.code_digests import code_digest\n"
         "from tests.arena import policies\n"
-        "print(fingerprint(policies.Distracted('letter_grid')))"
+        "print(code_digest(policies.Distracted('letter_grid')))"
     )
     root = Path(__file__).parents[2]
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True)
-    assert printed.strip() == fingerprint(policies.Distracted(GAME))
+    assert printed.strip() == code_digest(policies.Distracted(GAME))
 
 
 def test_a_policy_that_never_repeats_itself_resumes_only_with_the_same_code(run):

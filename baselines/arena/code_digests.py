@@ -22,7 +22,7 @@ _INCIDENTAL = {"_identity", "_generators", "_encodings", "_abc_impl"}
 _INCIDENTAL |= {"__doc__", "__firstlineno__", "__slotnames__"}
 
 
-def fingerprint(policy: Policy) -> str:
+def code_digest(policy: Policy) -> str:
     """It follows attributes, closures and the globals that the user's own code names.
 
     It cannot see a file or a server that the policy reads as it plays.
