@@ -1,7 +1,7 @@
 """Matches: one policy against another, in every seat of the same deals.
 
 `evaluate` makes a `Match`, which splits its deals into chunks. A pool of workers runs `_play_chunk`
-on each, and the match adds up the tallies that come back.
+on each, and the match adds up the tallies that come back. The games are stepped by `Runner`.
 """
 
 import copy
@@ -90,21 +90,23 @@ def evaluate(
     """
     variant = Variant(game, options or {})
     width = None if precision is None else real_number("precision", precision, 1e-5, 1)
-    wanted = deals_for(
-        games if games is not None else MAX_GAMES if width else DEFAULT_GAMES, variant
-    )
+    default_games = MAX_GAMES if width else DEFAULT_GAMES
+    deals_wanted = deals_for(default_games if games is None else games, variant)
     positions = None if deals is None else _checked_positions(deals, variant)
     if positions:
-        if games is not None and wanted > len(positions):
+        if games is not None and deals_wanted > len(positions):
             most = len(positions) * variant.game.players
             raise InputError(f"The fixed deals make {most} games, which is fewer than {games}.")
-        wanted = len(positions) if games is None else wanted
+        deals_wanted = len(positions) if games is None else deals_wanted
     entrants = [policy] if compare is None else [policy, compare]
     contenders = [load_policy(entrant, game, 0) for entrant in entrants]
     match = Match(variant, contenders, against, seed, on_failure, positions, records)
-    with worker_pool(jobs, ray) as pool, closing(play_matches([match], wanted, pool)) as results:
+    with (
+        worker_pool(jobs, ray) as workers,
+        closing(play_matches([match], deals_wanted, workers)) as results,
+    ):
         for result in results:
-            expected = min(wanted, _deals_needed(result, width)) if width else wanted
+            expected = min(deals_wanted, _deals_needed(result, width)) if width else deals_wanted
             if on_result:
                 on_result(result)
             if progress:
@@ -130,6 +132,7 @@ def record_game(
 
 
 def deals_for(games: int, variant: Variant) -> int:
+    """A deal is played once from each seat, so this is games / players, rounded up."""
     return -(-whole_number("games", games, 1, MAX_GAMES) // variant.game.players)
 
 
@@ -164,7 +167,7 @@ class Chunk:
     lineup: Lineup
     seeds: np.ndarray
     positions: list[Any] | None
-    forfeits: bool
+    stops_on_failure: bool  # otherwise a policy that fails forfeits that game
     keeps_records: bool
 
 
@@ -204,13 +207,13 @@ class Match:
         self._records = None if records is None else Path(records)
         if self._records and any(self._records.glob("deal*-seat*.json")):
             raise InputError(f"{records} holds another match's records. Choose another folder.")
-        self._forfeits = one_of("on_failure", on_failure, ("stop", "forfeit")) == "forfeit"
-        opponents, rivals = _opponents_described(self._lineup)
-        settings: dict[str, Any] = {"policy": described(contenders[0]), "against": rivals}
+        self._stops_on_failure = one_of("on_failure", on_failure, ("stop", "forfeit")) == "stop"
+        opponents_name, opponents = _opponents_described(self._lineup)
+        settings: dict[str, Any] = {"policy": described(contenders[0]), "against": opponents}
         for compared in contenders[1:]:
             settings |= {"compare": described(compared), "compare_name": compared.name}
         settings |= {"on_failure": on_failure, "deals": digest(positions) if positions else None}
-        game, names = (variant.name, variant.game.id), (contenders[0].name, opponents)
+        game, names = (variant.name, variant.game.id), (contenders[0].name, opponents_name)
         seed = whole_number("seed", seed, 0, MAX_SEED)
         settings = portable(as_saved(settings))
         self.result = MatchResult(*game, *names, variant.options, settings, seed, Tally.empty())
@@ -252,7 +255,7 @@ class Match:
         """One game, dealt by the match's seed itself."""
         chunk = self._chunk(seed_range(self.result.seed, 1), None, keeps_records=True)
         runner = _ChunkRunner(chunk, chunk.contenders[0], np.array([seat]), io.BytesIO())
-        runner.play_out()
+        runner.play_chunk()
         if runner.failure:
             raise self._error(runner.failure, 0)
         return runner.record(0)
@@ -260,8 +263,15 @@ class Match:
     def _chunk(
         self, seeds: np.ndarray, positions: list[Any] | None, *, keeps_records: bool
     ) -> Chunk:
-        players = self._contenders, self._lineup
-        return Chunk(self._variant, *players, seeds, positions, self._forfeits, keeps_records)
+        return Chunk(
+            self._variant,
+            self._contenders,
+            self._lineup,
+            seeds,
+            positions,
+            self._stops_on_failure,
+            keeps_records,
+        )
 
     def _error(self, failure: Failure, deal: int) -> PolicyError:
         record, path, where = failure.record, None, "No game is to blame."
@@ -307,11 +317,11 @@ def _opponents_described(lineup: Lineup) -> tuple[str, dict[str, Any]]:
 
 
 def play_matches(
-    matches: Sequence[Match], deals: int, pool: WorkerPool
+    matches: Sequence[Match], deals: int, workers: WorkerPool
 ) -> Generator[MatchResult, None, None]:
     """Bring each match up to so many deals, and yield its result after each chunk.
 
-    The matches share one queue, so that short ones fill the pool.
+    The matches share one queue, so that short ones keep every worker busy.
     """
     owners = deque[Match]()
 
@@ -321,8 +331,8 @@ def play_matches(
                 owners.append(match)
                 yield chunk
 
-    is_compiled = all(isinstance(each, Scripted) for match in matches for each in match.policies)
-    with closing(pool.map(_play_chunk, chunks(), frees_gil=is_compiled)) as results:
+    all_scripted = all(isinstance(each, Scripted) for match in matches for each in match.policies)
+    with closing(workers.map(_play_chunk, chunks(), frees_gil=all_scripted)) as results:
         for played in results:
             match = owners.popleft()
             match.add(played)
@@ -334,7 +344,7 @@ def _play_chunk(chunk: Chunk) -> ChunkResult:
     with tempfile.SpooledTemporaryFile(_MOVES_IN_MEMORY) as store:
         runners = [_ChunkRunner(chunk, policy, seats, store) for policy in chunk.contenders]
         for runner in runners:
-            runner.play_out()
+            runner.play_chunk()
         failures = [runner.failure for runner in runners if runner.failure]
         failure = min(failures, key=lambda each: each.deal, default=None)
         deals = failure.deal if failure else len(chunk.seeds)
@@ -349,7 +359,7 @@ class _ChunkRunner(Runner):
     def __init__(
         self, chunk: Chunk, contender: Policy, seats: np.ndarray, store: IO[bytes]
     ) -> None:
-        """`contender` plays each deal once in each of `seats`. `store` is for the moves."""
+        """`contender` plays each deal once in each of `seats`. Moves are logged in `store`."""
         batch = GameBatch(
             chunk.variant.name,
             len(chunk.seeds) * len(seats),
@@ -358,7 +368,7 @@ class _ChunkRunner(Runner):
         )
         policies = [contender, *chunk.lineup.policies]
         # A failure that stops the match is reported with its record, and scripts cannot fail.
-        may_stop = not chunk.forfeits and any(type(each) is not Scripted for each in policies)
+        may_stop = chunk.stops_on_failure and any(type(each) is not Scripted for each in policies)
         needs_moves = chunk.keeps_records or may_stop
         super().__init__(batch, policies, moves=store if needs_moves else None)
         self._chunk, self._per_deal = chunk, len(seats)
@@ -366,14 +376,15 @@ class _ChunkRunner(Runner):
         self.failure: Failure | None = None
         self.seats = np.tile(seats, len(chunk.seeds))
 
-    def play_out(self) -> None:
+    def play_chunk(self) -> None:
         chunk, rows = self._chunk, np.arange(len(self.seats))
         seeds = chunk.seeds.repeat(self._per_deal)
         # A seat draws the same opponent from a pool in every game of one deal.
         chunk.lineup.seat(self.seating, rows, self.seats, new_generators(seeds))
-        self.seating += 1  # the contender comes first, in the seat that is marked as the caller's
+        # The contender is policy 0, so its seat goes from CALLER (-1) to 0, and opponents move up.
+        self.seating += 1
         positions = chunk.positions and [chunk.positions[row // self._per_deal] for row in rows]
-        self.deal(rows, seeds, positions, self.seats)
+        self.deal(rows, seeds, positions, salts=self.seats)
         for policy in self.policies:
             if policy.needs_warm_up:
                 try:
@@ -384,7 +395,7 @@ class _ChunkRunner(Runner):
 
     def ask(self, policy: Policy, rows: np.ndarray) -> np.ndarray:
         try:
-            actions = self._answers(policy, rows)
+            actions = self._ask_unchecked(policy, rows)
         except Exception as error:
             return self._ask_singly(policy, rows, error)
         if self.batch.refusal(actions, rows):
@@ -404,7 +415,7 @@ class _ChunkRunner(Runner):
 
     def _note_batch_failure(self, policy: Policy, row: int, error: Exception, when: str) -> None:
         """It stops the match too. A failure in one game says more, and so replaces it."""
-        if not self._chunk.forfeits and self.failure is None:
+        if self._chunk.stops_on_failure and self.failure is None:
             reason = f"{_what_raised(error).rstrip('.')}. That was {when}"
             deal = int(row) // self._per_deal
             self.failure = Failure(policy.name, reason, None, deal, _trace_of(error))
@@ -412,7 +423,7 @@ class _ChunkRunner(Runner):
     def _note_failure(self, policy: Policy, row: int, reason: str, trace: str = "") -> None:
         self._failed_rows.add(row)
         # Only the earliest game's failure is ever reported, and a long game's record is large.
-        if not self._chunk.forfeits and row == min(self._failed_rows):
+        if self._chunk.stops_on_failure and row == min(self._failed_rows):
             deal = int(row) // self._per_deal
             self.failure = Failure(policy.name, reason, self.record(row), deal, trace)
 

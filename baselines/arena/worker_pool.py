@@ -17,7 +17,7 @@ from matrio_env.core.errors import InputError, import_extra, whole_number
 
 MAX_JOBS = 1024
 _TASKS_AHEAD_PER_JOB = 32
-_SECONDS_BETWEEN_LOOKS = 0.5
+_POLL_SECONDS = 0.5
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -46,7 +46,11 @@ class WorkerPool:
     ) -> Iterator[Result]:
         from joblib import Parallel, delayed  # type: ignore[import-untyped]
 
-        watch = {"initializer": _end_with, "initargs": (os.getpid(),)} if backend == "loky" else {}
+        watch = (
+            {"initializer": _exit_with_parent, "initargs": (os.getpid(),)}
+            if backend == "loky"
+            else {}
+        )
         parallel = Parallel(
             self.jobs, backend, return_as="generator", batch_size=1, max_nbytes=None, **watch
         )
@@ -87,12 +91,12 @@ class WorkerPool:
             raise _unsendable(error) from error
 
 
-def _end_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     """In a worker: exit once the parent has gone, even if it was killed outright."""
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            time.sleep(_POLL_SECONDS)
         os._exit(1)
 
     # On Windows a process keeps its parent's id, and may have been started through a launcher.

@@ -54,6 +54,11 @@ def play_out(batch: GameBatch, policy: PolicyLike = "random") -> np.ndarray:
 
 
 class Runner:
+    """`seating[row, seat]` says who plays a seat, and `waiting_for[row]` who must act next.
+
+    Each is an index into `policies`, or CALLER. Every action is taken by the kernel `_step_games`.
+    """
+
     def __init__(
         self,
         batch: GameBatch,
@@ -91,11 +96,11 @@ class Runner:
     def begin(
         self, rows: np.ndarray, salts: np.ndarray | None = None, *, plays_on: bool = True
     ) -> None:
-        """Begin with the games that `rows` hold. Other `salts` give policies other numbers."""
-        self.batch.apply(_seat, self._generators, self.decisions, rows, salts)
+        """Start playing the games that `rows` hold. `salts` vary the policies' random streams."""
+        self.batch.apply(_reset_seats, self._generators, self.decisions, rows, salts)
         self._log.restart(rows)
         if plays_on:
-            self._run(rows, _NO_ACTIONS)
+            self._step(rows, _NO_ACTIONS)
 
     def replace_policies(self, policies: Sequence[Policy]) -> None:
         """Put these first. Of the others, keep those that are still seated."""
@@ -120,13 +125,13 @@ class Runner:
             started = time.perf_counter()
             rows = (self.waiting_for == index).nonzero()[0]
             if len(rows) and type(policy) is Scripted:
-                self._run(rows, _NO_ACTIONS, index, policy.script)
+                self._step(rows, _NO_ACTIONS, index, policy.script)
             elif len(rows):
                 self.act(rows, self.ask(policy, rows))
             self.seconds[index] = self.seconds.get(index, 0.0) + time.perf_counter() - started
 
     def ask(self, policy: Policy, rows: np.ndarray) -> np.ndarray:
-        actions = self._answers(policy, rows)
+        actions = self._ask_unchecked(policy, rows)
         if refusal := self.batch.refusal(actions, rows):
             raise IllegalActionError(f"The policy {policy.name!r} played illegally. {refusal}")
         return actions
@@ -136,7 +141,7 @@ class Runner:
 
     def act(self, rows: np.ndarray, actions: np.ndarray) -> None:
         """Take an action in each of `rows`. An illegal one forfeits that game."""
-        self._run(rows, np.maximum(actions, -1))
+        self._step(rows, np.maximum(actions, -1))
         self.batch.memories.commit(rows)
 
     def record(self, row: int, position: Any = None) -> GameRecord:
@@ -146,25 +151,27 @@ class Runner:
         played = moves[:-1] if state.forfeited else moves
         return GameRecord.from_state(self.batch.variant, state, position or {}, played)
 
-    def _answers(self, policy: Policy, rows: np.ndarray) -> np.ndarray:
+    def _ask_unchecked(self, policy: Policy, rows: np.ndarray) -> np.ndarray:
         return ask(policy, self.batch, rows, self._generators)
 
-    def _run(
+    def _step(
         self, rows: np.ndarray, actions: np.ndarray, policy: int = -1, script: int = -1
     ) -> None:
+        """Call the kernel, and again from where it paused, until it has finished every row."""
         seats = (self._generators, self.seating, self.waiting_for, self.decisions)
         log, play = (self._log.latest, self._log.counts), (policy, script, self._skip_forced)
         while True:
-            done, action = self.batch.apply(_run, *seats, *log, rows, actions, *play)
-            if done == len(rows):
+            paused, action = self.batch.apply(_step_games, *seats, *log, rows, actions, *play)
+            if paused == len(rows):
                 return
-            self._log.make_room(int(rows[done]))
-            later = actions[done + 1 :] if len(actions) else [_NO_ACTION] * (len(rows) - done - 1)
-            rows, actions = rows[done:], np.array([action, *later])
+            self._log.make_room(int(rows[paused]))
+            remaining = len(rows) - paused - 1
+            later = actions[paused + 1 :] if len(actions) else [_NO_ACTION] * remaining
+            rows, actions = rows[paused:], np.array([action, *later])
 
 
 @kernel
-def _seat(
+def _reset_seats(
     states: np.ndarray,
     generators: np.ndarray,
     decisions: np.ndarray,
@@ -194,7 +201,7 @@ def _waiting_for(state: GameState, seating: np.ndarray) -> int:
 
 
 @kernel
-def _run(
+def _step_games(
     states: np.ndarray,
     generators: np.ndarray,
     seating: np.ndarray,
@@ -210,7 +217,8 @@ def _run(
 ) -> tuple[int, int]:
     """In each row: take its action, if any, then go on while a script or a forced pick can.
 
-    Returns the rows done and, if `moves` is full or time is up, the next one's pending action.
+    It pauses if `moves` is full or it has taken its most steps. It returns the number of rows
+    that it finished, and the next row's pending action.
     """
     steps = 0
     for index in range(len(rows)):
@@ -226,12 +234,12 @@ def _run(
                 steps += 1
                 decisions[row, state.player] += 1
                 engine.step(state, action)
-            mover = _waiting_for(state, seats)
-            if script >= 0 and mover == policy:
+            awaited = _waiting_for(state, seats)
+            if script >= 0 and awaited == policy:
                 action = scripted_action(state, generators[row, state.player], script)
-            elif skip_forced and mover == CALLER and count_legal(state) == 1:
+            elif skip_forced and awaited == CALLER and count_legal(state) == 1:
                 action = nth_legal(state, 0)
             else:
                 break
-        waiting_for[row] = mover
+        waiting_for[row] = awaited
     return len(rows), _NO_ACTION

@@ -1,7 +1,7 @@
 """Each seat's own episode, out of games in which the seats take turns.
 
 A seat is visited when it is to move, and once more when its episode has ended. A transition runs
-from one of its visits to the next, whoever moved in between.
+from one of its visits to the next, whoever moved in between. So a visit is that seat's timestep.
 """
 
 from typing import NamedTuple
@@ -21,9 +21,9 @@ _VISIT = np.dtype(
         ("seat", np.int64),  # the mover's, if nobody is visited
         ("payoff", np.float64),  # what the game has paid the seat
         ("reward", np.float64),  # the payoff and any shaping, since the seat's last visit
-        ("is_visit", np.bool_),
-        ("first", np.bool_),
-        ("leaving", np.bool_),  # terminated or truncated
+        ("is_visit", np.bool_),  # false if none of the caller's seats is due one
+        ("first", np.bool_),  # the seat's first visit in this game
+        ("leaving", np.bool_),  # its last visit: terminated or truncated
         ("terminated", np.bool_),
         ("out", np.bool_),
         ("forfeit", np.bool_),

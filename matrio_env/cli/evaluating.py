@@ -1,4 +1,7 @@
-"""`matrio evaluate`, `matrio benchmark`, `matrio league` and `matrio record`."""
+"""`matrio evaluate`, `matrio benchmark`, `matrio league` and `matrio record`.
+
+They read flags and print results. `baselines/arena/` plays the games, starting in `match.py`.
+"""
 
 from collections.abc import Sequence
 from functools import partial
