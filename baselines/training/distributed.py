@@ -89,7 +89,7 @@ def is_first_rank() -> bool:
 
 
 @contextmanager
-def joined(*, wanted: bool) -> Iterator[Ranks]:
+def process_group(*, wanted: bool) -> Iterator[Ranks]:
     """The processes that `torchrun` started, if `wanted` and it did."""
     if not (wanted and (distributed.is_initialized() or _is_launched())):
         yield Ranks()

@@ -38,21 +38,21 @@ class Logs:
             write_whole(self._folder / BEST, (self._folder / CHECKPOINT).read_bytes())
         if run.history:
             self._write_log()
-        if run.progress >= 1 or (run.config.eval_every and not run.steps):
+        if run.budget_spent >= 1 or (run.config.eval_every and not run.steps):
             self._save({}, with_row=not is_rated)
-        if run.progress >= 1:
+        if run.budget_spent >= 1:
             _LOG.warning("Nothing was trained: the budget is spent. Raise 'minutes' or 'steps'.")
 
     def after_iteration(self, losses: Mapping[str, float]) -> None:
         run, every = self._run, self._run.config.eval_every
         is_save_due = run.seconds - self._saved_at >= run.config.checkpoint_seconds
         is_row_due = run.steps // every > self._steps_before // every if every else is_save_due
-        is_row_due |= run.progress >= 1
+        is_row_due |= run.budget_spent >= 1
         self._steps_before = run.steps
         if is_row_due or is_save_due:
             self._save(losses, with_row=is_row_due)
         if self._progress:
-            self._progress(min(run.progress, 1), run.history[-1] if run.history else {})
+            self._progress(min(run.budget_spent, 1), run.history[-1] if run.history else {})
 
     def close(self) -> None:
         if self._events:

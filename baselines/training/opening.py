@@ -45,7 +45,7 @@ FIXED_ON_RESUME = (
 
 
 @contextmanager
-def opened(
+def open_run(
     game: str,
     folder: Path,
     settings: dict[str, Any],
@@ -159,7 +159,7 @@ def changed_settings(
     return config, changed
 
 
-def restated(command: str, config: TrainConfig, changed: Iterable[str]) -> str:
+def updated_command(command: str, config: TrainConfig, changed: Iterable[str]) -> str:
     """`command`, with the values of `config` for its own flags and for the `changed` settings."""
     if not command or any(name.startswith("<") for name in config.opponents):
         return ""
@@ -195,8 +195,8 @@ def _resumed(game: Game, path: Path, settings: dict[str, Any], network: Any, tar
     try:
         config, changed = changed_settings(game, saved, settings)
         run = Run.restored(game, saved, config.model_dump(), network)
-        spent = run.progress_under(checked_config(config.model_dump() | changed))
-        command = restated(run.command, config, changed)
+        spent = run.budget_spent_under(checked_config(config.model_dump() | changed))
+        command = updated_command(run.command, config, changed)
     except (KeyError, TypeError, RuntimeError, AttributeError) as error:
         raise InputError(f"{path} is damaged, or is not a checkpoint.") from error
     if target:
@@ -209,8 +209,8 @@ def _resumed(game: Game, path: Path, settings: dict[str, Any], network: Any, tar
                 f"The setting 'network' cannot change: {config.network} plays the saved weights "
                 "differently. Use start_from, with another folder, to go on with it."
             )
-    is_cut = run.progress > spent >= 1
-    for key in changed if run.progress >= 1 else ():
+    is_cut = run.budget_spent > spent >= 1
+    for key in changed if run.budget_spent >= 1 else ():
         if key not in INCIDENTAL and (is_cut or key not in BUDGET):
             raise InputError(
                 f"The setting {key!r} cannot change: the budget is spent, after {run.steps:,} "

@@ -47,16 +47,16 @@ def learn(run: Run, lineup: Lineup, ranks: Ranks, logs: Logs) -> None:
     # For a user's dropout.
     with seeded(int(rng.integers(2**63)), run.model.device):
         ranks.from_first(logs.start)
-        while run.progress < 1:
+        while run.budget_spent < 1:
             imitates = run.steps < config.imitation_steps
             rollout = collector.collect(teacher if imitates else None)
             losses = update(run, rollout, rng, ranks, imitates=imitates)
 
-            steps, seconds, *each = ranks.gathered(
+            steps, seconds, *losses_by_rank = ranks.gathered(
                 len(rollout.actions), time.monotonic() - began, *losses.values()
             )
-            run.count_iteration(int(sum(steps)), seconds[0], imitated=imitates)
-            means = dict(zip(losses, np.mean(each, axis=1).tolist(), strict=True))
+            run.finish_iteration(int(sum(steps)), seconds[0], imitated=imitates)
+            means = dict(zip(losses, np.mean(losses_by_rank, axis=1).tolist(), strict=True))
             ranks.from_first(partial(logs.after_iteration, means))
 
 
@@ -72,9 +72,9 @@ class Rollout:
     log_probs: np.ndarray
     memories: np.ndarray  # before each decision
     episodes: np.ndarray  # a number for each seat of each game
-    known: np.ndarray  # the decisions whose outcome is known, which the rest describe
-    advantages: np.ndarray
-    returns: np.ndarray
+    completed: np.ndarray  # indices of the decisions whose transition ended in this rollout
+    advantages: np.ndarray  # one for each of `completed`
+    returns: np.ndarray  # likewise
 
 
 Visited = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
@@ -111,7 +111,7 @@ class Collector:
     def collect(self, teacher: Policy | None = None) -> Rollout:
         """Play on until there is a batch of decisions. A `teacher` takes the learner's place."""
         config, batch, runner, players = self._config, self._batch, self._runner, self._game.players
-        seen, taken, visited, size = [], [], Visited(), 0
+        observed, taken, visited, size = [], [], Visited(), 0
         while size < config.batch_size:
             self._deal((runner.waiting_for == DONE).nonzero()[0])
             runner.let_policies_move()
@@ -131,7 +131,7 @@ class Collector:
                 actions = draw_from(probs, self._rng.random(len(rows)))
             log_probs = np.log(probs[np.arange(len(rows)), actions] + 1e-30)
 
-            seen.append(decisions)
+            observed.append(decisions)
             episodes = self._game_numbers[rows] * players + seats
             taken.append((actions, log_probs, memory, episodes))
             visited.append((rows, visits, values))
@@ -145,9 +145,20 @@ class Collector:
         all_rows, all_visits, all_values = zip(*visited, strict=True)
         visits, values = _joined_records(all_visits), np.concatenate(all_values)
         seats = np.concatenate(all_rows) * players + visits["seat"]
-        outcomes = gae(seats, visits, values, config.discount, config.gae_lambda)
+        completed, advantages, returns = gae(
+            seats, visits, values, config.discount, config.gae_lambda
+        )
         actions, log_probs, memories, episodes = map(np.concatenate, zip(*taken, strict=True))
-        return Rollout(Decisions.joined(seen), actions, log_probs, memories, episodes, *outcomes)
+        return Rollout(
+            Decisions.joined(observed),
+            actions,
+            log_probs,
+            memories,
+            episodes,
+            completed,
+            advantages,
+            returns,
+        )
 
     def _forward(self, decisions: Decisions, memory: np.ndarray) -> list[np.ndarray]:
         with evaluating(self._model):
@@ -161,9 +172,10 @@ class Collector:
         if not len(rows):
             return
         rng, envs = self._rng, self._config.envs
-        # Every env gives as many decisions, so one that keeps its opponent keeps its share.
-        is_kept = self._config.opponents_by == "decisions"
-        draws = (rows + 0.5) / envs if is_kept else rng.random(len(rows))
+        # Each env gives equally many decisions, so a fixed opponent for each env splits the
+        # decisions, rather than the games, by the pool's weights.
+        is_fixed = self._config.opponents_by == "decisions"
+        draws = (rows + 0.5) / envs if is_fixed else rng.random(len(rows))
         learners = rng.integers(self._game.players, size=len(rows))
         self._lineup.seat_alike(self._runner.seating, rows, learners, draws)
         self._stream.deal(rows, rng.integers(2**64, size=len(rows), dtype=np.uint64))
@@ -198,7 +210,7 @@ def _joined_records(arrays: Sequence[np.ndarray]) -> np.ndarray:
 def gae(
     seats: np.ndarray, visits: np.ndarray, values: np.ndarray, gamma: float, gae_lambda: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The decisions whose outcome is known, with their advantages and returns.
+    """The decisions whose transition is complete, with their advantages and returns.
 
     Generalised advantage estimation runs along each seat's own transitions. `visits` are a
     `SeatStream`'s, in order of time. Decisions are numbered among themselves.
@@ -227,25 +239,25 @@ def update(
     run: Run, rollout: Rollout, rng: np.random.Generator, ranks: Ranks, *, imitates: bool
 ) -> dict[str, float]:
     """A few epochs of clipped policy gradient on one rollout. Returns this rank's mean losses."""
-    config, model, spent = run.config, run.model, run.progress
+    config, model, spent = run.config, run.model, run.budget_spent
     ent_coef = config.entropy_start + (config.entropy_end - config.entropy_start) * spent
     learning_rate = config.learning_rate * (1 - (1 - config.learning_rate_kept) * spent)
     run.optimizer.param_groups[0]["lr"] = learning_rate
 
     raw = rollout.advantages
     normalised = (raw - raw.mean()) / (raw.std() + 1e-8)
-    columns = rollout.log_probs[rollout.known], rollout.returns, normalised
-    table = model.tensor(np.stack(columns, axis=1, dtype=np.float32))
+    columns = rollout.log_probs[rollout.completed], rollout.returns, normalised
+    targets = model.tensor(np.stack(columns, axis=1, dtype=np.float32))
     parameters, logged = list(model.parameters()), []
-    for steps in _minibatches(rollout, config, ranks, rng):
-        chosen = np.concatenate(steps)
-        rows, size = rollout.known[chosen], len(chosen)
+    for timesteps in _minibatches(rollout, config, ranks, rng):
+        chosen = np.concatenate(timesteps)
+        rows, size = rollout.completed[chosen], len(chosen)
         decisions, memory = rollout.decisions.take(rows), model.tensor(rollout.memories[rows])
-        old_log_prob, returns, advantages = table[model.tensor(chosen)].unbind(1)
-        owners = model.tensor(decisions.owners)
+        old_log_prob, returns, advantages = targets[model.tensor(chosen)].unbind(1)
+        owners = model.tensor(decisions.owners)  # (M,): each candidate's decision
         taken = np.flatnonzero(decisions.actions == rollout.actions[rows][decisions.owners])
 
-        scores, values = _unrolled(model, decisions, memory, [len(step) for step in steps])
+        scores, values = _unrolled(model, decisions, memory, list(map(len, timesteps)))
         log_probs = _log_softmax(scores, owners, size)
         probs = log_probs.exp()
         log_prob = _action_log_prob(log_probs, owners, model.tensor(taken), size)
@@ -286,13 +298,13 @@ def update(
 def _minibatches(
     rollout: Rollout, config: TrainConfig, ranks: Ranks, rng: np.random.Generator
 ) -> Iterator[list[np.ndarray]]:
-    """Places in `rollout.known`, step by step in time. Without memory, there is one step.
+    """Places in `rollout.completed`, step by step in time. Without memory, there is one step.
 
     With it, a minibatch is whole sequences, the longest first, so that each step carries on the
     first rows of the step before.
     """
     longest = config.sequence_length if rollout.memories.size else 1
-    order, starts, lengths = _sequences(rollout.episodes[rollout.known], longest)
+    order, starts, lengths = _sequences(rollout.episodes[rollout.completed], longest)
     count = min(len(order) // config.minibatch_size, len(starts))
     # Every rank must make the same number of updates.
     count = max(int(min(ranks.gathered(count)[0])), 1)

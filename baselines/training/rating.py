@@ -84,7 +84,7 @@ class Rater:
         """At the end, and as often as costs a small share of the run's time."""
         run, cost = self._run, self._exact_seconds
         has_waited = run.seconds - self._exact_at >= _TRAINING_PER_MEASURING * cost
-        return cost < math.inf and (has_waited or cost < 1 or run.progress >= 1)
+        return cost < math.inf and (has_waited or cost < 1 or run.budget_spent >= 1)
 
     def _exploitability(self, policy: Policy) -> float:
         started = time.monotonic()

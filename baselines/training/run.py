@@ -24,7 +24,7 @@ _LIVE = "live."
 
 
 class Run:
-    """`model` is what learns. `average` trails it, and is what is rated, saved and played."""
+    """The optimiser steps `model`. Its moving `average` is what is rated, saved and played."""
 
     def __init__(
         self, game: Game, config: TrainConfig, command: str, network: Network | None = None
@@ -78,14 +78,15 @@ class Run:
         self.optimizer.load_state_dict(self.optimizer.state_dict())
 
     @property
-    def progress(self) -> float:
-        """The share of the budget that is spent."""
-        return self.progress_under(self.config)
+    def budget_spent(self) -> float:
+        """As a fraction: training stops at 1."""
+        return self.budget_spent_under(self.config)
 
-    def progress_under(self, config: TrainConfig) -> float:
+    def budget_spent_under(self, config: TrainConfig) -> float:
         return self.steps / config.steps if config.steps else self.seconds / (60 * config.minutes)
 
-    def count_iteration(self, steps: int, seconds: float, *, imitated: bool) -> None:
+    def finish_iteration(self, steps: int, seconds: float, *, imitated: bool) -> None:
+        """Count it, update the moving average, and when it is due, snapshot a past self."""
         self.iterations, self.steps, self.seconds = self.iterations + 1, self.steps + steps, seconds
         if self.average is not self.model:
             # Early weights are soon out of date, so the average reaches back a quarter at most.

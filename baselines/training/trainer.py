@@ -1,4 +1,7 @@
-"""`train` and `train_seeds`: they open a run, load its opponents and rivals, and hand it to PPO."""
+"""`train` and `train_seeds`: they open a run, load its policies, and hand it to `ppo.learn`.
+
+The learner trains against its opponents, and is rated for the log against its rivals.
+"""
 
 import os
 import re
@@ -23,16 +26,16 @@ from matrio_env.baselines.policies.loading import load_policy
 from matrio_env.baselines.runner.lineup import LEARNER, Lineup, Mixture
 from matrio_env.baselines.training import ppo
 from matrio_env.baselines.training.config import TrainConfig, as_name
-from matrio_env.baselines.training.distributed import Ranks, joined
+from matrio_env.baselines.training.distributed import Ranks, process_group
 from matrio_env.baselines.training.fingerprints import Fingerprint, fingerprint
 from matrio_env.baselines.training.logs import Logs, Progress
 from matrio_env.baselines.training.opening import (
     changed_settings,
     default_rival,
-    opened,
+    open_run,
     plain_settings,
     refuse_used,
-    restated,
+    updated_command,
 )
 from matrio_env.baselines.training.preflight import fitting_in_memory
 from matrio_env.baselines.training.rating import Rater
@@ -56,7 +59,7 @@ def train(
 
     With `distributed`, the processes that `torchrun` started train one network together.
     """
-    with joined(wanted=distributed) as ranks:
+    with process_group(wanted=distributed) as ranks:
         return _train_one(game, Path(out), settings, command, progress, ranks, resume=resume)
 
 
@@ -74,18 +77,18 @@ def _train_one(
     """`known` are the fingerprints of a run that this one is to be compared with."""
     given = dict[str, Policy]()
     if "opponents" in settings:
-        pool, given = named(settings["opponents"], game)
+        pool, given = name_opponents(settings["opponents"], game)
         settings = settings | {"opponents": pool}
-    with opened(game, folder, settings, command, ranks, resume=resume) as run:
+    with open_run(game, folder, settings, command, ranks, resume=resume) as run:
         for key, found in (known or {}).items():
             if key != "network" and run.fingerprints.setdefault(key, found) != found:
                 raise InputError(f"The {key} has changed since another seed began. Put it back.")
         rivals = run.config.eval_against or [default_rival(run.game)]
-        train_opened(run, folder, given, rivals, progress, ranks)
+        train_run(run, folder, given, rivals, progress, ranks)
     return newest(folder / POLICY)
 
 
-def train_opened(
+def train_run(
     run: Run,
     folder: Path,
     given: Mapping[str, Policy],
@@ -94,14 +97,14 @@ def train_opened(
     ranks: Ranks,
 ) -> None:
     """Train, rating the network against `rivals`. `given` are policies that are already loaded."""
-    policies = _policies(run, given, rivals)
+    policies = _load_policies(run, given, rivals)
     logs = Logs(run, folder, Rater(run, [policies[name] for name in rivals]), progress)
     with closing(logs), fitting_in_memory(run), _torch_threads(run.config):
-        ranks.from_first(partial(_recognise, run, policies, rivals))
+        ranks.from_first(partial(_check_fingerprints, run, policies, rivals))
         ppo.learn(run, _lineup(run, policies), ranks, logs)
 
 
-def named(opponents: Any, game: str) -> tuple[dict[str, Any], dict[str, Policy]]:
+def name_opponents(opponents: Any, game: str) -> tuple[dict[str, Any], dict[str, Policy]]:
     """A pool whose keys a config can hold, and the policies that those keys cannot load."""
     pool, given = {}, dict[str, Policy]()
     for entry, weight in opponents.items() if isinstance(opponents, Mapping) else [(opponents, 1)]:
@@ -114,7 +117,9 @@ def named(opponents: Any, game: str) -> tuple[dict[str, Any], dict[str, Policy]]
     return pool, given
 
 
-def _policies(run: Run, given: Mapping[str, Policy], rivals: Sequence[str]) -> dict[str, Policy]:
+def _load_policies(
+    run: Run, given: Mapping[str, Policy], rivals: Sequence[str]
+) -> dict[str, Policy]:
     """The opponents and rivals, by their names in the settings."""
     names = [*(name for name in run.config.opponents if name not in ("self", "past")), *rivals]
     for name in names:
@@ -123,7 +128,7 @@ def _policies(run: Run, given: Mapping[str, Policy], rivals: Sequence[str]) -> d
     return {name: load_policy(given.get(name, name), run.game.id) for name in dict.fromkeys(names)}
 
 
-def _recognise(run: Run, policies: Mapping[str, Policy], rivals: Sequence[str]) -> None:
+def _check_fingerprints(run: Run, policies: Mapping[str, Policy], rivals: Sequence[str]) -> None:
     """Refuse a policy whose file or code has changed, and note any that is new to the run."""
     for name, policy in policies.items():
         found = fingerprint(policy, run.encoding.variant, None if name.startswith("<") else name)
@@ -193,7 +198,7 @@ def train_seeds(
         path = newest(folder / CHECKPOINT)
         return dict(about_of(path).get("fingerprints", {})) if path.exists() else {}
 
-    with joined(wanted=distributed) as ranks:
+    with process_group(wanted=distributed) as ranks:
         begun, inherited, command = ranks.from_first(plan)
         return [
             _train_one(
@@ -214,7 +219,7 @@ def _inherited(game: str, folder: Path, given: dict[str, Any]) -> tuple[dict[str
     """The settings and the command that would start a run like the one in `folder`."""
     rules, settings = find_game(game), plain_settings(given)
     if "opponents" in settings:
-        settings["opponents"] = named(settings["opponents"], game)[0]
+        settings["opponents"] = name_opponents(settings["opponents"], game)[0]
     saved = Weights.load(newest(folder / CHECKPOINT), rules)
     config, changed = changed_settings(rules, saved, settings)
     spent = {"steps": saved.about.get("steps", 0), "minutes": saved.about.get("seconds", 0) / 60}
@@ -225,6 +230,6 @@ def _inherited(game: str, folder: Path, given: dict[str, Any]) -> tuple[dict[str
         raise InputError(
             f"The setting {key!r} cannot change: each seed would get it at another point."
         )
-    command = restated(str(saved.about.get("command", "")), config, changed)
+    command = updated_command(str(saved.about.get("command", "")), config, changed)
     unused = "minutes" if config.steps else "steps"
     return config.model_dump(exclude={unused}), re.sub(r" --seed \d+", "", command)

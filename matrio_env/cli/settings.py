@@ -1,4 +1,4 @@
-"""Training settings as flags, and flags as settings."""
+"""Reading training settings from flags and a config file."""
 
 import os
 import re
@@ -31,13 +31,13 @@ def read_policies(text: str) -> list[Any]:
     return [name.strip() for name in names]
 
 
-def settings_of(
+def gather_settings(
     context: typer.Context, config: Path | None, options: list[str] | None, **named: object
 ) -> dict[str, Any]:
     """The file's settings, overridden by the flags."""
     from matrio_env.baselines.training.config import check_names, read_settings
 
-    filed = read_settings(config) if config else {}
+    from_file = read_settings(config) if config else {}
     named = {name: context.params[name] for name in NAMED_SETTINGS} | named
     settings = {name: value for name, value in named.items() if value is not None}
     words = iter(context.args)
@@ -50,11 +50,13 @@ def settings_of(
         is_pool = name == "opponents" and isinstance(setting, str)
         settings[name] = (common.read_pool(value) or {value: 1}) if is_pool else setting
     if options:
-        earlier = (filed | settings).get("options")
+        earlier = (from_file | settings).get("options")
         kept = earlier if isinstance(earlier, dict) else {}
         settings["options"] = kept | common.game_options(options)
-    check_names(filed | settings)
+    check_names(from_file | settings)
     # There is one budget, so a flag for either kind replaces the file's.
     if settings.get("steps") or "minutes" in settings:
-        filed = {name: value for name, value in filed.items() if name not in ("steps", "minutes")}
-    return filed | settings
+        from_file = {
+            name: value for name, value in from_file.items() if name not in ("steps", "minutes")
+        }
+    return from_file | settings

@@ -1,4 +1,7 @@
-"""`matrio train`, `matrio exploit` and `matrio report`."""
+"""`matrio train`, `matrio exploit` and `matrio report`.
+
+They read flags and show progress. `baselines/training/` trains, starting in `trainer.py`.
+"""
 
 import shlex
 from collections.abc import Callable, Iterator, Mapping
@@ -9,7 +12,7 @@ from typing import Annotated
 import typer
 
 from matrio_env.cli import common
-from matrio_env.cli.settings import NAMED_SETTINGS, read_policies, read_seeds, settings_of
+from matrio_env.cli.settings import NAMED_SETTINGS, gather_settings, read_policies, read_seeds
 from matrio_env.cli.solving import exploit_exactly
 from matrio_env.core.errors import InputError
 
@@ -63,7 +66,7 @@ def train(
     from matrio_env.baselines.training.distributed import is_first_rank
 
     rivals = [name for text in eval_against or () for name in read_policies(text)] or None
-    settings = settings_of(context, config, option, eval_every=eval_every, eval_against=rivals)
+    settings = gather_settings(context, config, option, eval_every=eval_every, eval_against=rivals)
     folder = out or Path("runs", game)
     command = shlex.join(["matrio", "train", game, *as_flags(settings)])
     with _training_display() as progress:
@@ -118,7 +121,7 @@ def exploit(
 
     from matrio_env.baselines import training
 
-    settings = settings_of(context, config, option)
+    settings = gather_settings(context, config, option)
     with _training_display() as progress:
         result = training.exploit(
             game, policy, out, games=games, resume=resume, progress=progress, **settings
