@@ -15,6 +15,7 @@ from tests.ray_loopback import run_with_ray
 ROOT = Path(__file__).parent.parent
 GENERATOR = runpy.run_path(str(ROOT / "docs" / "generate_tables.py"))
 EXTRA_LIBRARIES = {
+    "open_spiel",
     "pyspiel",
     "sb3_contrib",
     "stable_baselines3",
@@ -41,6 +42,7 @@ def uses_ray(block):
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+@pytest.mark.extra
 @pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
 def test_every_python_block_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

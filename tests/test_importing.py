@@ -19,6 +19,7 @@ def test_importing_and_asking_for_help_load_no_compiler():
     assert run_python("-c", script).stdout.endswith("False\n")
 
 
+@pytest.mark.extra
 def test_the_users_torch_numba_and_environment_settings_are_left_alone():
     pytest.importorskip("torch")
     script = """

@@ -131,12 +131,12 @@ def league(
         spent = time.monotonic() - started
         return started + max(_SECONDS_BETWEEN_SAVES, _PLAY_PER_SAVING * spent)
 
-    with nullcontext() if out is None else locked(out), worker_pool(jobs, ray) as pool:
+    with nullcontext() if out is None else locked(out), worker_pool(jobs, ray) as workers:
         kinds = {pictures}
         if resumer and resumer.file.exists():
-            resumer.resume(LeagueResult.load(resumer.file).matches, deals, pool, progress)
+            resumer.resume(LeagueResult.load(resumer.file).matches, deals, workers, progress)
             kinds |= _clear_reports(resumer.file.parent)
-        with closing(play_matches(matches, deals, pool)) as results:
+        with closing(play_matches(matches, deals, workers)) as results:
             due = checkpoint()
             try:
                 for _ in results:

@@ -137,9 +137,9 @@ def benchmark(
         if _has(variant.game, rival)
     ]
     total = variant.game.players * sum(deals for _, deals in plan)
-    with worker_pool(jobs, ray) as pool:
+    with worker_pool(jobs, ray) as workers:
         for match, deals in plan:
-            with closing(play_matches([match], deals, pool)) as results:
+            with closing(play_matches([match], deals, workers)) as results:
                 for _ in results:
                     if progress:
                         progress(sum(each.result.games for each, _ in plan), total)

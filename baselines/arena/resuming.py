@@ -40,7 +40,11 @@ class Resumer:
         CHECKS.save(self._checks, asdict(checks))
 
     def resume(
-        self, stored: Sequence[MatchResult], deals: int, pool: WorkerPool, progress: Progress | None
+        self,
+        stored: Sequence[MatchResult],
+        deals: int,
+        workers: WorkerPool,
+        progress: Progress | None,
     ) -> None:
         """Give each match its stored result, on the way to so many `deals`, or refuse."""
         planned = {(match.result.policy, match.result.against): match for match in self._matches}
@@ -51,7 +55,7 @@ class Resumer:
         for saved in (each for each in stored if each.deals):
             match = planned[saved.policy, saved.against]
             known = first_chunks.get(self._key(saved))
-            match.first_chunk = self._verify(match, saved, known, pool, progress)
+            match.first_chunk = self._verify(match, saved, known, workers, progress)
             match.result = saved
 
     def _verify(
@@ -59,7 +63,7 @@ class Resumer:
         match: Match,
         saved: MatchResult,
         first_chunk: Tally | None,
-        pool: WorkerPool,
+        workers: WorkerPool,
         progress: Progress | None,
     ) -> Tally:
         """Refuse a match whose play has changed, or else return its first chunk's sums.
@@ -71,10 +75,10 @@ class Resumer:
         pairing = f"{saved.policy!r} against {saved.against!r}"
         if not _is_timed(match):
             expected = first_chunk or saved.sums
-            again = _replayed(match, expected.deals, pool, None if first_chunk else progress)
+            again = _replayed(match, expected.deals, workers, None if first_chunk else progress)
             if again.result.sums.agrees_with(expected):
                 return first_chunk or again.first_chunk
-            once_more = _replayed(match, again.first_chunk.deals, pool, None)
+            once_more = _replayed(match, again.first_chunk.deals, workers, None)
             if once_more.result.sums.agrees_with(again.first_chunk):
                 raise self._refusal(
                     f"differs in its play: the stored deals of {pairing} come out otherwise, "
@@ -128,9 +132,9 @@ def _is_timed(match: Match) -> bool:
     return any(isinstance(each, Search) and "seconds" in each.settings for each in match.policies)
 
 
-def _replayed(match: Match, deals: int, pool: WorkerPool, progress: Progress | None) -> Match:
+def _replayed(match: Match, deals: int, workers: WorkerPool, progress: Progress | None) -> Match:
     again = match.restarted()
-    for result in play_matches([again], deals, pool):
+    for result in play_matches([again], deals, workers):
         if progress:
             progress(result.games, result.games // result.deals * deals)
     return again

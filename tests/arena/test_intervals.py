@@ -36,6 +36,7 @@ def test_coverage_holds_near_0_and_1_and_when_the_deal_decides(rate, seats_agree
     assert np.mean([covers(interval, rate) for interval in intervals]) > 0.91
 
 
+@pytest.mark.extra
 @pytest.mark.parametrize("size", [2, 3, 5, 6, 7, 30, 1000])
 def test_the_interval_of_a_mean_is_students(size):
     stats = pytest.importorskip("scipy.stats")

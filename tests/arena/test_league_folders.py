@@ -12,6 +12,7 @@ def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.extra
 def test_a_second_league_in_one_folder_is_refused():
     pytest.importorskip("matplotlib")
 
@@ -25,6 +26,7 @@ def test_a_second_league_in_one_folder_is_refused():
     assert refused
 
 
+@pytest.mark.extra
 def test_a_league_ends_whole_though_its_file_is_open_elsewhere(monkeypatch):
     pytest.importorskip("matplotlib")
     hold_open(monkeypatch, {"league.json"}, exclusively=False)

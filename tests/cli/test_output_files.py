@@ -109,6 +109,7 @@ def test_a_result_is_printed_though_the_disk_is_full(capsys):
     assert "win rate" in printed.out and "No space left" in printed.err
 
 
+@pytest.mark.extra
 @on_linux
 def test_a_league_is_printed_though_the_disk_is_full(capsys):
     pytest.importorskip("matplotlib")

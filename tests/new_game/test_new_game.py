@@ -59,6 +59,7 @@ def test_it_has_a_single_seat_env_records_and_a_replay(tmp_path):
     assert (tmp_path / "game.html").read_text().startswith("<!doctype html>")
 
 
+@pytest.mark.extra
 def test_it_can_be_trained_on_its_flat_observation(tmp_path):
     pytest.importorskip("torch")
     from matrio_env.baselines.training import train

@@ -110,6 +110,7 @@ def test_a_path_is_a_file_whatever_its_name(name, tmp_path, monkeypatch):
     assert load_policy(Path(name), "matrio", mode="argmax").settings == own.settings
 
 
+@pytest.mark.extra
 def test_a_path_is_a_file_wherever_a_policy_is_named(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     own, path = save_weights(tmp_path / "own.safetensors"), Path("first")
@@ -122,6 +123,7 @@ def test_a_path_is_a_file_wherever_a_policy_is_named(tmp_path, monkeypatch):
     assert list(league("matrio", [path, "first"], games=4).policies) == [f".{os.sep}first", "first"]
 
 
+@pytest.mark.extra
 def test_an_sb3_model_loads_by_its_prefix_or_its_suffix(tmp_path):
     algorithm = pytest.importorskip("sb3_contrib").MaskablePPO
     model = algorithm("MlpPolicy", gymnasium.make("matrio_env/MatriO-v0"), seed=0)

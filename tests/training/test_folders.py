@@ -13,6 +13,7 @@ def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.extra
 def test_training_never_shares_a_folder_or_replaces_weights():
     pytest.importorskip("torch")
     from matrio_env.baselines.training import exploit, train
@@ -34,6 +35,7 @@ def test_training_never_shares_a_folder_or_replaces_weights():
     assert len(refused) == 2 and weights.read_bytes() == before
 
 
+@pytest.mark.extra
 @pytest.mark.parametrize(
     ("filed", "flag"), [("minutes = 900", "--steps=1"), ("steps = 1000000000", "--minutes=1e-9")]
 )

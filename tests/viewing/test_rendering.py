@@ -51,6 +51,7 @@ def test_it_needs_no_display_and_no_system_fonts(monkeypatch):
     assert "to move" in result.stdout
 
 
+@pytest.mark.extra
 def test_human_mode_keeps_a_window_up_to_date_and_closes_it(fast_frames):
     pygame = pytest.importorskip("pygame")
     env = matrio_env.make("matrio", "human")
@@ -84,6 +85,7 @@ def play_a_little(env, steps):
         env.step(inner.action_masks().argmax(axis=-1))
 
 
+@pytest.mark.extra
 @linux_only
 @pytest.mark.parametrize("build", [single, vector, sb3])
 def test_a_learners_env_shows_one_board_on_reset_and_on_each_step(build, monkeypatch, capsys):
@@ -95,6 +97,7 @@ def test_a_learners_env_shows_one_board_on_reset_and_on_each_step(build, monkeyp
     assert shown.count("to move") == shown.count("reserve:") == 4
 
 
+@pytest.mark.extra
 @pytest.mark.parametrize("build", [single, vector, sb3])
 def test_a_learners_env_closes_its_window(build, fast_frames):
     pygame = pytest.importorskip("pygame")
@@ -119,6 +122,7 @@ def sb3_recorder(env, folder):
     return VecVideoRecorder(env, folder, lambda step: step == 0)
 
 
+@pytest.mark.extra
 @pytest.mark.parametrize(
     ("build", "recorder", "boards"),
     [
@@ -137,6 +141,7 @@ def test_the_video_wrappers_record_a_learners_env(build, recorder, boards, tmp_p
     assert np.abs(frames[0] - frames[-1]).max() > 100
 
 
+@pytest.mark.extra
 def test_pettingzoos_video_wrapper_records_the_pictures(tmp_path):
     pytest.importorskip("moviepy")
     from pettingzoo.utils.wrappers import RecordVideo
@@ -152,6 +157,7 @@ def test_pettingzoos_video_wrapper_records_the_pictures(tmp_path):
     assert np.abs(frames[-1] - last).mean() < 3
 
 
+@pytest.mark.extra
 def test_a_notebook_shows_pictures_inline_and_human_mode_moves_one_in_each_cell(
     tmp_path, monkeypatch
 ):

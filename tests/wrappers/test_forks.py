@@ -78,6 +78,7 @@ def in_a_fork(play):
     return seen
 
 
+@pytest.mark.extra
 @pytest.mark.parametrize(
     "build",
     [

@@ -88,6 +88,7 @@ def one_seat(seed, options):
     SingleSeatEnv("matrio").reset(seed=seed, options=options)
 
 
+@pytest.mark.extra
 @pytest.mark.parametrize("reset", MANY)
 def test_neighbouring_seeds_share_no_deal(reset):
     seen = [row.tobytes() for seed in (0, 1, 2, 4, ENVS) for row in reset(seed)]
@@ -107,6 +108,7 @@ def test_one_seed_spreads_the_learner_evenly_over_the_seats():
     assert np.bincount(seats).tolist() == [ENVS // 4] * 4
 
 
+@pytest.mark.extra
 @pytest.mark.parametrize("reset", [aec, whole_moves, one_seat, *MANY[:-2]])
 def test_an_unknown_key_is_refused_and_the_right_one_suggested(reset):
     view = dealt("matrio").view()

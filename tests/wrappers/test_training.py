@@ -15,6 +15,8 @@ from tests.wrappers.replay import (
     replay_one_seat,
 )
 
+pytestmark = pytest.mark.extra
+
 
 @pytest.fixture(params=["torchrl", "tianshou"])
 def library(request):
