@@ -1,4 +1,4 @@
-"""One small torch module for the `actions` encoder: a scorer that all actions share."""
+"""Our network as a torch module: a scorer that all moves share."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -52,34 +52,63 @@ def linear(
     return outputs.relu_() if relu else outputs
 
 
-class ActionScorer(Scorer):
-    """Maps observations of the `actions` encoder to (..., actions) logits and (...,) values.
+def logsumexp(values: Tensor, groups: Tensor, size: int) -> Tensor:
+    """(size,), over the values of each group. A group with none gets 0."""
+    peaks = values.new_zeros(size)
+    peaks.scatter_reduce_(0, groups, values.detach(), "amax", include_self=False)
+    weights = (values - peaks.index_select(0, groups)).exp()
+    # A group's peak weighs 1, so only an empty group's sum is below that.
+    return values.new_zeros(size).index_add(0, groups, weights).clamp(min=1).log() + peaks
 
-    Only legal actions are scored. The others get 0, and still need masking.
+
+class ActionScorer(Scorer):
+    """Maps observations of `moves` or `actions` to (..., actions) logits and (...,) values.
+
+    An action's probability is the sum over the moves that begin with it. Only legal moves are
+    scored. Other actions get 0, and still need masking.
     """
 
     def __init__(
         self, observation_space: Any, action_space: Any = None, trunk: int = 128, scorer: int = 64
     ) -> None:
         try:
-            summary, rows = (observation_space[key].shape[-1] for key in ("summary", "actions"))
+            summary = observation_space["summary"].shape[-1]
+            self._has_moves = "moves" in observation_space.keys()  # noqa: SIM118
+            if self._has_moves:
+                columns = observation_space["moves"].shape[-1]
+                self.action_count = _highest(observation_space["first_action"]) + 1
+            else:
+                self.action_count, flagged = observation_space["actions"].shape[-2:]
+                columns = flagged - 1
         except (KeyError, TypeError, IndexError):
-            raise InputError('ActionScorer needs an env with encoder="actions".') from None
-        super().__init__(layers.layer_shapes(summary, rows - 1, trunk, scorer))
+            raise InputError(
+                'ActionScorer needs an env with encoder="moves" or "actions".'
+            ) from None
+        super().__init__(layers.layer_shapes(summary, columns, trunk, scorer))
 
     def forward(self, observation: Any) -> tuple[Tensor, Tensor]:
-        summaries, rows = self._tensor(observation["summary"]), self._tensor(observation["actions"])
-        every_row = rows.flatten(0, -2)
-        legal = (every_row[:, -1] > 0).nonzero()[:, 0]
-        scores, values = layers.forward(
-            linear,
-            self,
-            summaries.reshape(-1, summaries.shape[-1]),
-            every_row.index_select(0, legal)[:, :-1],
-            legal // rows.shape[-2],
+        summaries, count = self._tensor(observation["summary"]), self.action_count
+        flat = summaries.reshape(-1, summaries.shape[-1])
+        rows, places = self._legal_rows(observation)
+        scores, values = layers.forward(linear, self, flat, rows, places // count)
+        leading = summaries.shape[:-1]
+        return logsumexp(scores, places, len(flat) * count).view(*leading, count), values.view(
+            leading
         )
-        logits = scores.new_zeros(len(every_row)).index_copy(0, legal, scores)
-        return logits.view(rows.shape[:-1]), values.reshape(summaries.shape[:-1])
+
+    def _legal_rows(self, observation: Any) -> tuple[Tensor, Tensor]:
+        """The rows that are not padding, and each one's place among all the logits."""
+        if not self._has_moves:
+            rows = self._tensor(observation["actions"]).flatten(0, -2)
+            legal = (rows[:, -1] > 0).nonzero()[:, 0]
+            return rows.index_select(0, legal)[:, :-1], legal
+        rows, first = self._tensor(observation["moves"]), self._tensor(observation["first_action"])
+        legal = (first.flatten() >= 0).nonzero()[:, 0]
+        actions = first.flatten().index_select(0, legal)
+        if actions.frac().any():
+            raise InputError("'first_action' holds actions' numbers, so it must not be normalised.")
+        places = legal // first.shape[-1] * self.action_count + actions.long()
+        return rows.flatten(0, -2).index_select(0, legal), places
 
     def values(self, summaries: Any) -> Tensor:
         """(..., 1), from the summaries alone."""
@@ -87,6 +116,11 @@ class ActionScorer(Scorer):
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.value.weight.device)
+
+
+def _highest(space: Any) -> int:
+    """Of a Gymnasium Box, or of a TorchRL spec, which holds its bounds in a `space`."""
+    return int(getattr(space, "space", space).high.max())
 
 
 class ScorerHead(nn.Module):

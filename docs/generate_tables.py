@@ -97,30 +97,39 @@ def _hidden(game: Game) -> str:
     return _blocks(game.hidden) if game.hidden else f"{game.title} has no hidden blocks.\n"
 
 
+def _columns(title: str, layout: Layout, first: int = 0) -> str:
+    rows = (
+        [f"`{block.name}`", _span(where.start, where.stop), block.meaning]
+        for block, where in zip(layout.blocks, layout.slices.values(), strict=True)
+        if where.start >= first
+    )
+    return _table([title, "Indices", "Meaning"], rows)
+
+
+def _moves(game: Game) -> str:
+    layout = encoding_of("moves", Variant(game.name, {})).layout
+    return (
+        f"`moves` has room for {features_of(game, game.moves).most_candidates} rows.\n\n"
+        f"{_columns('Summary', layout)}\n{_columns('Row', layout.row)}"
+    )
+
+
 def _features(game: Game) -> str:
-    features = features_of(game)
+    features = features_of(game, game.features)
     whole = features.briefly(len(game.actions))
     brief = " and ".join(f"`{b}`" for b in features.brief)
-
-    def blocks(title: str, layout: Layout, first: int = 0) -> str:
-        rows = (
-            [f"`{block.name}`", _span(where.start, where.stop), block.meaning]
-            for block, where in zip(layout.blocks, layout.slices.values(), strict=True)
-            if where.start >= first
-        )
-        return _table([title, "Indices", "Meaning"], rows)
 
     row, most = encoding_of("actions", Variant(game.name, {})).layout.row, features.most_candidates
     text = (
         f"`features` has {whole.size:,} values: the summary, then every action's {brief}.\n"
         f"`actions` has {len(game.actions)} rows, and `candidates` has {most}.\n\n"
-        f"{blocks('Summary', features.summary)}\n{blocks('Row', row)}"
+        f"{_columns('Summary', features.summary)}\n{_columns('Row', row)}"
     )
     if game.details is None:
         return text
     more = (
-        blocks("Summary", game.details.summary, features.summary.size),
-        blocks("Row", game.details.candidate, features.candidate.size),
+        _columns("Summary", game.details.summary, features.summary.size),
+        _columns("Row", game.details.candidate, features.candidate.size),
     )
     return "\n".join([text, "`detailed` adds these, before a row's `legal`:\n", *more])
 
@@ -131,6 +140,7 @@ TABLES = {
     "observation": _observation,
     "history": _history,
     "hidden": _hidden,
+    "moves": _moves,
     "features": _features,
     "small_features": lambda _: _features(find_game("letter_grid_small")),
 }

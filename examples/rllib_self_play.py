@@ -20,7 +20,9 @@ GAMMA = 1.0
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("game", nargs="?", default="matrio", choices=matrio_env.game_names())
-    parser.add_argument("--encoder", default="features", help="`actions` uses the shared scorer")
+    parser.add_argument(
+        "--encoder", default="features", help="`moves` and `actions` use the scorer"
+    )
     parser.add_argument("--steps", type=int, default=120_000, help="picks to train on")
     parser.add_argument("--batch", type=int, default=4000, help="picks in each update")
     parser.add_argument("--shaping", type=float, default=0.0, help="the weight of shaping")

@@ -1,7 +1,7 @@
 """Train MaskablePPO in one seat of a game, then evaluate it. Needs the `sb3` extra.
 
 python examples/sb3_train.py matrio --opponents heuristic --seconds 300
-python examples/sb3_train.py conquest --encoder actions --opponents heuristic --shaping 1
+python examples/sb3_train.py conquest --opponents heuristic --shaping 1
 """
 
 import argparse
@@ -23,7 +23,7 @@ STEPS = 64
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("game", nargs="?", default="matrio", choices=matrio_env.game_names())
-    parser.add_argument("--encoder", default="features", help="`actions` uses the shared scorer")
+    parser.add_argument("--encoder", default="moves", help="`moves` and `actions` use the scorer")
     parser.add_argument("--seconds", type=float, default=150, help="CPU time for training")
     parser.add_argument("--opponents", default="random", help="the policy to train against")
     parser.add_argument("--shaping", type=float, default=0.0, help="the weight of shaping")
@@ -60,7 +60,7 @@ def main() -> None:
         "features_extractor_kwargs": {"scale": envs.layout.scale},
     }
     model = MaskablePPO(
-        ScorerPolicy if args.encoder == "actions" else "MlpPolicy",
+        ScorerPolicy if args.encoder in ("moves", "actions") else "MlpPolicy",
         envs,
         learning_rate=falling_rate,
         n_steps=STEPS,

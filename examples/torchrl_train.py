@@ -31,7 +31,9 @@ ENVS, BATCH, MINIBATCH, EPOCHS = 128, 8192, 1024, 3
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("game", nargs="?", default="matrio", choices=matrio_env.game_names())
-    parser.add_argument("--encoder", default="features", help="`actions` uses the shared scorer")
+    parser.add_argument(
+        "--encoder", default="features", help="`moves` and `actions` use the scorer"
+    )
     parser.add_argument("--steps", type=int, default=80 * BATCH, help="picks to train on")
     parser.add_argument("--opponents", help="a policy to train against, in place of self-play")
     parser.add_argument("--shaping", type=float, default=0.0, help="the weight of shaping")
@@ -47,7 +49,7 @@ def main() -> None:
     else:
         env = SelfPlayEnv(args.game, ENVS, **options)
     seen = env.observation_spec["observation"]
-    if args.encoder == "actions":
+    if args.encoder in ("moves", "actions"):
         actor, critic = with_scorer(ActionScorer(seen))
     else:
         actor = masked_actor(MLP(seen.shape[-1], env.action_spec.n, num_cells=[64, 64]))

@@ -113,6 +113,7 @@ every_encoder = pytest.mark.parametrize(
             "dict",
             "planes",
             "history",
+            "moves",
             "features",
             "actions",
             "candidates",

@@ -177,7 +177,7 @@ class MaskedPPOModule(DefaultPPOTorchRLModule):
 
 
 class ScorerModule(TorchRLModule, ValueFunctionAPI):
-    """The shared scorer, for `encoder="actions"`. `model_config` may have `trunk` and `scorer`."""
+    """The shared scorer, for `moves` or `actions`. `model_config` may have `trunk` and `scorer`."""
 
     def setup(self) -> None:
         config: Any = self.model_config
@@ -214,7 +214,7 @@ def ppo_config(game: str, **options: Any) -> PPOConfig:
     config.environment(env, env_config=env_config)
     if options.get("gamma") is not None:
         config.training(gamma=options["gamma"])
-    module = ScorerModule if options.get("encoder") == "actions" else MaskedPPOModule
+    module = ScorerModule if options.get("encoder") in ("moves", "actions") else MaskedPPOModule
     config.rl_module(rl_module_spec=RLModuleSpec(module_class=module))
     if env is MultiAgentGame:
         config.multi_agent(policies={LEARNER}, policy_mapping_fn=lambda *_, **__: LEARNER)

@@ -110,7 +110,7 @@ class _Values(ScorerHead):
 
 
 def with_scorer(scorer: ActionScorer) -> tuple[MaskedActor, MaskedCritic]:
-    """An actor and a critic that share it, for an env with `encoder="actions"`."""
+    """An actor and a critic that share it, for an env with the encoder `moves` or `actions`."""
     return MaskedActor(_Logits(scorer)), MaskedCritic(_Values(scorer))
 
 

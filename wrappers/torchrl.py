@@ -19,7 +19,7 @@ with needing_extra("torchrl"):
     import torch
     from tensordict import TensorDict, TensorDictBase
     from torchrl.collectors import Collector
-    from torchrl.data import Categorical, Composite, TensorSpec, Unbounded
+    from torchrl.data import Bounded, Categorical, Composite, TensorSpec, Unbounded
     from torchrl.envs import EnvBase
     from torchrl.modules import (
         GRUModule,
@@ -47,11 +47,17 @@ _COUNTS = ("seat", "missed_games")
 _ENDINGS = ("done", "terminated", "truncated")
 
 
-def _spec(space: spaces.Space[Any], envs: int) -> TensorSpec:
+def _spec(space: spaces.Space[Any], envs: int, name: str = "") -> TensorSpec:
     if isinstance(space, spaces.Dict):
-        return Composite({key: _spec(part, envs) for key, part in space.items()}, shape=(envs,))
+        return Composite(
+            {key: _spec(part, envs, key) for key, part in space.items()}, shape=(envs,)
+        )
     dtype = torch.from_numpy(np.empty(0, space.dtype)).dtype
-    return Unbounded((envs, *(space.shape or ())), dtype=dtype)
+    shape = envs, *(space.shape or ())
+    if name == "first_action" and isinstance(space, spaces.Box):
+        # The scorer reads the number of actions from its bounds.
+        return Bounded(space.low.min(), space.high.max(), shape, dtype=dtype)
+    return Unbounded(shape, dtype=dtype)
 
 
 def _flags(*shape: int) -> TensorSpec:
@@ -299,7 +305,7 @@ class _Values(ScorerHead):
 
 
 def with_scorer(scorer: ActionScorer) -> tuple[ProbabilisticActor, ValueOperator]:
-    """An actor and a critic that share it, for an env with `encoder="actions"`."""
+    """An actor and a critic that share it, for an env with the encoder `moves` or `actions`."""
     critic = ValueOperator(_Values(scorer), in_keys=[("observation", "summary")])
     return masked_actor(_Logits(scorer)), critic
 

@@ -12,7 +12,7 @@ from matrio_env.core.errors import InputError
 from matrio_env.encoders import Encoding
 from matrio_env.encoders.decisions import Decisions
 
-OWN_ENCODERS = ("actions", "candidates", "detailed", "features", "flat", "history")
+OWN_ENCODERS = ("actions", "candidates", "detailed", "features", "flat", "history", "moves")
 """Those that our own network can read."""
 # In version 1 of the weights file, the summaries and rows of `candidates` were narrower.
 _FIRST_WIDTHS = {

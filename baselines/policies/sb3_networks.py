@@ -36,7 +36,7 @@ class _Outputs(BaseFeaturesExtractor):
 
     def __init__(self, observation_space: Any, **widths: int) -> None:
         scorer = ActionScorer(observation_space, **widths)
-        super().__init__(observation_space, observation_space["actions"].shape[0] + 1)
+        super().__init__(observation_space, scorer.action_count + 1)
         self.scorer = scorer
 
     def forward(self, observations: Any) -> torch.Tensor:
@@ -53,7 +53,7 @@ class _Columns(torch.nn.Module):
 
 
 class ScorerPolicy(MaskableActorCriticPolicy):
-    """For `encoder="actions"`. Its `features_extractor_kwargs` are `ActionScorer`'s widths."""
+    """For `moves` or `actions`. Its `features_extractor_kwargs` are `ActionScorer`'s widths."""
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         own: dict[str, Any] = {

@@ -146,9 +146,12 @@ _TUNED: dict[str, dict[str, Any]] = {
 
 
 def preset_for(game: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    encoder = given.get("encoder", "actions")
     is_stock = not (given.get("network") or given.get("start_from"))
-    is_stock &= given.get("encoder", "actions") in ("actions", "detailed")
-    return PRESETS.get(game, {}) | (_TUNED.get(game, {}) if is_stock else {})
+    is_stock &= encoder in ("actions", "detailed", "moves")
+    preset = PRESETS.get(game, {}) | (_TUNED.get(game, {}) if is_stock else {})
+    # `moves` is for learning from scratch, so it copies no script.
+    return preset | {"imitation_steps": 0} if encoder == "moves" else preset
 
 
 def check_names(settings: Mapping[str, Any]) -> None:

@@ -22,6 +22,7 @@ from matrio_env.baselines.policies.turns import draw_from
 from matrio_env.baselines.runner.lineup import Lineup
 from matrio_env.baselines.runner.runner import CALLER, DONE, Runner
 from matrio_env.baselines.runner.transitions import SeatStream, link
+from matrio_env.baselines.scorer import logsumexp
 from matrio_env.baselines.training.config import TrainConfig
 from matrio_env.baselines.training.distributed import Ranks
 from matrio_env.baselines.training.logs import Logs
@@ -343,16 +344,10 @@ def _unrolled(
 
 def _log_softmax(scores: Tensor, owners: Tensor, size: int) -> Tensor:
     """(M,), within each of `size` decisions."""
-    return scores - _logsumexp(scores, owners, size).index_select(0, owners)
+    return scores - logsumexp(scores, owners, size).index_select(0, owners)
 
 
 def _action_log_prob(log_probs: Tensor, owners: Tensor, taken: Tensor, size: int) -> Tensor:
     """(N,) of each decision's action, from the candidates that begin with it, which are `taken`."""
     log_probs = log_probs.index_select(0, taken)
-    return log_probs if len(taken) == size else _logsumexp(log_probs, owners[taken], size)
-
-
-def _logsumexp(values: Tensor, groups: Tensor, size: int) -> Tensor:
-    peaks = values.new_full((size,), -1e9).scatter_reduce_(0, groups, values.detach(), "amax")
-    weights = (values - peaks.index_select(0, groups)).exp()
-    return values.new_zeros(size).index_add(0, groups, weights).log() + peaks
+    return log_probs if len(taken) == size else logsumexp(log_probs, owners[taken], size)

@@ -18,7 +18,7 @@ def feature(name: str, shape: tuple[int, ...], meaning: str) -> Block:
 
 @dataclass(frozen=True)
 class Features:
-    """The layouts that the verbs `summarise`, `describe_actions` and `list_candidates` write.
+    """The layouts of a summary, and of a row for one move, and the most moves at one decision.
 
     Saved weights depend on them, so they never change within a version of a game.
     """

@@ -66,6 +66,8 @@ class Game:
     """For an array of states: which were staged after moves that `recall` cannot give."""
     hidden: Layout | None = None
     """The blocks that the verb `reveal` writes."""
+    moves: Features | None = None
+    """What the encoder `moves` is made of: only facts that follow from the rules."""
     features: Features | None = None
     """What the encoders `features`, `actions` and `candidates` are made of."""
     details: Features | None = None

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.compiler.jit import Verb
+from matrio_env.compiler.jit import Verb, jit
 from matrio_env.core.chance import Generator
 from matrio_env.core.state import count_legal, nth_legal, random_action
 
@@ -61,23 +61,40 @@ def audit(state: Any) -> None:
 # The rest serve learners. Each may read only what the player in question knows.
 
 
-@Verb.optional
-def summarise(state: Any, seat: int, row: np.ndarray) -> None:
-    """Write the `summary` of the game's `features`. By default, this is the flat observation."""
-    observe(state, seat, row)
-
-
-@Verb.optional
-def describe_actions(state: Any, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
-    """Write each legal action, and a `candidate` row for it. Returns how many there are.
-
-    `scratch` has room for two states. By default, a row is its action, one-hot.
-    """
+@jit
+def _one_hot_actions(state: Any, actions: np.ndarray, rows: np.ndarray) -> int:
     for index in range(count_legal(state)):
         actions[index] = nth_legal(state, index)
         rows[index].fill(0)
         rows[index, actions[index]] = 1
     return count_legal(state)
+
+
+@Verb.optional
+def describe_position(state: Any, seat: int, row: np.ndarray) -> None:
+    """Write the `summary` of the game's `moves`. By default, this is the flat observation."""
+    observe(state, seat, row)
+
+
+@Verb.optional
+def describe_moves(state: Any, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
+    """For every legal move, write its first action and its row. Returns how many there are.
+
+    `scratch` has room for two states. By default, a move is one action, and its row is one-hot.
+    """
+    return _one_hot_actions(state, actions, rows)
+
+
+@Verb.optional
+def summarise(state: Any, seat: int, row: np.ndarray) -> None:
+    """As `describe_position`, for the game's `features`."""
+    observe(state, seat, row)
+
+
+@Verb.optional
+def describe_actions(state: Any, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
+    """As `describe_moves`, for the game's `features`, with one row for each legal action."""
+    return _one_hot_actions(state, actions, rows)
 
 
 @Verb.optional

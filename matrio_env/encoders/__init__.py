@@ -7,6 +7,7 @@ from typing import TypeVar, cast
 from matrio_env.core.errors import InputError, brief, one_of
 from matrio_env.encoders import blocks, moves
 from matrio_env.encoders.base import Encoder, Encoding
+from matrio_env.encoders.custom import Custom
 from matrio_env.encoders.decisions import Observation, select
 from matrio_env.games.variant import Variant
 
@@ -20,10 +21,11 @@ ENCODERS: dict[str, Callable[[Variant], Encoding]] = {
     "dict": blocks.Named,
     "planes": blocks.Planes,
     "history": blocks.History,
+    "moves": moves.moves,
     "features": moves.Brief,
-    "actions": moves.Actions,
-    "candidates": moves.Candidates,
-    "detailed": moves.Detailed,
+    "actions": moves.actions,
+    "candidates": moves.candidates,
+    "detailed": moves.detailed,
 }
 
 
@@ -31,7 +33,7 @@ def encoding_of(encoder: str | Encoder | Encoding, variant: Variant) -> Encoding
     if isinstance(encoder, str):
         return shared(ENCODERS[one_of("encoder", encoder, ENCODERS)], variant)
     if isinstance(encoder, Encoder):
-        return blocks.Custom(variant, encoder)
+        return Custom(variant, encoder)
     if not isinstance(encoder, Encoding):
         raise InputError(
             f"encoder must be one of {', '.join(ENCODERS)} or an instance of "

@@ -22,6 +22,8 @@ class Encoder(ABC):
 
     wants_history: ClassVar[bool] = False
     """Whether to be handed the perfect-recall blocks too."""
+    wants_moves: ClassVar[bool] = False
+    """Whether to be handed those of `moves` too: `summary_NAME`, `move_NAME`, `first_action`."""
 
     @abstractmethod
     def space(self, layout: Layout) -> spaces.Box | spaces.Dict:
@@ -57,6 +59,12 @@ class Encoding(ABC):
     @abstractmethod
     def of(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> Observation:
         """What each seat observes."""
+
+    def refill(
+        self, earlier: Observation, states: np.ndarray, seats: np.ndarray, rows: np.ndarray
+    ) -> Observation:
+        """`of`, which may write over its `earlier` result for as many rows, if it had one."""
+        return self.of(states, seats, rows)
 
     def decisions(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> Decisions:
         """The same, with the legal moves and without padding."""

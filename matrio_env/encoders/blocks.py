@@ -2,17 +2,16 @@
 
 import math
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from matrio_env.compiler.jit import COMPILED, kernel
-from matrio_env.core.errors import InputError, brief
+from matrio_env.core.errors import InputError
 from matrio_env.core.layout import Layout
 from matrio_env.core.verbs import observe, recall
-from matrio_env.encoders.base import Encoder, Encoding
+from matrio_env.encoders.base import Encoding
 from matrio_env.encoders.decisions import Observation
 from matrio_env.games.variant import Variant
 
@@ -69,16 +68,28 @@ class Named(Encoding):
 class Planes(Encoding):
     def __init__(self, variant: Variant) -> None:
         layout = variant.game.observation
-        self._sources = _plane_sources(layout)
+        sources = _plane_sources(layout)
+        self._shape, self._sources = sources.shape, sources.reshape(len(sources), -1)
+        # What each plane holds throughout, or -1 for a plane of many values.
+        self._constants = np.where(np.ptp(self._sources, axis=1), -1, self._sources[:, 0])
         low, high = self._arranged(np.stack([layout.low, layout.high]))
-        space = spaces.Box(low, np.where(self._sources < 0, np.float32(1), high))
-        super().__init__(variant, layout, space)
+        super().__init__(
+            variant, layout, spaces.Box(low, np.where(sources < 0, np.float32(1), high))
+        )
 
     def of(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self._arranged(_observed(states, seats, rows, self._layout.size))
 
-    def _arranged(self, vectors: np.ndarray) -> np.ndarray:
-        return np.pad(vectors, ((0, 0), (0, 1))).take(self._sources, axis=1)
+    def refill(
+        self, earlier: Observation, states: np.ndarray, seats: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        return self._arranged(_observed(states, seats, rows, self._layout.size), earlier)
+
+    def _arranged(self, vectors: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        planes = np.empty((len(vectors), *self._shape), np.float32) if out is None else out
+        flat = planes.reshape(len(vectors), *self._sources.shape)
+        _arrange_rows(vectors, self._sources, self._constants, flat)
+        return planes
 
 
 def _plane_sources(layout: Layout) -> np.ndarray:
@@ -118,38 +129,6 @@ class History(Encoding):
         return vectors
 
 
-class Custom(Encoding):
-    """A user's `Encoder`, whose output is checked against its own space."""
-
-    def __init__(self, variant: Variant, encoder: Encoder) -> None:
-        self._encoder = encoder
-        self._blocks = History(variant) if encoder.wants_history else Flat(variant)
-        space = encoder.space(self._blocks.layout)
-        if not isinstance(space, spaces.Space):
-            raise InputError(
-                f"{type(encoder).__name__}.space must return a Gymnasium space, such as "
-                f"a Box, not {brief(space)}."
-            )
-        super().__init__(variant, self._blocks.layout, space)
-
-    def of(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> Observation:
-        blocks = self._layout.split(self._blocks.of(states, seats, rows))
-        return self._checked(self._encoder.encode(blocks), self.space, len(rows))
-
-    def _checked(self, encoded: Observation, space: spaces.Space[Any], rows: int) -> Observation:
-        culprit = f"{type(self._encoder).__name__}.encode"
-        if isinstance(space, spaces.Dict):
-            if not isinstance(encoded, Mapping) or set(encoded) != set(space.spaces):
-                raise InputError(
-                    f"{culprit} must return a dict with the keys {list(space.spaces)}."
-                )
-            return {key: self._checked(encoded[key], part, rows) for key, part in space.items()}
-        wanted = (rows, *(space.shape or ()))
-        if np.shape(encoded) != wanted:
-            raise InputError(f"{culprit} returned shape {np.shape(encoded)}, not {wanted}.")
-        return np.asarray(encoded, space.dtype)
-
-
 def _observed(
     states: np.ndarray, seats: np.ndarray, rows: np.ndarray, size: int, dtype: type = np.float32
 ) -> np.ndarray:
@@ -172,3 +151,18 @@ def _recall_rows(
 ) -> None:
     for index in range(len(rows)):
         recall(states[rows[index]], seats[index], vectors[index, offset:])
+
+
+@kernel
+def _arrange_rows(
+    vectors: np.ndarray, sources: np.ndarray, constants: np.ndarray, planes: np.ndarray
+) -> None:
+    for index in range(len(vectors)):
+        vector = vectors[index]
+        for channel in range(len(sources)):
+            plane, source = planes[index, channel], sources[channel]
+            if constants[channel] >= 0:
+                plane.fill(vector[constants[channel]])
+                continue
+            for place in range(len(plane)):
+                plane[place] = vector[source[place]] if source[place] >= 0 else 0

@@ -1,9 +1,13 @@
 """The encoders that describe each legal move by a game's features."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from gymnasium import spaces
 
-from matrio_env.compiler.jit import kernel
+from matrio_env.compiler.jit import jit, kernel
 from matrio_env.compiler.record import empty_records
 from matrio_env.core import verbs
 from matrio_env.core.features import Features
@@ -15,95 +19,111 @@ from matrio_env.encoders.decisions import Decisions, Observation
 from matrio_env.games.variant import Variant
 
 _LEGAL = Block("legal", (1,), "1 in a row that is used. Every other row is all zeros.")
-_USUAL_CANDIDATES = 32
 
 
-def features_of(game: Game) -> Features:
+def features_of(game: Game, declared: Features | None) -> Features:
     """A game that declares none is summarised by its observation, and its actions are one-hot."""
     actions = len(game.actions)
-    return game.features or Features(
+    return declared or Features(
         game.observation, Layout(Block("action", (actions,), "Which action it is.")), actions
     )
 
 
-class Actions(Encoding):
-    """A summary, and a row for each action, which is all zeros unless the action is legal."""
+class Described(Encoding):
+    """A summary, and under `key` a row for each move, padded with rows of zeros."""
 
-    _key = "actions"
-    # Which verbs write the rows. None, unlike False, keeps the others from being compiled.
-    _whole: bool | None = None
-    _in_detail: bool | None = None
-
-    def __init__(self, variant: Variant, features: Features | None = None) -> None:
-        self._features = features = features or features_of(variant.game)
-        is_by_action = self._key == "actions"
-        self._rows = len(variant.game.actions) if is_by_action else features.most_candidates
-        row = Layout(*features.candidate.blocks, _LEGAL)
-        layout = Layout(*features.summary.blocks, row=row)
+    def __init__(
+        self, variant: Variant, key: str, features: Features | None, summarise: Any, describe: Any
+    ) -> None:
+        """`summarise` and `describe` are the verbs that write the `features`."""
+        self._key, self._features = key, features_of(variant.game, features)
+        self._verbs = summarise.__name__, describe.__name__
+        self._room_each = 16  # candidates for each decision; it grows to what the game needs
+        actions = len(variant.game.actions)
+        # `actions` has a row for each action, and so needs no column to say which that is.
+        self._rows = actions if key == "actions" else self._features.most_candidates
+        row = Layout(*self._features.candidate.blocks, _LEGAL)
+        layout = Layout(*self._features.summary.blocks, row=row)
         low, high = (np.tile(bound, (self._rows, 1)) for bound in (row.low, row.high))
-        parts = {"summary": layout.space(), self._key: spaces.Box(low, high)}
-        if not is_by_action:
-            parts["first_action"] = spaces.Box(-1, len(variant.game.actions) - 1, (self._rows,))
+        parts = {"summary": layout.space(), key: spaces.Box(low, high)}
+        if key != "actions":
+            parts["first_action"] = spaces.Box(-1, actions - 1, (self._rows,))
         super().__init__(variant, layout, spaces.Dict(dict(parts)))
 
     def of(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> Observation:
         return self.padded(self.decisions(states, seats, rows))
 
+    def refill(
+        self, earlier: Observation, states: np.ndarray, seats: np.ndarray, rows: np.ndarray
+    ) -> Observation:
+        if self._key != "moves":
+            return self.of(states, seats, rows)
+        observation = self._pad(
+            self.decisions(states, seats, rows), earlier and earlier["moves"].base
+        )
+        # Only the rows that were used are cleared, so the padding must stay as it is.
+        observation["moves"] = observation["moves"].view()
+        observation["moves"].flags.writeable = False
+        return observation
+
     def decisions(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> Decisions:
-        features = self._features
+        features, (summarise, describe) = self._features, self._verbs
         summaries = np.empty((len(rows), features.summary.size), np.float32)
         counts, scratch = np.empty(len(rows), np.int64), empty_records(2, states.dtype)
-        observers = states, rows, seats, scratch, self._in_detail
-        _summarise_all(*observers, summaries)
-        room, most = _USUAL_CANDIDATES * len(rows), features.most_candidates
+        _summariser(summarise)(states, rows, seats, scratch, summaries)
+        most = features.most_candidates
         while True:
+            room = self._room_each * len(rows)
             candidates = np.empty((room + most, features.candidate.size), np.float32)
             actions = np.empty(room + most, np.int64)
-            size = _list_all(*observers, self._whole, room, counts, actions, candidates)
+            size = _lister(describe)(
+                states, rows, seats, scratch, counts, actions, candidates, room
+            )
             if size >= 0:
                 return Decisions(summaries, counts, candidates[:size], actions[:size])
-            room *= 2
+            self._room_each = min(2 * self._room_each, most)
 
     def padded(self, decisions: Decisions) -> Observation:
-        return {"actions": self._laid(decisions, decisions.actions), "summary": decisions.summaries}
+        return self._pad(decisions, None)
 
-    def _laid(self, decisions: Decisions, places: np.ndarray) -> np.ndarray:
-        """Each candidate in its place among its decision's rows."""
+    def _pad(self, decisions: Decisions, reused: np.ndarray | None) -> Observation:
         shape = len(decisions), self._rows, self._features.candidate.size + 1
-        rows, owners = np.zeros(shape, np.float32), decisions.owners
-        rows[owners, places, :-1], rows[owners, places, -1] = decisions.candidates, 1
-        return rows
+        # Fresh zeros cost nothing until they are touched, and most are never touched.
+        rows = np.zeros(shape, np.float32) if reused is None else reused
+        first_action = np.full(shape[:2], -1, np.float32)
+        moves = decisions.counts, decisions.actions, decisions.candidates
+        _spread(*moves, self._key == "actions", reused is not None, rows, first_action)
+        parts = {"first_action": first_action, self._key: rows, "summary": decisions.summaries}
+        return {key: parts[key] for key in self.space}  # type: ignore[union-attr]
 
 
-class Candidates(Actions):
-    """A summary, and a row for each whole move, with the action that begins it."""
-
-    _key = "candidates"
-    _whole: bool | None = True
-
-    def padded(self, decisions: Decisions) -> Observation:
-        owners = decisions.owners
-        places = np.arange(len(owners)) - decisions.starts[owners]
-        first_action = np.full((len(decisions), self._rows), -1, np.float32)
-        first_action[owners, places] = decisions.actions
-        rows = self._laid(decisions, places)
-        return {"candidates": rows, "first_action": first_action, "summary": decisions.summaries}
+def moves(variant: Variant) -> Described:
+    game = variant.game
+    return Described(variant, "moves", game.moves, verbs.describe_position, verbs.describe_moves)
 
 
-class Detailed(Candidates):
-    """`Candidates` with the game's further blocks, if it has any."""
+def actions(variant: Variant) -> Described:
+    game = variant.game
+    return Described(variant, "actions", game.features, verbs.summarise, verbs.describe_actions)
 
-    def __init__(self, variant: Variant) -> None:
-        super().__init__(variant, variant.game.details)
-        if variant.game.details:
-            self._whole, self._in_detail = None, True
+
+def candidates(variant: Variant) -> Described:
+    game = variant.game
+    return Described(variant, "candidates", game.features, verbs.summarise, verbs.list_candidates)
+
+
+def detailed(variant: Variant) -> Described:
+    if not (details := variant.game.details):
+        return candidates(variant)
+    writers = verbs.summarise_in_detail, verbs.list_in_detail
+    return Described(variant, "candidates", details, *writers)
 
 
 class Brief(Encoding):
     """One vector: the summary, and a few columns of every action's row."""
 
     def __init__(self, variant: Variant) -> None:
-        self._actions, features = Actions(variant), features_of(variant.game)
+        self._actions, features = actions(variant), features_of(variant.game, variant.game.features)
         columns = np.arange(features.candidate.size)
         kept = [columns[features.candidate.slices[block]] for block in features.brief]
         self._columns = np.concatenate([columns[:0], *kept])
@@ -118,48 +138,84 @@ class Brief(Encoding):
         return np.hstack([decisions.summaries, brief.reshape(len(rows), shape[0] * shape[1])])
 
 
-@kernel
-def _summarise_all(
-    states: np.ndarray,
-    rows: np.ndarray,
-    seats: np.ndarray,
-    scratch: np.ndarray,
-    in_detail: bool | None,
-    summaries: np.ndarray,
-) -> None:
-    for index in range(len(rows)):
-        if in_detail is None:
-            verbs.summarise(states[rows[index]], seats[index], summaries[index])
-        else:
-            verbs.summarise_in_detail(states[rows[index]], seats[index], scratch, summaries[index])
+# Each verb has a loop of its own, so that one encoder never compiles another's.
+
+
+@functools.cache
+def _summariser(name: str) -> Callable[..., None]:
+    verb, takes_scratch = getattr(verbs, name), name == "summarise_in_detail"
+
+    def with_scratch(state: Any, seat: int, scratch: np.ndarray, row: np.ndarray) -> None:
+        verb(state, seat, row)
+
+    write = verb if takes_scratch else jit(with_scratch)
+
+    def loop(
+        states: np.ndarray,
+        rows: np.ndarray,
+        seats: np.ndarray,
+        scratch: np.ndarray,
+        out: np.ndarray,
+    ) -> None:
+        for index in range(len(rows)):
+            write(states[rows[index]], seats[index], scratch, out[index])
+
+    loop.__name__ = name  # its file in the cache
+    return kernel(loop)
+
+
+@functools.cache
+def _lister(name: str) -> Callable[..., int]:
+    verb = getattr(verbs, name)
+
+    def loop(
+        states: np.ndarray,
+        rows: np.ndarray,
+        seats: np.ndarray,
+        scratch: np.ndarray,
+        counts: np.ndarray,
+        actions: np.ndarray,
+        candidates: np.ndarray,
+        room: int,
+    ) -> int:
+        """The number of candidates, or -1 if there might not be room for them."""
+        size = 0
+        for index in range(len(rows)):
+            if size > room:
+                return -1
+            state = states[rows[index]]
+            is_mover = state.status == RUNNING and state.player == seats[index]
+            counts[index] = (
+                verb(state, scratch, actions[size:], candidates[size:]) if is_mover else 0
+            )
+            size += counts[index]
+        return size
+
+    loop.__name__ = name
+    return kernel(loop)
 
 
 @kernel
-def _list_all(
-    states: np.ndarray,
-    rows: np.ndarray,
-    seats: np.ndarray,
-    scratch: np.ndarray,
-    in_detail: bool | None,
-    whole: bool | None,
-    room: int,
+def _spread(
     counts: np.ndarray,
     actions: np.ndarray,
     candidates: np.ndarray,
-) -> int:
-    """The number of candidates, or -1 if there might not be room for them."""
-    size = 0
-    for index in range(len(rows)):
-        if size > room:
-            return -1
-        state, free = states[rows[index]], (actions[size:], candidates[size:])
-        if state.status != RUNNING or state.player != seats[index]:
-            counts[index] = 0
-        elif in_detail is not None:
-            counts[index] = verbs.list_in_detail(state, scratch, *free)
-        elif whole is not None:
-            counts[index] = verbs.list_candidates(state, scratch, *free)
-        else:
-            counts[index] = verbs.describe_actions(state, scratch, *free)
-        size += counts[index]
-    return size
+    by_action: bool,
+    clears: bool,
+    rows: np.ndarray,
+    first_action: np.ndarray,
+) -> None:
+    """Put each decision's candidates in its rows: in order, or each in its action's."""
+    start, width = 0, candidates.shape[1]
+    for owner in range(len(counts)):
+        for place in range(counts[owner], rows.shape[1] if clears else 0):
+            if not rows[owner, place, width]:
+                break
+            rows[owner, place].fill(0)
+        for index in range(counts[owner]):
+            place = actions[start + index] if by_action else index
+            row, candidate = rows[owner, place], candidates[start + index]
+            for column in range(width):
+                row[column] = candidate[column]
+            row[width], first_action[owner, place] = 1, actions[start + index]
+        start += counts[owner]

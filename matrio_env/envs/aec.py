@@ -30,7 +30,7 @@ from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED, is_legal
 from matrio_env.core.verbs import observe
 from matrio_env.drawing.rendering import Renderer, picture_of, render_metadata
 from matrio_env.encoders import Encoder, Encoding, encoding_of, select, shared
-from matrio_env.encoders.blocks import Custom
+from matrio_env.encoders.custom import Custom
 from matrio_env.encoders.truth import GlobalState, Hidden
 from matrio_env.envs.histories import History
 from matrio_env.envs.memories import Memories

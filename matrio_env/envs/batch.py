@@ -117,6 +117,7 @@ class GameBatch:
         self._all_rows, self._lock = np.arange(len(states)), threading.RLock()
         self._is_dealt, self._first_seeds, self._reuse_buffers = True, None, False
         self._cut_short: np.ndarray | None = None
+        self._observation: Observation = None
         self._buffers: tuple[tuple[np.ndarray, ...], tuple[np.ndarray, ...]] | None = None
 
     # What the games are
@@ -283,8 +284,15 @@ class GameBatch:
         )
         step = BatchStep(*shown)
         if not written[0].size:
-            step.observation = self.observe()
+            step.observation = self._observe_movers()
         return step
+
+    def _observe_movers(self) -> Observation:
+        observers = self._states, self.player, self._all_rows
+        if not self._reuse_buffers:
+            return self._encoding.of(*observers)
+        self._observation = self._encoding.refill(self._observation, *observers)
+        return _views(self._observation)
 
     def _finals(self) -> np.ndarray:
         """Where truncated games are kept. Without autoreset, they stay where they are."""
@@ -498,7 +506,7 @@ class GameBatch:
         with self._lock:
             packed = {"_states": self._states.tobytes(), "_generators": self._generators.tobytes()}
             cut_short = None if self._cut_short is None else self._cut_short.tobytes()
-        rebuilt = dict.fromkeys(("_lock", "_all_rows", "_buffers"))
+        rebuilt = dict.fromkeys(("_lock", "_all_rows", "_buffers", "_observation"))
         return {**vars(self), **packed, **rebuilt, "_cut_short": cut_short}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -540,6 +548,12 @@ class GameBatch:
     def _require_games(self) -> None:
         if not self._is_dealt:
             raise ResetNeededError("No games have been dealt. Call reset() first.")
+
+
+def _views(observation: Observation) -> Observation:
+    if isinstance(observation, dict):
+        return {key: _views(part) for key, part in observation.items()}
+    return observation.view()
 
 
 def _require_alike(one: Variant, other: Variant) -> None:

@@ -10,8 +10,8 @@ from matrio_env.envs.registration import gymnasium_id
 from matrio_env.wrappers import AllSeats
 from tests.support import dealt, every_distinct_game, every_variant, frozen, positions
 
-ENCODERS = ("features", "actions", "candidates", "detailed")
-every_listing = pytest.mark.parametrize("encoder", ["candidates", "detailed"])
+ENCODERS = ("moves", "features", "actions", "candidates", "detailed")
+every_listing = pytest.mark.parametrize("encoder", ["moves", "candidates", "detailed"])
 
 
 def batches(game, options, encoder, size=12, steps=120):
@@ -50,9 +50,9 @@ def test_every_legal_action_begins_a_candidate_and_no_other_does(game, options, 
     for batch in batches(game, options, encoder):
         seen, decisions = batch.observe(), batch.decisions()
         assert batch.observation_space.contains({key: rows[0] for key, rows in seen.items()})
-        is_used = seen["first_action"] >= 0
-        assert np.array_equal(is_used, seen["candidates"][..., -1] == 1)
-        assert np.array_equal(seen["candidates"][is_used][:, :-1], decisions.candidates)
+        is_used, rows = seen["first_action"] >= 0, seen.get("moves", seen.get("candidates"))
+        assert np.array_equal(is_used, rows[..., -1] == 1)
+        assert np.array_equal(rows[is_used][:, :-1], decisions.candidates)
         assert np.array_equal(seen["first_action"][is_used], decisions.actions)
         chances = decisions.probabilities(np.zeros(is_used.sum()), batch.action_space.n)
         assert np.array_equal(chances > 0, batch.action_masks() == 1)

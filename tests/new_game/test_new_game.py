@@ -44,6 +44,15 @@ def test_its_compact_blocks_are_scaled_to_their_bounds():
         assert (abs(errors) <= 0.501 * batch.layout.scale).all()
 
 
+def test_its_moves_are_described_by_its_own_verb():
+    batch = matrio_env.make_batch("tricks", 50, seed=0, encoder="moves")
+    batch.reset()
+    led = batch.random_actions()
+    seen = batch.step(led).observation
+    results = batch.layout.row.split(seen["moves"])["result"][..., 0]
+    assert (results == 2 * (seen["first_action"] > led[:, None]) - 1).all()
+
+
 def test_search_beats_random_play_in_the_arena():
     result = evaluate("tricks", "search,simulations=60", "random", games=600)
     assert result.ci95[0] > 0.5

@@ -9,11 +9,13 @@ from matrio_env.authoring import (
     ActionBlock,
     Actions,
     Block,
+    Features,
     Game,
     GameState,
     Layout,
     allow,
     count,
+    feature,
     field,
     finish,
     laid_out,
@@ -32,7 +34,11 @@ OBSERVATION = Layout(
     Block("led", (CARDS,), "The card to beat."),
     Block("tricks", (2,), "Your tricks, and the other's.", high=3),
 )
-_BLOCKS = OBSERVATION.dtype
+MOVE = Layout(
+    feature("result", (1,), "1 if the card takes the trick, −1 if it loses it, and 0 if it leads."),
+    feature("higher", (1,), "The share of the unseen cards that are higher."),
+)
+_BLOCKS, _MOVE_BLOCKS = OBSERVATION.dtype, MOVE.dtype
 
 
 class State(GameState):
@@ -83,6 +89,18 @@ def observe(state, seat, row):
     out.tricks[0], out.tricks[1] = state.tricks[seat], state.tricks[1 - seat]
 
 
+@verbs.describe_moves.define(State)
+def describe_moves(state, scratch, actions, rows):
+    hand = state.hands[state.player]
+    unseen = DECK & ~state.played & ~hand
+    for index, card in enumerate(members(hand)):
+        out, actions[index] = laid_out(rows[index], _MOVE_BLOCKS), card
+        if state.led != NONE:
+            out.result[0] = 1 if card > state.led else -1
+        out.higher[0] = count(unseen >> card) / count(unseen)
+    return count(hand)
+
+
 @verbs.resample.define(State)
 def resample(state, seat):
     unseen = DECK & ~state.played & ~state.hands[seat]
@@ -106,6 +124,7 @@ GAME = Game(
     state=State,
     actions=Actions(ActionBlock("card", [str(card + 1) for card in range(CARDS)], "Play it.")),
     observation=OBSERVATION,
+    moves=Features(summary=OBSERVATION, candidate=MOVE, most_candidates=3),
     describe=describe,
     as_text=lambda view: f"hands {view['hands']}, led {view['led']}\n{status_line(view)}",
     why_illegal=lambda state, action: "that card is not in the hand",

@@ -250,13 +250,15 @@ def test_bad_options_fail_before_any_runner_starts(options, cause):
         ppo_config("matrio", **options)
 
 
-@pytest.mark.parametrize("options", [{}, {"opponents": "random"}])
-def test_the_actions_encoder_trains_the_shared_scorer(options):
-    algorithm = build("matrio", 0, encoder="actions", **options)
+@pytest.mark.parametrize(
+    ("encoder", "options"), [("actions", {}), ("actions", {"opponents": "random"}), ("moves", {})]
+)
+def test_an_encoder_with_rows_trains_the_shared_scorer(encoder, options):
+    algorithm = build("matrio", 0, encoder=encoder, **options)
     scorer = (algorithm.get_module(LEARNER) or algorithm.get_module()).scorer
     before = [parameters_to_vector(layer.parameters()) for layer in (scorer.score, scorer.value)]
     algorithm.train()
     for layer, earlier in zip((scorer.score, scorer.value), before, strict=True):
         assert (parameters_to_vector(layer.parameters()) != earlier).any()
-    assert evaluate("matrio", as_policy(algorithm, "matrio", encoder="actions"), games=8).games == 8
+    assert evaluate("matrio", as_policy(algorithm, "matrio", encoder=encoder), games=8).games == 8
     algorithm.stop()

@@ -8,7 +8,7 @@ from matrio_env.games.conquest import (
     knowledge,  # noqa: F401
     staging,
 )
-from matrio_env.games.conquest.features import candidates, details
+from matrio_env.games.conquest.features import candidates, details, moves
 from matrio_env.games.conquest.pieces import ACTIONS, FACTIONS, PLAYERS, TOKENS
 from matrio_env.games.conquest.state import AT_RANDOM, UNPICKED, State
 from matrio_env.games.conquest.text import drawing, guidance, narration, notation, refusals
@@ -69,6 +69,7 @@ GAME = Game(
     position_keys=staging.POSITION_KEYS,
     stage=staging.stage,
     hidden=encoding.HIDDEN,
+    moves=moves.MOVES,
     features=candidates.FEATURES,
     details=details.DETAILS,
     unseen="deck",

@@ -4,7 +4,16 @@ import numpy as np
 
 from matrio_env.compiler.bits import BitSet, count, members, only
 from matrio_env.compiler.jit import jit
-from matrio_env.games.conquest.pieces import PLAYERS, RANK_COUNT, STRAIGHTS, STRAIGHTS_WITH, TOKENS
+from matrio_env.games.conquest.pieces import (
+    ARCHITECT,
+    AT_DISTANCE,
+    PLAYERS,
+    RANK_COUNT,
+    SQUARE_COUNT,
+    STRAIGHTS,
+    STRAIGHTS_WITH,
+    TOKENS,
+)
 from matrio_env.games.conquest.state import State
 
 
@@ -24,6 +33,22 @@ WIN_CHANCE = _win_chances()
 
 _ONE_SUIT = 2**RANK_COUNT - 1
 _NEAREST_IN_SUIT = np.bitwise_count(np.arange(_ONE_SUIT + 1)[:, None] & np.array(STRAIGHTS)).max(1)
+
+
+def _two_dice_chances() -> np.ndarray:
+    targets = np.array(AT_DISTANCE)[:, 1:].T
+    step = (targets[..., None] >> np.arange(SQUARE_COUNT) & 1).astype(np.bool_)
+    chances: np.ndarray = np.mean([a | b | a @ b | b @ a for a in step for b in step], axis=0)
+    return chances.astype(np.float32)
+
+
+_TWO_DICE = _two_dice_chances()
+"""By two squares: the chance that two dice can take a stack from one to the other."""
+
+
+@jit
+def reach_chance(state: State, seat: int, source: int, square: int) -> float:
+    return 1.0 if state.factions[seat] == ARCHITECT else float(_TWO_DICE[source, square])
 
 
 @jit

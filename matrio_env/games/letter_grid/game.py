@@ -11,7 +11,7 @@ from matrio_env.games.letter_grid import (
     invariants,  # noqa: F401  (it defines a verb)
     staging,
 )
-from matrio_env.games.letter_grid.features import candidates, details, small
+from matrio_env.games.letter_grid.features import candidates, details, moves, small
 from matrio_env.games.letter_grid.pieces import (
     ACTIONS,
     CHALLENGED,
@@ -45,6 +45,7 @@ GAME = Game(
     observation=encoding.OBSERVATION,
     history=encoding.history,
     hidden=encoding.HIDDEN,
+    moves=moves.MOVES,
     features=candidates.FEATURES,
     details=details.DETAILS,
     describe=notation.describe,

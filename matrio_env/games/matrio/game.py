@@ -8,7 +8,7 @@ from matrio_env.games.matrio import (
     knowledge,  # noqa: F401
     staging,
 )
-from matrio_env.games.matrio.features import candidates, details
+from matrio_env.games.matrio.features import candidates, details, moves
 from matrio_env.games.matrio.pieces import ACTIONS, CARD_COUNT, PLAYERS
 from matrio_env.games.matrio.rules import State
 from matrio_env.games.matrio.text import drawing, narration, notation
@@ -30,6 +30,7 @@ GAME = Game(
     history=lambda options: encoding.HISTORY,
     lacks_history=encoding.lacks_history,
     hidden=encoding.HIDDEN,
+    moves=moves.MOVES,
     features=candidates.FEATURES,
     details=details.DETAILS,
     describe=notation.describe,

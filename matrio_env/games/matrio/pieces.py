@@ -24,6 +24,7 @@ TWO_OF_CLUBS = CARDS.parse("2C")
 JOKERS = set_of(map(CARDS.parse, ("X1", "X2")))
 VALUE = table(list(_VALUES.values()))
 SUIT = table([SUITS.find(name[-1]) for name in CARDS.names])
+OF_SUIT = table([set_of(c for c in range(CARD_COUNT) if SUIT[c] == suit) for suit in range(4)])
 
 LINES = ("r1", "r2", "r3", "c1", "c2", "c3")
 TRAYS = Names("tray", [line + suit for line in LINES for suit in SUITS])

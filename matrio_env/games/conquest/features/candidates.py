@@ -6,17 +6,24 @@ import numpy as np
 
 from matrio_env.compiler.bits import BitSet, count, has, members, only
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import laid_out, table
+from matrio_env.compiler.record import laid_out
 from matrio_env.core.features import Features, feature, keep_best_of_each, squashed, write_nearness
 from matrio_env.core.layout import Layout
-from matrio_env.core.state import RUNNING
 from matrio_env.core.verbs import describe_actions, list_candidates, summarise
 from matrio_env.games.conquest import pieces
 from matrio_env.games.conquest import state as stages
 from matrio_env.games.conquest.board import contested
 from matrio_env.games.conquest.cards import known_to
-from matrio_env.games.conquest.combat import most_sixes
 from matrio_env.games.conquest.features.merits import arrival_merit, use_of
+from matrio_env.games.conquest.features.position import (
+    KIND,
+    KIND_BLOCK,
+    PLAYER_BLOCKS,
+    TURN_BLOCKS,
+    largest_stack,
+    write_players,
+    write_turn,
+)
 from matrio_env.games.conquest.features.transport import (
     MOVE_BLOCKS,
     danger_and_prey,
@@ -25,11 +32,9 @@ from matrio_env.games.conquest.features.transport import (
 from matrio_env.games.conquest.odds import (
     WIN_CHANCE,
     largest_rival,
-    nearest_straight,
     straight_with,
 )
 from matrio_env.games.conquest.pieces import (
-    ACTIONS,
     CARD_COUNT,
     FIGHT_CARDS,
     KINGS,
@@ -45,16 +50,9 @@ from matrio_env.games.conquest.transport import (
 )
 
 SUMMARY = Layout(
-    feature("stage", (len(stages.STAGES),), "What is being decided."),
-    feature("faction", (PLAYERS,), "Your faction."),
-    feature("by_seat", (PLAYERS, 7), "Share, agents, largest stack, squares, cards, known, is in."),
-    feature(
-        "by_faction", (2, PLAYERS), "Each faction's share of the agents, and whether it is in."
-    ),
+    *PLAYER_BLOCKS,
     feature("standing", (5,), "Your army against the best rival's; danger, prey, fights pending."),
-    feature("hand", (6,), "Fight cards, kings, and the size of your nearest straight flush."),
-    feature("turn", (8,), "It is yours, rolls left, the draw, sets, and the game's progress."),
-    feature("fight", (6,), "Sixes behind, whether cards can mend that, and what is at stake."),
+    *TURN_BLOCKS,
     feature("seen", (CARD_COUNT,), "For each card of yours, the share of rivals who know it."),
     feature(
         "seen_by", (PLAYERS - 1, 2), "Your cards, and your fight cards, that each rival knows."
@@ -64,7 +62,7 @@ SUMMARY = Layout(
     ),
 )
 CANDIDATE = Layout(
-    feature("kind", (len(ACTIONS.blocks),), "The action's block."),
+    KIND_BLOCK,
     *MOVE_BLOCKS,
     feature("card", (7,), "Fight card, king, its straight flush and rank, and its use."),
     feature(
@@ -76,7 +74,6 @@ CANDIDATE = Layout(
 )
 FEATURES = Features(SUMMARY, CANDIDATE, 64 * PLAYERS * 3 + 8, ("worth", "nearness"))
 _SUMMARY, _CANDIDATE = SUMMARY.dtype, CANDIDATE.dtype
-_KIND = table([kind for kind, block in enumerate(ACTIONS.blocks) for _ in block.names])
 _MERIT, _WORTH, _NEARNESS = (
     CANDIDATE.slices[name].start for name in ("merit", "worth", "nearness")
 )
@@ -84,36 +81,15 @@ _USE, _SHARE = CANDIDATE.slices["card"].start + 5, CANDIDATE.slices["stack"].sta
 
 
 @jit
-def _largest(state: State, seat: int) -> int:
-    largest = 0
-    for square in members(state.occupied[seat]):
-        largest = max(largest, state.agents[seat, square])
-    return largest
-
-
-@jit
-def _write_powers(state: State, seat: int, out: Any) -> None:
-    everyone = rival = rival_stack = 0
-    for other in range(PLAYERS):
-        everyone += state.totals[other]
-    for offset in range(PLAYERS):
+def _write_standing(state: State, seat: int, out: Any) -> None:
+    rival = rival_stack = 0
+    for offset in range(1, PLAYERS):
         other = (seat + offset) % PLAYERS
-        agents, largest, hand = state.totals[other], _largest(state, other), state.hands[other]
-        out.by_seat[offset, 0] = 2 * agents / everyone
-        out.by_seat[offset, 1] = squashed(agents / 12)
-        out.by_seat[offset, 2] = 2 * largest / everyone
-        out.by_seat[offset, 3] = squashed(count(state.occupied[other]) / 3)
-        out.by_seat[offset, 4] = squashed(count(hand) / 5)
-        out.by_seat[offset, 5] = count(hand & known_to(state, seat) & FIGHT_CARDS) / 2
-        out.by_seat[offset, 6] = agents > 0
-        if state.factions[other] != stages.UNPICKED:
-            out.by_faction[0, state.factions[other]] = 2 * agents / everyone
-            out.by_faction[1, state.factions[other]] = agents > 0
-        if offset:
-            rival, rival_stack = max(rival, agents), max(rival_stack, largest)
+        rival = max(rival, state.totals[other])
+        rival_stack = max(rival_stack, largest_stack(state, other))
     army = max(state.totals[seat], 1)
     out.standing[0] = 2 * (army - rival) / (army + rival)
-    out.standing[1] = 2 * WIN_CHANCE[_largest(state, seat), rival_stack] - 1
+    out.standing[1] = 2 * WIN_CHANCE[largest_stack(state, seat), rival_stack] - 1
     for square in members(state.occupied[seat]):
         stack, opposed = state.agents[seat, square], largest_rival(state, seat, square)
         danger, prey = danger_and_prey(state, seat, square, stack)
@@ -140,27 +116,10 @@ def _write_exposure(state: State, seat: int, out: Any) -> None:
 @summarise.define(State)
 def summary(state: State, seat: int, row: np.ndarray) -> None:
     out = laid_out(row, _SUMMARY)
-    hand = state.hands[seat]
-    out.stage[state.stage] = 1
-    if state.factions[seat] != stages.UNPICKED:
-        out.faction[state.factions[seat]] = 1
-    _write_powers(state, seat, out)
+    write_players(state, seat, out)
+    _write_standing(state, seat, out)
     _write_exposure(state, seat, out)
-    out.hand[0], out.hand[1] = count(hand & FIGHT_CARDS) / 2, count(hand & KINGS) / 2
-    out.hand[max(nearest_straight(hand), 2)] = 1
-    out.turn[0], out.turn[1] = state.active == seat, state.has_drawn
-    for length in range(len(state.rolls)):
-        out.turn[2] += state.rolls[length] / 2
-        out.turn[3] += state.manipulations[length] / 2
-    out.turn[4] = state.set_size / 2 if state.active == seat else 0
-    out.turn[5], out.turn[6] = squashed(state.cycles / 10), state.cycles / state.max_cycles
-    out.turn[7] = state.peeked / 7
-    if state.status == RUNNING and state.stage == stages.FIGHT and has(state.sides, seat):
-        behind = most_sixes(state, state.sides & ~only(seat)) - state.sixes[seat]
-        out.fight[0], out.fight[1], out.fight[2] = squashed(behind), behind == 0, behind > 0
-        out.fight[3] = behind >= 0 and count(hand & FIGHT_CARDS) >= behind
-        out.fight[4] = state.agents[seat, state.battlefield] / state.totals[seat]
-        out.fight[5] = squashed(largest_rival(state, seat, state.battlefield) / state.totals[seat])
+    write_turn(state, seat, out)
 
 
 @jit
@@ -175,7 +134,7 @@ def _write_card(hand: BitSet, card: int, out: Any) -> None:
 def _write_stack(state: State, square: int, out: Any) -> None:
     seat = state.player
     stack = state.agents[seat, square]
-    out.stack[0], out.stack[1] = stack / state.totals[seat], stack == _largest(state, seat)
+    out.stack[0], out.stack[1] = stack / state.totals[seat], stack == largest_stack(state, seat)
     out.stack[2] = has(contested(state), square)
     out.stack[3] = 2 * danger_and_prey(state, seat, square, stack)[0]
 
@@ -238,7 +197,7 @@ def _list_moves(state: State, action: int, actions: np.ndarray, rows: np.ndarray
                     tried |= _best_square(state, source, owner, squares & ~tried, agents)
             for square in members(tried):
                 out = laid_out(rows[size], _CANDIDATE)
-                out.kind[_KIND[action]] = 1
+                out.kind[KIND[action]] = 1
                 write_move(state, source, owner, square, agents, out)
                 actions[size] = action
                 size += 1
@@ -261,7 +220,7 @@ def candidates(state: State, scratch: np.ndarray, actions: np.ndarray, rows: np.
                 size = _list_moves(state, action, actions, rows, size)
             else:
                 out = laid_out(rows[size], _CANDIDATE)
-                out.kind[_KIND[action]] = 1
+                out.kind[KIND[action]] = 1
                 _write_pick(state, action, out)
                 actions[size] = action
                 size += 1

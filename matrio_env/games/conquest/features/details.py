@@ -15,9 +15,8 @@ from matrio_env.games.conquest import pieces
 from matrio_env.games.conquest import state as stages
 from matrio_env.games.conquest.cards import known_to
 from matrio_env.games.conquest.features import candidates
-from matrio_env.games.conquest.features.transport import reach_chance
 from matrio_env.games.conquest.mission import hand_limit, in_sets, picked_for_set
-from matrio_env.games.conquest.odds import WIN_CHANCE, nearest_straight
+from matrio_env.games.conquest.odds import WIN_CHANCE, nearest_straight, reach_chance
 from matrio_env.games.conquest.pieces import (
     ALL_CARDS,
     PLAYERS,

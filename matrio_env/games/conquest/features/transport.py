@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from matrio_env.compiler.bits import BitSet, members, only
 from matrio_env.compiler.jit import jit
 from matrio_env.core.features import feature, squashed
@@ -12,12 +10,9 @@ from matrio_env.games.conquest.features.merits import (
     lengths_after,
     onward_merit,
 )
-from matrio_env.games.conquest.odds import WIN_CHANCE, largest_rival
+from matrio_env.games.conquest.odds import WIN_CHANCE, largest_rival, reach_chance
 from matrio_env.games.conquest.pieces import (
-    ARCHITECT,
-    AT_DISTANCE,
     PLAYERS,
-    SQUARE_COUNT,
     TOKENS,
 )
 from matrio_env.games.conquest.state import COUNT, State
@@ -31,22 +26,6 @@ MOVE_BLOCKS = (
     ),
     feature("exposure", (4,), "Danger and prey at the end; danger at the start, before and after."),
 )
-
-
-def _two_dice_chances() -> np.ndarray:
-    targets = np.array(AT_DISTANCE)[:, 1:].T
-    step = (targets[..., None] >> np.arange(SQUARE_COUNT) & 1).astype(np.bool_)
-    chances: np.ndarray = np.mean([a | b | a @ b | b @ a for a in step for b in step], axis=0)
-    return chances.astype(np.float32)
-
-
-_TWO_DICE = _two_dice_chances()
-"""By two squares: the chance that two dice can take a stack from one to the other."""
-
-
-@jit
-def reach_chance(state: State, seat: int, source: int, square: int) -> float:
-    return 1.0 if state.factions[seat] == ARCHITECT else float(_TWO_DICE[source, square])
 
 
 @jit

@@ -8,17 +8,15 @@ import math
 
 import numpy as np
 
-from matrio_env.compiler.bits import BitSet, has, members, only
+from matrio_env.compiler.bits import BitSet, members, only
 from matrio_env.compiler.jit import jit
 from matrio_env.games.letter_grid.pieces import (
     ALL_SQUARES,
     BEARS,
     LETTER_OF,
     NUMBER,
-    POINTS,
-    SQUARE_COUNT,
 )
-from matrio_env.games.letter_grid.rules import State, empty_squares, letter_for, placer_of, role_of
+from matrio_env.games.letter_grid.rules import State, placer_of, role_of
 
 # The last bluffs with its small cards, and seldom with its large ones.
 PLAIN, BLUFFING, GUARDED = range(3)
@@ -35,7 +33,6 @@ _PROSPECT = np.fromfunction(
 )
 
 Belief = tuple[float, ...]
-Standings = tuple[tuple[BitSet, int], ...]
 
 
 @jit
@@ -74,22 +71,3 @@ def belief_in(state: State, placer: int, model: int) -> Belief:
     e, f = _likelihood(state, placer, 4, model), _likelihood(state, placer, 5, model)
     total = a + b + c + d + e + f
     return a / total, b / total, c / total, d / total, e / total, f / total
-
-
-@jit
-def _standing(state: State, seat: int, labelling: int) -> tuple[BitSet, int]:
-    """The three squares that count if the other has this labelling, and the lead on them."""
-    role, squares, lead = role_of(1 - seat, state.this_round), 0, 0
-    for square in range(SQUARE_COUNT):
-        counts = LETTER_OF[role, labelling, square] == letter_for(state, seat, square)
-        squares |= only(square) if counts else 0
-    for square in members(squares & ~empty_squares(state)):
-        worth = POINTS[state.board[square], letter_for(state, seat, square)]
-        lead += worth if has(state.squares[seat], square) else -worth
-    return squares, lead
-
-
-@jit
-def standings_of(state: State, seat: int) -> Standings:
-    a, b, c = _standing(state, seat, 0), _standing(state, seat, 1), _standing(state, seat, 2)
-    return a, b, c, _standing(state, seat, 3), _standing(state, seat, 4), _standing(state, seat, 5)

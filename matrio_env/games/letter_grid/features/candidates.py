@@ -17,11 +17,10 @@ from matrio_env.games.letter_grid.features.beliefs import (
     BLUFFING,
     PLAIN,
     Belief,
-    Standings,
     belief_in,
     prospect,
-    standings_of,
 )
+from matrio_env.games.letter_grid.features.standings import Standings, standings_of
 from matrio_env.games.letter_grid.features.worth import best_squares, strength
 from matrio_env.games.letter_grid.pieces import (
     BEARS,

@@ -4,14 +4,13 @@ The board is turned so that one square comes first: a move's own, or in the summ
 filled. Letters then count on from the one that you gave it, and the other's lines from theirs.
 """
 
-from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from matrio_env.compiler.bits import count, has, members, only
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import laid_out, table
+from matrio_env.compiler.record import laid_out
 from matrio_env.core.features import feature
 from matrio_env.core.layout import Layout
 from matrio_env.core.verbs import list_in_detail, summarise_in_detail
@@ -24,13 +23,12 @@ from matrio_env.games.letter_grid.features.beliefs import (
     belief_in,
     placing_chance,
     prospect,
-    standings_of,
 )
+from matrio_env.games.letter_grid.features.standings import TURNED, standings_of, their_line
 from matrio_env.games.letter_grid.pieces import (
     BEARS,
     DECK_SIZE,
     LABELLING_COUNT,
-    LETTER_OF,
     NO_CARD,
     NUMBER,
     POINTS,
@@ -44,21 +42,6 @@ from matrio_env.games.letter_grid.rules import (
     lay,
     letter_for,
     role_of,
-)
-
-_ORDERS = list(permutations(range(3)))
-# By the first square's letter and line: each labelling's number on the turned board.
-_TURNED = table(
-    [
-        [
-            [
-                _ORDERS.index(tuple((order[(line + step) % 3] - letter) % 3 for step in range(3)))
-                for order in _ORDERS
-            ]
-            for line in range(3)
-        ]
-        for letter in range(3)
-    ]
 )
 
 _MORE = Layout(
@@ -89,18 +72,12 @@ Beliefs = tuple[Belief, Belief, Belief]
 
 
 @jit
-def _line_of(state: State, seat: int, square: int) -> int:
-    """Which of the lines that the other labels runs through `square`."""
-    return int(LETTER_OF[role_of(1 - seat, state.this_round), 0, square])
-
-
-@jit
 def _write_board(state: State, seat: int, first_letter: int, first_line: int, out: Any) -> None:
     for turn in range(state.placed):
         square = state.placed_squares[state.this_round, turn]
         card, own_letter = state.board[square], letter_for(state, seat, square)
         letter = (own_letter - first_letter) % 3
-        line = (_line_of(state, seat, square) - first_line) % 3
+        line = (their_line(state, seat, square) - first_line) % 3
         is_own = has(state.squares[seat], square)
         sign = 1 if is_own else -1
         out.squares[0, letter, line] = sign
@@ -125,12 +102,12 @@ def _write_board(state: State, seat: int, first_letter: int, first_line: int, ou
 
 @jit
 def _write_more(state: State, seat: int, first: int, beliefs: Beliefs, out: Any) -> None:
-    letter, line = letter_for(state, seat, first), _line_of(state, seat, first)
+    letter, line = letter_for(state, seat, first), their_line(state, seat, first)
     _write_board(state, seat, letter, line, out)
     standings = standings_of(state, seat)
     out.prospects[1] = 1
     for labelling in range(LABELLING_COUNT):
-        turned, (squares, lead) = _TURNED[letter, line, labelling], standings[labelling]
+        turned, (squares, lead) = TURNED[letter, line, labelling], standings[labelling]
         unsettled = count(squares & empty_squares(state))
         outlook = prospect(unsettled, count(squares & state.squares[seat]), lead)
         for model in range(len(beliefs)):

@@ -12,7 +12,14 @@ from matrio_env.core.features import Features, feature, squashed, write_nearness
 from matrio_env.core.layout import Layout
 from matrio_env.core.state import NOBODY, RUNNING
 from matrio_env.core.verbs import describe_actions, list_candidates, summarise
-from matrio_env.games.matrio.features.leads import WORST, lead_on, leads_by_tray, lines_of
+from matrio_env.games.matrio.features.leads import (
+    WORST,
+    extremes,
+    lead_of,
+    lead_on,
+    leads_by_tray,
+    lines_of,
+)
 from matrio_env.games.matrio.pieces import (
     ALL_CARDS,
     ALL_CELLS,
@@ -24,9 +31,9 @@ from matrio_env.games.matrio.pieces import (
     HAND_SIZE,
     JOKERS,
     NO_CARD,
+    OF_SUIT,
     PARTNER_TRAY,
     PLAYERS,
-    SUIT,
     TRAY_COUNT,
     TRAYS_OF_CELL,
     TRAYS_OF_SUIT,
@@ -45,7 +52,6 @@ from matrio_env.games.matrio.rules import (
 
 _COVERS_TRIED = 3
 _CARDS = range(CARD_COUNT)
-OF_SUIT = table([set_of(card for card in _CARDS if SUIT[card] == suit) for suit in range(4)])
 _BANDS = (
     (-10, -10),
     (-9, -7),
@@ -99,23 +105,6 @@ CANDIDATE = Layout(
 FEATURES = Features(SUMMARY, CANDIDATE, HAND_SIZE * TRAY_COUNT, ("nearness", "claimed"))
 _MERIT, _NEARNESS = (CANDIDATE.slices[name].start for name in ("merit", "nearness"))
 _SUMMARY, _CANDIDATE = SUMMARY.dtype, CANDIDATE.dtype
-
-
-@jit
-def extremes(cards: BitSet) -> tuple[int, int]:
-    high = low = VALUE[lowest(cards)] if cards else 0
-    for card in members(cards):
-        high, low = max(high, VALUE[card]), min(low, VALUE[card])
-    return high, low
-
-
-@jit
-def lead_of(state: State, seat: int) -> int:
-    rival = WORST
-    for offset in range(1, PLAYERS):
-        other = (seat + offset) % PLAYERS
-        rival = max(rival, WORST if has(state.out, other) else state.totals[other])
-    return min(state.totals[seat] - rival, 500)
 
 
 @jit

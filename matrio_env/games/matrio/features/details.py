@@ -12,14 +12,8 @@ from matrio_env.core.features import feature, squashed
 from matrio_env.core.layout import Layout
 from matrio_env.core.verbs import list_in_detail, summarise_in_detail
 from matrio_env.games.matrio.features import candidates
-from matrio_env.games.matrio.features.candidates import (
-    OF_SUIT,
-    best_trays,
-    extremes,
-    lead_of,
-    only_on,
-)
-from matrio_env.games.matrio.features.leads import leads_by_tray
+from matrio_env.games.matrio.features.candidates import best_trays, only_on
+from matrio_env.games.matrio.features.leads import extremes, lead_of, leads_by_tray
 from matrio_env.games.matrio.pieces import (
     ALL_CARDS,
     ALL_CELLS,
@@ -27,6 +21,7 @@ from matrio_env.games.matrio.pieces import (
     CARD_COUNT,
     CROSSING_CELL,
     NO_CARD,
+    OF_SUIT,
     PLAYERS,
     TRAYS_OF_CELL,
     TRAYS_OF_SUIT,

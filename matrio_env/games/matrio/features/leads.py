@@ -1,8 +1,11 @@
-"""The lead that a move would give in MatriO, without making it."""
+"""The lead in MatriO: as it is, and as a move would leave it."""
 
+import numpy as np
+
+from matrio_env.compiler.bits import BitSet, has, lowest, members
 from matrio_env.compiler.jit import jit
 from matrio_env.compiler.vectors import Lanes, lanes, maximum
-from matrio_env.games.matrio.pieces import PLAYERS
+from matrio_env.games.matrio.pieces import PLAYERS, VALUE
 from matrio_env.games.matrio.rules import State, claim_value
 
 # A player's total after a card goes on some tray, as (total with a joker, gain per point).
@@ -13,7 +16,7 @@ WORST = -(10**6)
 
 @jit
 def _line(state: State, seat: int, tray: int) -> Line:
-    per_point = state.leverage[seat % PLAYERS, tray]
+    per_point = int(np.int64(state.leverage[seat % PLAYERS, tray]))
     return state.totals[seat % PLAYERS] - per_point * state.values[tray], per_point
 
 
@@ -52,3 +55,20 @@ def leads_by_tray(state: State, seat: int, value: int) -> Lanes:
     rises = value - lanes(state.values)
     rival = maximum(_totals_after(state, seat + 1, rises), _totals_after(state, seat + 2, rises))
     return _totals_after(state, seat, rises) - maximum(rival, _totals_after(state, seat + 3, rises))
+
+
+@jit
+def extremes(cards: BitSet) -> tuple[int, int]:
+    high = low = VALUE[lowest(cards)] if cards else 0
+    for card in members(cards):
+        high, low = max(high, VALUE[card]), min(low, VALUE[card])
+    return high, low
+
+
+@jit
+def lead_of(state: State, seat: int) -> int:
+    rival = WORST
+    for offset in range(1, PLAYERS):
+        other = (seat + offset) % PLAYERS
+        rival = max(rival, WORST if has(state.out, other) else state.totals[other])
+    return min(state.totals[seat] - rival, 500)
