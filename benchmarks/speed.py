@@ -26,6 +26,7 @@ from rich.table import Table
 from speed_timing import CAN_PIN, CORES, Loop, Rate, Timer, aec_loop, on_cores
 
 import matrio_env
+from matrio_env.encoders import ENCODERS
 from matrio_env.games import find_game
 
 Row = dict[str, Any]
@@ -134,6 +135,23 @@ def batch(plan: Plan) -> Iterator[Row]:
     yield from skipped
 
 
+def encoders(plan: Plan) -> Iterator[Row]:
+    """Each encoder for 256 envs with reuse_buffers, and its decisions(), against a step of flat"""
+    for game in GAMES:
+        names = [name for name in ENCODERS if name != "history" or find_game(game).history]
+        loops = [loop for name in names for loop in ours.encoder_loops(game, 256, name)]
+        rates = [rate.decisions for rate in plan.timer.rates(*loops)]
+        flat = rates[2 * names.index("flat")]
+        for index, name in enumerate(names):
+            yield {
+                "name": f"{game}, {name}",
+                "observation_size": loops[2 * index].observation_size,
+                "steps_per_s": rates[2 * index],
+                "step_times_flat": flat / rates[2 * index],
+                "decisions_times_flat": flat / rates[2 * index + 1],
+            }
+
+
 def search(plan: Plan) -> Iterator[Row]:
     """Search with random rollouts, against OpenSpiel's C++ MCTS on Hearts"""
     yardstick = "OpenSpiel Hearts"
@@ -219,7 +237,8 @@ def startup(plan: Plan) -> Iterator[Row]:
 
 
 SECTIONS = {
-    each.__name__: each for each in (aec, batch, search, copying, threads, scaling, sizes, startup)
+    each.__name__: each
+    for each in (aec, batch, encoders, search, copying, threads, scaling, sizes, startup)
 }
 
 

@@ -9,6 +9,7 @@ import time
 from dataclasses import fields
 
 import numpy as np
+from gymnasium.spaces import flatdim
 from speed_timing import Loop
 
 import matrio_env
@@ -16,6 +17,7 @@ from matrio_env.baselines import load_policy
 
 OPENING_STEPS = 64
 COPIED_AFTER = 20
+RECORDED_STEPS = 416
 FIRST_STEP = """
 import sys, matrio_env
 env = matrio_env.make(sys.argv[1])
@@ -59,6 +61,31 @@ def opening_loop(game: str, num_envs: int, encoder: str, threads: int = 1) -> Lo
         return OPENING_STEPS * num_envs, 0
 
     return Loop(opening)
+
+
+def encoder_loops(game: str, num_envs: int, encoder: str) -> tuple[Loop, Loop]:
+    """`step` alone, and `decisions` alone, along the same random games for every encoder."""
+    flat = matrio_env.make_batch(game, num_envs, 0)
+    flat.reset()
+    picks, positions = [], []
+    for step in range(RECORDED_STEPS):
+        # An odd gap meets both picks of a move.
+        if step % 7 == 0:
+            positions.append(flat.take(None, encoder=encoder))
+        picks.append(flat.random_actions())
+        flat.step(picks[-1])
+    batch = matrio_env.make_batch(game, num_envs, encoder=encoder, reuse_buffers=True)
+
+    def steps() -> tuple[int, int]:
+        batch.reset(seed=0)
+        for actions in picks:
+            batch.step(actions)
+        return len(picks) * num_envs, 0
+
+    def decisions() -> tuple[int, int]:
+        return sum(len(each.decisions()) for each in positions), 0
+
+    return Loop(steps, flatdim(batch.observation_space)), Loop(decisions)
 
 
 def write_only_loop(game: str, num_envs: int, encoder: str) -> Loop:
