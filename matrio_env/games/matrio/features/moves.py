@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from matrio_env.compiler.bits import BitSet, count, has, lowest, members, only
+from matrio_env.compiler.bits import BitSet, count, has, lowest, members, only, set_of
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import laid_out
+from matrio_env.compiler.record import laid_out, table
 from matrio_env.compiler.vectors import flags, lanes, largest, maximum, total, write
 from matrio_env.core.features import Features, feature, squashed
 from matrio_env.core.layout import Layout
@@ -47,6 +47,7 @@ from matrio_env.games.matrio.rules import (
 )
 
 _GAPS = 3
+_TRAYS_OF_LINE = table([set_of(range(first, first + 4)) for first in range(0, TRAY_COUNT, 4)])
 _OPEN = (
     feature("open_cells", (_GAPS,), "The unclaimed cells that lack 1, 2 and 3 trays / 2."),
     feature("open_values", (_GAPS,), "What those cells come to so far / 100."),
@@ -125,23 +126,23 @@ def _trays_of_suits(cards: BitSet) -> BitSet:
 
 
 @jit
-def _lacking(state: State, sums: State, gaps: int) -> OpenCells:
+def _lacking(state: State, notes: State, gaps: int) -> OpenCells:
     cells = value = 0
     for cell in members(ALL_CELLS & ~state.claimed):
         if count(TRAYS_OF_CELL[cell] & ~state.filled) == gaps:
-            cells, value = cells | only(cell), value + sums.cells[cell]
+            cells, value = cells | only(cell), value + notes.cells[cell]
     return cells, value
 
 
 @jit
-def _after(state: State, sums: State, tray: int, now: OpenCells, next_up: OpenCells) -> Opening:
+def _after(state: State, notes: State, tray: int, now: OpenCells, next_up: OpenCells) -> Opening:
     """The cells that lack as many trays as those `now` do, once a card lies on `tray`."""
     (cells, value), per_point, is_empty = now, 0, not has(state.filled, tray)
     for crossing in range(3 if cells | next_up[0] else 0):
         cell, partner = CROSSING_CELL[tray, crossing], state.values[PARTNER_TRAY[tray, crossing]]
         was_in, is_in = int(has(cells, cell)), int(has(next_up[0] if is_empty else cells, cell))
         cells ^= (was_in ^ is_in) << cell
-        value, per_point = value + (is_in - was_in) * sums.cells[cell], per_point + is_in * partner
+        value, per_point = value + (is_in - was_in) * notes.cells[cell], per_point + is_in * partner
     return cells, (value - per_point * state.values[tray], per_point)
 
 
@@ -160,28 +161,26 @@ def _write_open_cells(state: State, openings: Any, tray: int, card: int, out: An
 
 @jit
 def _list_on_tray(
-    state: State, sums: State, lacking: Any, cards: BitSet, tray: int, rows: np.ndarray, size: int
+    state: State, notes: State, lacking: Any, cards: BitSet, tray: int, rows: np.ndarray, size: int
 ) -> None:
     """What depends on the tray alone is worked out once for all of `cards`."""
-    lines, is_near = lines_of(state, state.player, tray), False
+    lines = lines_of(state, state.player, tray)
+    is_near = lacking[0][0] | lacking[1][0] | lacking[2][0] | lacking[3][0]
     openings = ((0, (0, 0)), (0, (0, 0)), (0, (0, 0)))
-    if lacking[0][0] | lacking[1][0] | lacking[2][0] | lacking[3][0]:
-        is_near, openings = (
-            True,
-            (
-                _after(state, sums, tray, lacking[0], lacking[1]),
-                _after(state, sums, tray, lacking[1], lacking[2]),
-                _after(state, sums, tray, lacking[2], lacking[3]),
-            ),
+    if is_near:
+        openings = (
+            _after(state, notes, tray, lacking[0], lacking[1]),
+            _after(state, notes, tray, lacking[1], lacking[2]),
+            _after(state, notes, tray, lacking[2], lacking[3]),
         )
     claims = count(cells_completed(state, tray)) if lacking[0][0] else 0
-    gaps = count(15 << (tray & ~3) & ~state.filled & ~only(tray))
-    base = per_point = 0 * flags(sums.totals, 0)
+    gaps = count(_TRAYS_OF_LINE[tray // 4] & ~state.filled & ~only(tray))
+    base = per_point = 0 * flags(notes.totals, 0)
     for offset in range(PLAYERS):
-        only_theirs = flags(sums.totals, only(offset))
+        only_theirs = flags(notes.totals, only(offset))
         base = base + lines[offset][0] * only_theirs
         per_point = per_point + lines[offset][1] * only_theirs
-    now, not_rivals = lanes(sums.totals), WORST * flags(sums.totals, sums.out)
+    now, not_rivals = lanes(notes.totals), WORST * flags(notes.totals, notes.out)
     is_filled, covered = has(state.filled, tray), state.values[tray]
     for index, card in enumerate(members(cards)):
         out, value = laid_out(rows[size + index], _MOVE_BLOCKS), VALUE[card]
@@ -196,32 +195,42 @@ def _list_on_tray(
         out.card[0], out.card[1], out.card[2] = value * 0.1, abs(value) * 0.1, has(JOKERS, card)
         out.tray[0], out.tray[1] = is_filled, covered * 0.1
         out.claims[0], out.tray[2] = claims, gaps * 0.5
-        out.extremes[0], out.extremes[1] = sums.move_cards[card] * 0.1, sums.move_trays[card] * 0.1
+        out.extremes[0], out.extremes[1] = (
+            notes.move_cards[card] * 0.1,
+            notes.move_trays[card] * 0.1,
+        )
+
+
+@jit
+def _take_notes(state: State, cards: BitSet, notes: State) -> None:
+    """Kernels cannot allocate, so what all moves share is kept in a scratch state's fields."""
+    for cell in members(ALL_CELLS & ~state.claimed):
+        notes.cells[cell] = dot_product(state, cell)
+    # By card: the highest and the lowest value that it would leave in the hand.
+    for card in members(cards):
+        high, low = extremes(state.hands[state.player] & ~only(card))
+        notes.move_cards[card], notes.move_trays[card] = high, low
+    # From the mover on: the totals, and who is no rival.
+    notes.out = 1
+    for offset in range(PLAYERS):
+        notes.totals[offset] = state.totals[(state.player + offset) % PLAYERS]
+        notes.out |= has(state.out, (state.player + offset) % PLAYERS) << offset
 
 
 @describe_moves.define(State)
 def every_move(state: State, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
     left = playable_cards(state) if state.picked == NO_CARD else only(state.picked)
-    # The scratch state holds each open cell's dot product, and the extremes without each card.
-    sums, size = scratch[0], 0
-    for cell in members(ALL_CELLS & ~state.claimed):
-        sums.cells[cell] = dot_product(state, cell)
-    for card in members(left):
-        high, low = extremes(state.hands[state.player] & ~only(card))
-        sums.move_cards[card], sums.move_trays[card] = high, low
-    sums.out = 1
-    for offset in range(PLAYERS):
-        sums.totals[offset] = state.totals[(state.player + offset) % PLAYERS]
-        sums.out |= has(state.out, (state.player + offset) % PLAYERS) << offset
-    one, two = _lacking(state, sums, 1), _lacking(state, sums, 2)
-    lacking = one, two, _lacking(state, sums, 3), _lacking(state, sums, 4)
+    notes, size = scratch[0], 0
+    _take_notes(state, left, notes)
+    one, two = _lacking(state, notes, 1), _lacking(state, notes, 2)
+    lacking = one, two, _lacking(state, notes, 3), _lacking(state, notes, 4)
     while left:
         trays, cards = open_trays(state, lowest(left)), 0
         for card in members(left):
             cards |= int(open_trays(state, card) == trays) << card
         left &= ~cards
         for tray in members(trays):
-            _list_on_tray(state, sums, lacking, cards, tray, rows, size)
+            _list_on_tray(state, notes, lacking, cards, tray, rows, size)
             for card in members(cards):
                 actions[size] = FIRST_CARD + card if state.picked == NO_CARD else FIRST_TRAY + tray
                 size += 1
