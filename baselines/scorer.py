@@ -91,10 +91,8 @@ class ActionScorer(Scorer):
         flat = summaries.reshape(-1, summaries.shape[-1])
         rows, places = self._legal_rows(observation)
         scores, values = layers.forward(linear, self, flat, rows, places // count)
-        leading = summaries.shape[:-1]
-        return logsumexp(scores, places, len(flat) * count).view(*leading, count), values.view(
-            leading
-        )
+        logits, leading = logsumexp(scores, places, len(flat) * count), summaries.shape[:-1]
+        return logits.view(*leading, count), values.view(leading)
 
     def _legal_rows(self, observation: Any) -> tuple[Tensor, Tensor]:
         """The rows that are not padding, and each one's place among all the logits."""
