@@ -131,6 +131,18 @@ def _lower_laid_out(context: Any, builder: Any, signature: Any, args: Any) -> An
     return builder.bitcast(row.data, context.get_value_type(signature.return_type))
 
 
+def blank(dtype: np.dtype[Any]) -> Any:
+    """A zeroed record to work in. It is on the stack, so its maker must not return it."""
+    return np.zeros(1, dtype)[0]
+
+
+def _lower_blank(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    record = cgutils.alloca_once(builder, context.get_data_type(signature.return_type))
+    record.align = 64
+    cgutils.memset(builder, record, cgutils.intp_t(signature.return_type.size), 0)
+    return record
+
+
 def prefetch(array: np.ndarray, offset: int) -> None:
     """Have the processor fetch the memory so many bytes into `array`. It need not exist."""
 
@@ -147,4 +159,5 @@ def _lower_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> An
 
 primitive(prefetch, lambda context, *args: types.none(*args), _lower_prefetch)
 primitive(wipe, lambda context, record: types.none(record), _lower_wipe)
+primitive(blank, lambda context, dtype: dtype.dtype(dtype), _lower_blank)
 primitive(laid_out, _type_laid_out, _lower_laid_out)

@@ -23,7 +23,7 @@ Lanes = Any
 
 
 def lanes(block: Any, *row: int) -> Lanes:
-    """The integers of a block, or of one of its rows, as float32."""
+    """The numbers of a block, or of one of its rows, as float32."""
     return np.asarray(block[row], np.float32)
 
 

@@ -40,6 +40,9 @@ def test_a_card_begins_one_move_for_each_place_that_it_may_go(game, first_pick):
             assert np.array_equal(listed[rows, actions], after.action_masks().sum(axis=1))
 
 
+ALWAYS_FORETOLD = ("standing", "ahead", "open_cells", "open_values", "extremes")
+
+
 def test_a_matrio_row_foretells_the_summary_that_follows_its_move():
     compared = 0
     for batch in along_random_games("matrio"):
@@ -52,19 +55,36 @@ def test_a_matrio_row_foretells_the_summary_that_follows_its_move():
         then = batch.layout.split(after.observe(placing.player[games])["summary"])
         # Knock-outs come after the move.
         calm = (then["out"] == before["out"]).all(axis=1)
-        foretold = {
-            "totals": then["totals"],
-            "gains": 2 * (then["totals"] - before["totals"]),
-            "lead": then["lead"],
-            "claims": 3 * (then["cells"] - before["cells"])[:, :1],
-            "open_cells": then["open_cells"],
-            "open_values": then["open_values"],
-            "extremes": then["extremes"][:, 0],
+        is_same = calm & (row["tray"][:, 0] == 0)  # a new claim is not yet in the swings
+        foretold = {name: (row[name], then[name], calm) for name in ALWAYS_FORETOLD} | {
+            "gains": (row["gains"], 2 * (then["standing"] - before["standing"]), calm),
+            "claims": (row["tray"][:, 0], 3 * (then["cells"] - before["cells"])[:, 0], calm),
+            "margins now": (row["margins"][:, 0], then["margins"][:, 0], calm),
+            "margins": (row["margins"], then["margins"], is_same),
+            "swings": (row["swings"], then["swings"], is_same),
         }
-        for name, wanted in foretold.items():
-            np.testing.assert_allclose(row[name][calm], wanted[calm], atol=1e-5, err_msg=name)
+        for name, (said, found, kept) in foretold.items():
+            np.testing.assert_allclose(said[kept], found[kept], atol=1e-5, err_msg=name)
         compared += calm.sum()
     assert compared > 5000
+
+
+def test_a_matrio_standing_is_the_scores_and_its_swing_is_the_most_that_a_move_gains():
+    compared = 0
+    for batch in along_random_games("matrio"):
+        decisions, everyone = batch.decisions(), np.arange(len(batch))[:, None]
+        summary = batch.layout.split(decisions.summaries)
+        totals = batch.raw_states()["totals"][everyone, (batch.player[:, None] + np.arange(4)) % 4]
+        standing = (totals[:, :1] - totals * [0, 1, 1, 1]) * (1 - summary["out"])
+        np.testing.assert_allclose(200 * summary["standing"], standing, atol=1e-3)
+        # On a full table, any card may go on any tray.
+        is_free = (summary["suits"][:, 2] == 0).all(axis=1) & (summary["turn"][:, 1] == 0)
+        gains = columns_of(batch, decisions)["gains"]
+        for game in is_free.nonzero()[0]:
+            most = gains[decisions.owners == game].max(axis=0).clip(0)
+            np.testing.assert_allclose(2 * summary["swings"][game, 1], most, atol=1e-5)
+            compared += 1
+    assert compared > 200
 
 
 def test_a_matrio_move_has_the_same_row_before_and_after_its_card_is_picked():
@@ -118,11 +138,11 @@ class GainsAlone(matrio_env.Encoder):
 
     def space(self, layout):
         shapes = {block.name: block.shape for block in layout.blocks}
-        names = ("move_gains", "summary_totals", "first_action")
+        names = ("move_gains", "summary_cells", "first_action")
         return spaces.Dict({name: spaces.Box(-128, 128, shapes[name]) for name in names})
 
     def encode(self, blocks):
-        return {name: blocks[name] for name in ("move_gains", "summary_totals", "first_action")}
+        return {name: blocks[name] for name in ("move_gains", "summary_cells", "first_action")}
 
 
 def test_an_encoder_of_your_own_can_pick_among_the_blocks():
@@ -130,7 +150,7 @@ def test_an_encoder_of_your_own_can_pick_among_the_blocks():
     whole, own = batch.observe(), batch.take(None, encoder=GainsAlone()).observe()
     assert own["move_gains"].any()
     assert np.array_equal(own["move_gains"], batch.layout.row.split(whole["moves"])["gains"])
-    assert np.array_equal(own["summary_totals"], batch.layout.split(whole["summary"])["totals"])
+    assert np.array_equal(own["summary_cells"], batch.layout.split(whole["summary"])["cells"])
     assert np.array_equal(own["first_action"], whole["first_action"])
 
 

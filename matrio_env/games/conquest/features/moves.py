@@ -13,11 +13,12 @@ from matrio_env.compiler.jit import jit
 from matrio_env.compiler.record import laid_out
 from matrio_env.core.features import Features, feature, squashed
 from matrio_env.core.layout import Layout
+from matrio_env.core.state import RUNNING
 from matrio_env.core.verbs import describe_moves, describe_position
 from matrio_env.games.conquest import pieces
 from matrio_env.games.conquest import state as stages
-from matrio_env.games.conquest.board import held_by_rivals
 from matrio_env.games.conquest.cards import known_to
+from matrio_env.games.conquest.combat import most_sixes
 from matrio_env.games.conquest.features.position import (
     KIND,
     KIND_BLOCK,
@@ -26,7 +27,7 @@ from matrio_env.games.conquest.features.position import (
     write_players,
     write_turn,
 )
-from matrio_env.games.conquest.odds import WIN_CHANCE, largest_rival, reach_chance, straight_with
+from matrio_env.games.conquest.odds import WIN_CHANCE, nearest_straight, reach_chance, straight_with
 from matrio_env.games.conquest.pieces import (
     AT_DISTANCE,
     FIGHT_CARDS,
@@ -50,13 +51,21 @@ from matrio_env.games.conquest.transport import (
 _SUMMARY = Layout(
     *PLAYER_BLOCKS,
     *TURN_BLOCKS,
-    feature("pending", (2,), "Yours and others' agents expected to fall in the fights to come."),
+    feature("prospects", (3,), "The sum of your squares' prospects, as a move's row has them."),
+    feature("march", (4,), "The same for the march that awaits its count, and its odds."),
 )
 _MOVE = Layout(
     KIND_BLOCK,
-    feature("movers", (4,), "How many move; their share of the stack, and army; a rival's."),
+    feature("army", (2,), "The change in your agents, and in your squares."),
+    feature("movers", (5,), "How many move; their share of the stack, and army; all; a rival's."),
     feature("stacks", (4,), "There afterwards: your share, the largest rival, a merger, a fight."),
-    feature("fight", (4,), "Your odds there; your expected loss and theirs; their army's share."),
+    feature("fight", (2,), "Your odds there, and the share of their army that a rival has there."),
+    feature(
+        "prospects",
+        (3,),
+        "The change in the agents expected to fall in the fights that are set: yours, and others'. "
+        "Then that in your agents times the threat to them.",
+    ),
     feature("threat", (2,), "Rival stacks expected to reach and beat yours: there; left behind."),
     feature(
         "reach",
@@ -64,8 +73,11 @@ _MOVE = Layout(
         "In one more roll, and in two: smaller rival stacks, their expected loss, the other "
         "rival stacks, and your own agents.",
     ),
+    feature("hand", (4,), "The change in your cards, fight cards, kings and nearest straight."),
     feature(
-        "card", (5,), "Fight card, king, its straight flush / 3, four of one, others of its rank."
+        "card",
+        (4,),
+        "Its straight flush / 3, four of one, five, others of its rank. Negative if it is lost.",
     ),
     feature("choice", (4,), "A target's agents and unknown cards; or the length or faction named."),
 )
@@ -73,32 +85,22 @@ _MOVE = Layout(
 MOVES = Features(_SUMMARY, _MOVE, SQUARE_COUNT + STRAIGHT_COUNT + 6)
 _SUMMARY_BLOCKS, _MOVE_BLOCKS = _SUMMARY.dtype, _MOVE.dtype
 
-
-@jit
-def _per_army(state: State, agents: float) -> float:
-    """Counts of agents are relative to the mover's army, since only ratios matter in a fight."""
-    return squashed(2 * agents / state.totals[state.player])
-
-
-@describe_position.define(State)
-def summary(state: State, seat: int, row: np.ndarray) -> None:
-    out, army = laid_out(row, _SUMMARY_BLOCKS), max(state.totals[seat], 1)
-    write_players(state, seat, out)
-    write_turn(state, seat, out)
-    lost = destroyed = 0.0
-    for square in members(state.occupied[seat] & held_by_rivals(state, seat)):
-        own, rival = state.agents[seat, square], largest_rival(state, seat, square)
-        lost += (1 - WIN_CHANCE[own, rival]) * own
-        destroyed += WIN_CHANCE[own, rival] * rival
-    out.pending[0], out.pending[1] = 2 * lost / army, squashed(2 * destroyed / army)
+# The agents on a square: a player's own, the largest rival's, and all the rivals'.
+Sides = tuple[int, int, int]
 
 
 @jit
-def _threat(state: State, square: int, agents: int) -> float:
+def _per_army(state: State, seat: int, agents: float) -> float:
+    """Counts of agents are relative to `seat`'s army, since only ratios matter in a fight."""
+    return squashed(2 * agents / state.totals[seat])
+
+
+@jit
+def _threat(state: State, seat: int, square: int, agents: int) -> float:
     """Over the rival stacks: two dice's probability of reaching `square`, times that of winning."""
     expected = 0.0
     for offset in range(1, PLAYERS if agents else 1):
-        rival = (state.player + offset) % PLAYERS
+        rival = (seat + offset) % PLAYERS
         for source in members(state.occupied[rival] & ~only(square)):
             odds = WIN_CHANCE[state.agents[rival, source], agents]
             expected += reach_chance(state, rival, source, square) * odds
@@ -106,26 +108,74 @@ def _threat(state: State, square: int, agents: int) -> float:
 
 
 @jit
-def _write_square(state: State, square: int, owner: int, change: int, out: Any) -> None:
-    """The square once `owner`'s stack on it has changed by so many agents."""
-    seat = state.player
-    own = min(state.agents[seat, square] + change * (owner == seat), TOKENS)
-    largest = rivals = sides = 0
+def _sides(state: State, seat: int, square: int, owner: int, change: int) -> Sides:
+    """Those on `square`, once `owner`'s stack has changed by so many agents."""
+    own, largest, rivals = min(state.agents[seat, square] + change * (owner == seat), TOKENS), 0, 0
     for offset in range(1, PLAYERS):
         other = (seat + offset) % PLAYERS
         agents = state.agents[other, square] + change * (owner == other)
-        if agents:
-            largest, rivals, sides = max(largest, agents), rivals + agents, sides + 1
-            out.fight[3] = max(out.fight[3], agents / state.totals[other])
-    out.stacks[0], out.stacks[1] = own / state.totals[seat], _per_army(state, largest)
+        largest, rivals = max(largest, agents), rivals + agents
+    return own, largest, rivals
+
+
+@jit
+def _add_losses(state: State, seat: int, sides: Sides, odds: float, sign: int, out: Any) -> None:
+    own, largest, rivals = sides
+    out[0] += sign * 2 * (1 - odds) * own / state.totals[seat]
+    out[1] += sign * _per_army(state, seat, rivals - (1 - odds) * largest)
+
+
+@jit
+def _add_prospects(
+    state: State, seat: int, square: int, sides: Sides, sign: int, out: Any
+) -> float:
+    """Against several sides, the odds are those against the largest. Returns the threat."""
+    own, largest, rivals = sides
+    if largest and own + rivals > largest:
+        _add_losses(state, seat, sides, WIN_CHANCE[own, largest], sign, out)
+    threat = _threat(state, seat, square, own)
+    out[2] += sign * threat * own / state.totals[seat]
+    return threat
+
+
+@jit
+def _add_change(state: State, seat: int, square: int, owner: int, change: int, out: Any) -> float:
+    if change:
+        _add_prospects(state, seat, square, _sides(state, seat, square, owner, 0), -1, out)
+    after = _sides(state, seat, square, owner, change)
+    return _add_prospects(state, seat, square, after, int(change != 0), out)
+
+
+@describe_position.define(State)
+def summary(state: State, seat: int, row: np.ndarray) -> None:
+    out = laid_out(row, _SUMMARY_BLOCKS)
+    write_players(state, seat, out)
+    write_turn(state, seat, out)
+    for square in members(state.occupied[seat]):
+        _add_prospects(state, seat, square, _sides(state, seat, square, seat, 0), 1, out.prospects)
+    if state.status == RUNNING and state.stage == stages.COUNT and state.player == seat:
+        owner, agents = state.owner, state.agents[state.owner, state.source]
+        _add_change(state, seat, state.source, owner, -agents, out.march)
+        _add_change(state, seat, state.destination, owner, agents, out.march)
+        own, largest, _ = _sides(state, seat, state.destination, owner, agents)
+        out.march[3] = WIN_CHANCE[own, largest] if largest else 0
+
+
+@jit
+def _write_square(state: State, square: int, owner: int, change: int, out: Any) -> None:
+    """The square once `owner`'s stack on it has changed by so many agents."""
+    seat = state.player
+    own, largest, rivals = _sides(state, seat, square, owner, change)
+    out.army[1] += (own > 0) - has(state.occupied[seat], square)
+    out.stacks[0], out.stacks[1] = own / state.totals[seat], _per_army(state, seat, largest)
     out.stacks[2] = change > 0 and state.agents[owner, square] > 0
-    out.stacks[3] = sides + (own > 0) > 1
-    if out.stacks[3]:
-        # Against several sides, these are the odds against the largest.
-        odds = WIN_CHANCE[own, largest]
-        out.fight[0], out.fight[1] = odds, 2 * (1 - odds) * own / state.totals[seat]
-        out.fight[2] = _per_army(state, rivals - (1 - odds) * largest)
-    out.threat[0] = _threat(state, square, own)
+    out.stacks[3] = largest > 0 and own + rivals > largest
+    out.fight[0] = out.stacks[3] * WIN_CHANCE[own, largest]
+    for offset in range(1, PLAYERS if rivals else 1):
+        other = (seat + offset) % PLAYERS
+        agents = state.agents[other, square] + change * (owner == other)
+        out.fight[1] = max(out.fight[1], agents / max(state.totals[other], 1))
+    out.threat[0] = _add_change(state, seat, square, owner, change, out.prospects)
 
 
 @jit
@@ -154,14 +204,16 @@ def _write_reach(
             stack = state.agents[other, square]
             smaller, others = smaller + (stack < agents), others + (stack >= agents)
             destroyed += (stack < agents) * WIN_CHANCE[agents, stack] * stack
-    out.reach[rolls, 0], out.reach[rolls, 1] = 2 * squashed(smaller), _per_army(state, destroyed)
+    out.reach[rolls, 0] = 2 * squashed(smaller)
+    out.reach[rolls, 1] = _per_army(state, seat, destroyed)
     out.reach[rolls, 2], out.reach[rolls, 3] = squashed(others), own / state.totals[seat]
 
 
 @jit
 def _write_movers(state: State, source: int, owner: int, agents: int, out: Any) -> None:
     out.movers[0], out.movers[1] = squashed(agents / 8), agents / state.agents[owner, source]
-    out.movers[2], out.movers[3] = agents / state.totals[owner], owner != state.player
+    out.movers[2], out.movers[3] = agents / state.totals[owner], out.movers[1] == 1
+    out.movers[4] = owner != state.player
 
 
 @jit
@@ -188,7 +240,8 @@ def _write_march(
     _write_square(state, square, owner, agents, out)
     onward = reach(square, lengths) & ~only(source)
     _write_reach(state, owner, state.agents[owner, square] + agents, 0, onward, out)
-    out.threat[1] = _threat(state, source, state.agents[seat, source] - agents * (owner == seat))
+    out.threat[1] = _add_change(state, seat, source, owner, -agents, out.prospects)
+    out.army[1] -= owner == seat and agents == state.agents[seat, source]
 
 
 @jit
@@ -218,31 +271,56 @@ def _write_transport(state: State, action: int, out: Any) -> None:
 
 @jit
 def _write_card(hand: BitSet, card: int, out: Any) -> None:
-    straight = straight_with(hand, card)
-    out.card[0], out.card[1] = has(FIGHT_CARDS, card), has(KINGS, card)
-    out.card[2], out.card[3] = straight / 3, straight >= 4
-    out.card[4] = count(hand & SAME_RANK[card] & ~only(card))
+    """`card` joins the hand, or leaves it."""
+    sign, straight = -1 if has(hand, card) else 1, straight_with(hand, card)
+    out.hand[0], out.hand[1] = sign, sign * has(FIGHT_CARDS, card)
+    out.hand[2] = sign * has(KINGS, card)
+    out.hand[3] = nearest_straight(hand ^ only(card)) - nearest_straight(hand)
+    out.card[0], out.card[1] = sign * straight / 3, sign * (straight >= 4)
+    out.card[2] = sign * (straight == 5)
+    out.card[3] = sign * count(hand & SAME_RANK[card] & ~only(card))
+
+
+@jit
+def _odds_by_sixes(state: State, more: int, sides: Sides) -> float:
+    """If nobody plays another card. A tie is rolled afresh."""
+    seat = state.player
+    lead = state.sixes[seat] + more - most_sixes(state, state.sides & ~only(seat))
+    return 1.0 * (lead > 0) if lead else float(WIN_CHANCE[sides[0], sides[1]])
+
+
+@jit
+def _write_fight(state: State, more: int, out: Any) -> None:
+    """The fight in hand, with so many more sixes."""
+    seat = state.player
+    sides = _sides(state, seat, state.battlefield, seat, 0)
+    out.fight[0] = _odds_by_sixes(state, more, sides)
+    _add_losses(state, seat, sides, _odds_by_sixes(state, 0, sides), -1, out.prospects)
+    _add_losses(state, seat, sides, out.fight[0], 1, out.prospects)
 
 
 @jit
 def _write_pick(state: State, action: int, out: Any) -> None:
     seat, hand = state.player, state.hands[state.player]
     is_march = pieces.FIRST_FROM <= action < pieces.FIRST_ESCAPE
+    if state.stage == stages.FIGHT:
+        _write_fight(state, int(action != pieces.PASS), out)
     if is_march or pieces.FIRST_OWNER <= action < pieces.DRAW:
         _write_transport(state, action, out)
     elif action < pieces.FIRST_CARD:
-        change = -1 if action >= pieces.FIRST_SACRIFICE else 1
+        out.army[0] = change = -1 if action >= pieces.FIRST_SACRIFICE else 1
         _write_square(state, action % SQUARE_COUNT, seat, change, out)
     elif action < pieces.FIRST_OWNER:
         _write_card(hand, action - pieces.FIRST_CARD, out)
     elif action == pieces.TAKE:
         _write_card(hand, state.pile[state.pile_size - 1], out)
     elif action == pieces.DRAW:
+        out.hand[0] = 1
         if state.deck_size and has(known_to(state, seat), state.deck[state.deck_size - 1]):
             _write_card(hand, state.deck[state.deck_size - 1], out)
     elif pieces.FIRST_TARGET <= action < pieces.FIRST_PLAN:
         rival = (seat + 1 + action - pieces.FIRST_TARGET) % PLAYERS
-        out.choice[0] = 2 * _per_army(state, state.totals[rival])
+        out.choice[0] = 2 * _per_army(state, seat, state.totals[rival])
         out.choice[1] = squashed(count(state.hands[rival] & ~known_to(state, seat)) / 2)
     elif pieces.FIRST_PLAN <= action < pieces.FIRST_FACTION:
         out.choice[2] = (1 + action - pieces.FIRST_PLAN) / LONGEST_ROLL

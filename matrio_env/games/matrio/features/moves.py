@@ -1,28 +1,26 @@
-"""Every move of MatriO, a card on a tray, described by what the rules say that it changes."""
+"""Every move of MatriO, a card on a tray, described by what the rules say that it changes.
+
+A player's standing is four numbers: their own total, and their margin over each rival in turn. A
+move changes it, and the open cells, in proportion to how far its card raises the tray's value.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from matrio_env.compiler.bits import BitSet, count, has, lowest, members, only, set_of
+from matrio_env.compiler.bits import BitSet, count, has, members, only, set_of
 from matrio_env.compiler.jit import jit
-from matrio_env.compiler.record import laid_out, table
-from matrio_env.compiler.vectors import flags, lanes, largest, maximum, total, write
-from matrio_env.core.features import Features, feature, squashed
+from matrio_env.compiler.record import Record, blank, field, laid_out, table
+from matrio_env.compiler.vectors import Lanes, flags, lanes, largest, maximum, write
+from matrio_env.core.features import Features, feature
 from matrio_env.core.layout import Layout
 from matrio_env.core.state import RUNNING
 from matrio_env.core.verbs import describe_moves, describe_position
-from matrio_env.games.matrio.features.leads import (
-    WORST,
-    Line,
-    extremes,
-    lead_of,
-    lines_of,
-    total_on,
-)
+from matrio_env.games.matrio.features.leads import WORST, extremes
 from matrio_env.games.matrio.pieces import (
     ALL_CARDS,
-    ALL_CELLS,
+    ALL_TRAYS,
+    CELL_COUNT,
     CROSSING_CELL,
     FIRST_CARD,
     FIRST_TRAY,
@@ -37,84 +35,249 @@ from matrio_env.games.matrio.pieces import (
     TRAYS_OF_SUIT,
     VALUE,
 )
-from matrio_env.games.matrio.rules import (
-    State,
-    cells_completed,
-    dot_product,
-    hand_of,
-    open_trays,
-    playable_cards,
-)
+from matrio_env.games.matrio.rules import State, dot_product, hand_of, open_trays, playable_cards
 
-_GAPS = 3
+_GAPS = 4
 _TRAYS_OF_LINE = table([set_of(range(first, first + 4)) for first in range(0, TRAY_COUNT, 4)])
-_OPEN = (
-    feature("open_cells", (_GAPS,), "The unclaimed cells that lack 1, 2 and 3 trays / 2."),
+_OUTLOOK = (
+    feature("standing", (PLAYERS,), "Your total, and your margin over each rival still in / 200."),
+    feature(
+        "swings",
+        (2, PLAYERS),
+        "How far one card on any tray could move those, through the cells claimed so far / 200: "
+        "down, if it is an unseen one, and up, if it is yours.",
+    ),
+    feature(
+        "margins",
+        (3, PLAYERS),
+        "Your least margin and then each one, squashed at 50: as they are, and after each swing.",
+    ),
+    feature("ahead", (1,), "The sign of your least margin."),
+    feature("open_cells", (_GAPS,), "The unclaimed cells that lack 1, 2, 3 and 4 trays / 2."),
     feature("open_values", (_GAPS,), "What those cells come to so far / 100."),
+    feature("extremes", (2,), "The highest and lowest value in your hand / 10."),
 )
 _SUMMARY = Layout(
-    feature("totals", (PLAYERS,), "Each player's total / 200."),
-    feature("lead", (1,), "Your total less the highest other still in, squashed at 50."),
+    *_OUTLOOK,
     feature("cells", (PLAYERS,), "Each player's cells / 3."),
-    feature("leverage", (PLAYERS,), "How far one point on every tray could move each total / 100."),
     feature("out", (PLAYERS,), "Who is out."),
     feature("hand_sizes", (PLAYERS,), "Your cards / 13, then how many more each other holds."),
-    *_OPEN,
+    feature("last_cards", (5,), "You hold 1, 2, 3, 4 or 5 cards."),
     feature("suits", (3, 4), "By suit: your cards / 4, unseen ones / 10, and empty trays / 6."),
     feature("jokers", (2,), "Your jokers, and the unseen ones."),
-    feature("extremes", (2, 2), "The highest and lowest value / 10: yours, and of the unseen."),
+    feature("unseen", (2,), "The highest and lowest unseen value / 10."),
     feature("turn", (3,), "You are to move; you have picked a card; and its value / 10."),
 )
 _MOVE = Layout(
-    feature("gains", (PLAYERS,), "The change in each player's total / 100."),
-    feature("totals", (PLAYERS,), "Each total afterwards / 200."),
-    feature("lead", (1,), "Your lead afterwards, squashed at 50."),
-    feature("leverage", (PLAYERS,), "What one point on this tray then adds to each total / 10."),
-    feature("claims", (1,), "The cells that it claims."),
-    *_OPEN,
+    *_OUTLOOK,
+    feature("gains", (PLAYERS,), "The change in your standing / 100."),
+    feature("leverage", (PLAYERS,), "What one point on this tray then adds to it / 10."),
+    feature(
+        "tray",
+        (4,),
+        "The cells that it claims; it is filled; the value covered / 10; its line's gaps left / 2.",
+    ),
     feature("last_gaps", (2,), "Trays that would then claim a cell: of an unseen suit; of yours."),
     feature("card", (3,), "Its value / 10, the size of that, and whether it is a joker."),
-    feature("tray", (3,), "It is filled; the value covered / 10; the gaps left in its line / 2."),
-    feature("extremes", (2,), "The highest and lowest value left in your hand / 10."),
 )
 MOVES = Features(_SUMMARY, _MOVE, HAND_SIZE * TRAY_COUNT)
-_SUMMARY_BLOCKS, _MOVE_BLOCKS = _SUMMARY.dtype, _MOVE.dtype
+_SUMMARY_BLOCKS, _MOVE_BLOCKS, _ROW_SIZE = _SUMMARY.dtype, _MOVE.dtype, _MOVE.size
 
-# The unclaimed cells that lack some number of trays, and what they come to: now, or by a card.
-OpenCells = tuple[BitSet, int]
-Opening = tuple[BitSet, Line]
+# The highest and the lowest value that a card could have.
+Extremes = tuple[int, int]
+
+
+class _Position(Record):
+    """What one player sees of the cells."""
+
+    rivals: BitSet = field(np.int64)  # the places in a standing of those who are still in
+    unseen: BitSet = field(np.int64)  # empty once no rival will play again
+    standing: Any = field(np.float32, PLAYERS)
+    open_cells: Any = field(np.float32, _GAPS)
+    open_values: Any = field(np.float32, _GAPS)
+    # By cell: what it comes to, the trays that it lacks, and what a point in it adds to a standing.
+    cells: Any = field(np.float32, CELL_COUNT)
+    gaps: Any = field(np.int64, CELL_COUNT)
+    stakes: Any = field(np.float32, CELL_COUNT, PLAYERS)
+    # By tray: its value, and what a point on it adds to a standing.
+    values: Any = field(np.float32, TRAY_COUNT)
+    leverage: Any = field(np.float32, TRAY_COUNT, PLAYERS)
+
+
+class _Trays(Record):
+    """For each tray, what a card of its own value would do, and what each point more would add."""
+
+    gains: Any = field(np.float32, TRAY_COUNT, PLAYERS)
+    gains_per_point: Any = field(np.float32, TRAY_COUNT, PLAYERS)
+    open_cells: Any = field(np.float32, TRAY_COUNT, _GAPS)
+    open_values: Any = field(np.float32, TRAY_COUNT, _GAPS)
+    open_values_per_point: Any = field(np.float32, TRAY_COUNT, _GAPS)
+    facts: Any = field(np.float32, TRAY_COUNT, 4)
+    last_gaps: Any = field(np.int64, TRAY_COUNT)
+    # The largest swings on the trays that a card on this one leaves as they are.
+    falls: Any = field(np.float32, TRAY_COUNT, PLAYERS)
+    rises: Any = field(np.float32, TRAY_COUNT, PLAYERS)
+
+
+_POSITION, _TRAYS = _Position.dtype, _Trays.dtype
+
+
+@jit
+def _lacking(seen: _Position, gaps: int) -> Lanes:
+    """1 in the place of the open cells that lack so many trays."""
+    return flags(seen.open_cells, only(gaps) >> 1)
+
+
+@jit
+def _survey(state: State, seat: int, seen: _Position) -> None:
+    for offset in range(1, PLAYERS):
+        other = (seat + offset) % PLAYERS
+        seen.rivals |= int(not has(state.out, other)) << offset
+        seen.unseen |= ALL_CARDS & ~state.seen & ~state.hands[seat] if hand_of(state, other) else 0
+    write(seen.values, lanes(state.values))
+    standing = cells = values = lanes(seen.standing)
+    for cell in range(CELL_COUNT):
+        seen.cells[cell] = dot_product(state, cell)
+        seen.gaps[cell] = count(TRAYS_OF_CELL[cell] & ~state.filled)
+        among = _lacking(seen, seen.gaps[cell])
+        cells, values = cells + among, values + among * seen.cells[cell]
+        if has(state.claimed, cell):
+            owner = only((state.owners[cell] - seat) % PLAYERS)
+            own = flags(seen.standing, seen.rivals | 1 if owner == 1 else 0)
+            write(seen.stakes, own - flags(seen.standing, seen.rivals & owner), cell)
+            standing = standing + lanes(seen.stakes, cell) * seen.cells[cell]
+    write(seen.standing, standing)
+    write(seen.open_cells, cells)
+    write(seen.open_values, values)
+    for tray in range(TRAY_COUNT if state.claimed else 0):
+        leverage = lanes(seen.leverage, tray)
+        for crossing in range(3):
+            cell, partner = CROSSING_CELL[tray, crossing], PARTNER_TRAY[tray, crossing]
+            leverage = leverage + lanes(seen.stakes, cell) * seen.values[partner]
+        write(seen.leverage, leverage, tray)
+
+
+@jit
+def _swing(leverage: Lanes, covered: float, cards: Extremes) -> Lanes:
+    high, low = np.float32(cards[0]), np.float32(cards[1])
+    return maximum(leverage * (high - covered), leverage * (low - covered))
+
+
+@jit
+def _tray_swing(seen: _Position, tray: int, sign: int, cards: Extremes) -> Lanes:
+    return _swing(sign * lanes(seen.leverage, tray), seen.values[tray], cards)
+
+
+@jit
+def _write_margins(seen: _Position, standing: Lanes, row: int, out: Any) -> float:
+    margins = standing / (50 + maximum(standing, 0 - standing))
+    least = -largest(maximum(-2 * flags(seen.standing, ~seen.rivals) - margins, -1))
+    write(out.margins, margins, row)
+    out.margins[row, 0] = least
+    return least
+
+
+@jit
+def _write_standing(seen: _Position, standing: Lanes, fall: Lanes, rise: Lanes, out: Any) -> None:
+    write(out.standing, standing * 0.005)
+    write(out.swings, fall * 0.005, 0)
+    write(out.swings, rise * 0.005, 1)
+    least = _write_margins(seen, standing, 0, out)
+    out.ahead[0] = int(least > 0) - int(least < 0)
+    _write_margins(seen, standing - fall, 1, out)
+    _write_margins(seen, standing + rise, 2, out)
 
 
 @describe_position.define(State)
 def summary(state: State, seat: int, row: np.ndarray) -> None:
-    out, hand = laid_out(row, _SUMMARY_BLOCKS), hand_of(state, seat)
+    out, hand, seen = laid_out(row, _SUMMARY_BLOCKS), hand_of(state, seat), blank(_POSITION)
     unseen = ALL_CARDS & ~state.seen & ~state.hands[seat]
-    out.lead[0] = squashed(lead_of(state, seat) / 50)
+    own, others = extremes(hand), extremes(unseen)
+    _survey(state, seat, seen)
+    fall = rise = flags(seen.standing, 0)
+    for tray in range(TRAY_COUNT if state.claimed else 0):
+        fall = maximum(fall, _tray_swing(seen, tray, -1, others))
+        rise = maximum(rise, _tray_swing(seen, tray, 1, own))
+    _write_standing(seen, lanes(seen.standing), fall * (seen.unseen != 0), rise * (hand != 0), out)
+    write(out.open_cells, lanes(seen.open_cells) * 0.5)
+    write(out.open_values, lanes(seen.open_values) * 0.01)
     for offset in range(PLAYERS):
         other = (seat + offset) % PLAYERS
-        leverage = lanes(state.leverage, other)
-        out.totals[offset], out.out[offset] = state.totals[other] / 200, has(state.out, other)
-        out.cells[offset] = count(state.cells_of[other]) / 3
-        out.leverage[offset] = total(maximum(leverage, 0 - leverage)) / 100
+        out.cells[offset], out.out[offset] = count(state.cells_of[other]) / 3, has(state.out, other)
         out.hand_sizes[offset] = max(count(hand_of(state, other)) - count(hand), -2)
     out.hand_sizes[0] = count(hand) / HAND_SIZE
-    for cell in members(ALL_CELLS & ~state.claimed):
-        gaps = count(TRAYS_OF_CELL[cell] & ~state.filled)
-        if 0 < gaps <= _GAPS:
-            out.open_cells[gaps - 1] += 0.5
-            out.open_values[gaps - 1] += dot_product(state, cell) / 100
+    write(out.last_cards, flags(out.last_cards, only(count(hand)) >> 1))
     for suit in range(4):
         out.suits[0, suit] = count(hand & OF_SUIT[suit]) / 4
-        out.suits[1, suit] = count(unseen & OF_SUIT[suit]) / 10
-        out.suits[2, suit] = count(TRAYS_OF_SUIT[suit] & ~state.filled) / 6
-    for index, cards in enumerate((hand, unseen)):
-        high, low = extremes(cards)
-        out.extremes[index, 0], out.extremes[index, 1] = high / 10, low / 10
-        out.jokers[index] = count(cards & JOKERS)
+        out.suits[1, suit] = count(unseen & OF_SUIT[suit]) * 0.1
+        out.suits[2, suit] = count(TRAYS_OF_SUIT[suit] & ~state.filled) * (1 / 6)
+    out.extremes[0], out.extremes[1] = own[0] * 0.1, own[1] * 0.1
+    out.unseen[0], out.unseen[1] = others[0] * 0.1, others[1] * 0.1
+    out.jokers[0], out.jokers[1] = count(hand & JOKERS), count(unseen & JOKERS)
     if state.status == RUNNING and state.player == seat:
         out.turn[0] = 1
         if state.picked != NO_CARD:
-            out.turn[1], out.turn[2] = 1, VALUE[state.picked] / 10
+            out.turn[1], out.turn[2] = 1, VALUE[state.picked] * 0.1
+
+
+@jit
+def _survey_tray(state: State, seen: _Position, tray: int, trays: _Trays) -> None:
+    gains, per_point = lanes(trays.gains, tray), lanes(seen.leverage, tray)
+    cells, values = lanes(seen.open_cells), lanes(seen.open_values)
+    values_per_point, is_empty = lanes(trays.open_values, tray), int(not has(state.filled, tray))
+    claims = 0
+    for crossing in range(3 if state.filled != ALL_TRAYS else 0):
+        cell, partner = CROSSING_CELL[tray, crossing], seen.values[PARTNER_TRAY[tray, crossing]]
+        gaps = seen.gaps[cell]
+        if gaps == is_empty == 1:
+            own, claims = flags(seen.standing, seen.rivals | 1), claims + 1
+            gains, per_point = gains + own * seen.cells[cell], per_point + own * partner
+        among = _lacking(seen, gaps - is_empty)
+        change, values_per_point = among - _lacking(seen, gaps), values_per_point + among * partner
+        cells, values = cells + change, values + change * seen.cells[cell]
+    for cell in range(CELL_COUNT if largest(cells * _lacking(seen, 1)) else 0):
+        lacks = TRAYS_OF_CELL[cell] & ~state.filled & ~only(tray)
+        trays.last_gaps[tray] |= lacks if count(lacks) == 1 else 0
+    write(trays.gains, gains, tray)
+    write(trays.gains_per_point, per_point, tray)
+    write(trays.open_cells, cells * 0.5, tray)
+    write(trays.open_values, values * 0.01, tray)
+    write(trays.open_values_per_point, values_per_point * 0.01, tray)
+    trays.facts[tray, 0], trays.facts[tray, 1] = claims, 1 - is_empty
+    trays.facts[tray, 2] = seen.values[tray] * 0.1
+    trays.facts[tray, 3] = count(_TRAYS_OF_LINE[tray // 4] & ~state.filled & ~only(tray)) * 0.5
+
+
+@jit
+def _survey_swings(seen: _Position, sign: int, cards: Extremes, elsewhere: Any) -> None:
+    """A card changes its own tray's swing, and those of the three trays that this multiplies."""
+    first = second = third = flags(seen.standing, 0)
+    # Twice round the suits, so that each one meets the three before it.
+    for turn in range(7):
+        suit = turn % 4
+        other_suits, most = maximum(maximum(first, second), third), flags(seen.standing, 0)
+        for tray in (suit, suit + TRAY_COUNT // 2):
+            one = _tray_swing(seen, tray, sign, cards)
+            two = _tray_swing(seen, tray + 4, sign, cards)
+            three = _tray_swing(seen, tray + 8, sign, cards)
+            write(elsewhere, maximum(other_suits, maximum(two, three)), tray)
+            write(elsewhere, maximum(other_suits, maximum(one, three)), tray + 4)
+            write(elsewhere, maximum(other_suits, maximum(one, two)), tray + 8)
+            most = maximum(maximum(most, one), maximum(two, three))
+        first, second, third = second, third, most
+
+
+@jit
+def _swing_after(
+    seen: _Position, tray: int, value: float, sign: int, cards: Extremes, elsewhere: Any
+) -> Lanes:
+    rise = value - seen.values[tray]
+    most = maximum(lanes(elsewhere, tray), _swing(sign * lanes(seen.leverage, tray), value, cards))
+    for crossing in range(3):
+        cell, partner = CROSSING_CELL[tray, crossing], PARTNER_TRAY[tray, crossing]
+        leverage = lanes(seen.leverage, partner) + rise * lanes(seen.stakes, cell)
+        most = maximum(most, _swing(sign * leverage, seen.values[partner], cards))
+    return most
 
 
 @jit
@@ -125,113 +288,44 @@ def _trays_of_suits(cards: BitSet) -> BitSet:
     return trays
 
 
-@jit
-def _lacking(state: State, notes: State, gaps: int) -> OpenCells:
-    cells = value = 0
-    for cell in members(ALL_CELLS & ~state.claimed):
-        if count(TRAYS_OF_CELL[cell] & ~state.filled) == gaps:
-            cells, value = cells | only(cell), value + notes.cells[cell]
-    return cells, value
-
-
-@jit
-def _after(state: State, notes: State, tray: int, now: OpenCells, next_up: OpenCells) -> Opening:
-    """The cells that lack as many trays as those `now` do, once a card lies on `tray`."""
-    (cells, value), per_point, is_empty = now, 0, not has(state.filled, tray)
-    for crossing in range(3 if cells | next_up[0] else 0):
-        cell, partner = CROSSING_CELL[tray, crossing], state.values[PARTNER_TRAY[tray, crossing]]
-        was_in, is_in = int(has(cells, cell)), int(has(next_up[0] if is_empty else cells, cell))
-        cells ^= (was_in ^ is_in) << cell
-        value, per_point = value + (is_in - was_in) * notes.cells[cell], per_point + is_in * partner
-    return cells, (value - per_point * state.values[tray], per_point)
-
-
-@jit
-def _write_open_cells(state: State, openings: Any, tray: int, card: int, out: Any) -> None:
-    hand, last_gaps = state.hands[state.player], 0
-    for gaps, (cells, line) in enumerate(openings):
-        out.open_cells[gaps] = count(cells) * 0.5
-        out.open_values[gaps] = total_on(line, VALUE[card]) * 0.01
-    for cell in members(openings[0][0]):
-        last_gaps |= TRAYS_OF_CELL[cell] & ~state.filled & ~only(tray)
-    if last_gaps:
-        out.last_gaps[0] = count(last_gaps & _trays_of_suits(ALL_CARDS & ~state.seen & ~hand))
-        out.last_gaps[1] = count(last_gaps & _trays_of_suits(hand & ~only(card)))
-
-
-@jit
-def _list_on_tray(
-    state: State, notes: State, lacking: Any, cards: BitSet, tray: int, rows: np.ndarray, size: int
-) -> None:
-    """What depends on the tray alone is worked out once for all of `cards`."""
-    lines = lines_of(state, state.player, tray)
-    is_near = lacking[0][0] | lacking[1][0] | lacking[2][0] | lacking[3][0]
-    openings = ((0, (0, 0)), (0, (0, 0)), (0, (0, 0)))
-    if is_near:
-        openings = (
-            _after(state, notes, tray, lacking[0], lacking[1]),
-            _after(state, notes, tray, lacking[1], lacking[2]),
-            _after(state, notes, tray, lacking[2], lacking[3]),
-        )
-    claims = count(cells_completed(state, tray)) if lacking[0][0] else 0
-    gaps = count(_TRAYS_OF_LINE[tray // 4] & ~state.filled & ~only(tray))
-    base = per_point = 0 * flags(notes.totals, 0)
-    for offset in range(PLAYERS):
-        only_theirs = flags(notes.totals, only(offset))
-        base = base + lines[offset][0] * only_theirs
-        per_point = per_point + lines[offset][1] * only_theirs
-    now, not_rivals = lanes(notes.totals), WORST * flags(notes.totals, notes.out)
-    is_filled, covered = has(state.filled, tray), state.values[tray]
-    for index, card in enumerate(members(cards)):
-        out, value = laid_out(rows[size + index], _MOVE_BLOCKS), VALUE[card]
-        after = base + value * per_point
-        write(out.gains, (after - now) * 0.01)
-        write(out.totals, after * 0.005)
-        write(out.leverage, per_point * 0.1)
-        lead = total_on(lines[0], value) - largest(after + not_rivals)
-        out.lead[0] = squashed(min(lead, 500) * 0.02)
-        if is_near:
-            _write_open_cells(state, openings, tray, card, out)
-        out.card[0], out.card[1], out.card[2] = value * 0.1, abs(value) * 0.1, has(JOKERS, card)
-        out.tray[0], out.tray[1] = is_filled, covered * 0.1
-        out.claims[0], out.tray[2] = claims, gaps * 0.5
-        out.extremes[0], out.extremes[1] = (
-            notes.move_cards[card] * 0.1,
-            notes.move_trays[card] * 0.1,
-        )
-
-
-@jit
-def _take_notes(state: State, cards: BitSet, notes: State) -> None:
-    """Kernels cannot allocate, so what all moves share is kept in a scratch state's fields."""
-    for cell in members(ALL_CELLS & ~state.claimed):
-        notes.cells[cell] = dot_product(state, cell)
-    # By card: the highest and the lowest value that it would leave in the hand.
-    for card in members(cards):
-        high, low = extremes(state.hands[state.player] & ~only(card))
-        notes.move_cards[card], notes.move_trays[card] = high, low
-    # From the mover on: the totals, and who is no rival.
-    notes.out = 1
-    for offset in range(PLAYERS):
-        notes.totals[offset] = state.totals[(state.player + offset) % PLAYERS]
-        notes.out |= has(state.out, (state.player + offset) % PLAYERS) << offset
-
-
 @describe_moves.define(State)
 def every_move(state: State, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
-    left = playable_cards(state) if state.picked == NO_CARD else only(state.picked)
-    notes, size = scratch[0], 0
-    _take_notes(state, left, notes)
-    one, two = _lacking(state, notes, 1), _lacking(state, notes, 2)
-    lacking = one, two, _lacking(state, notes, 3), _lacking(state, notes, 4)
-    while left:
-        trays, cards = open_trays(state, lowest(left)), 0
-        for card in members(left):
-            cards |= int(open_trays(state, card) == trays) << card
-        left &= ~cards
-        for tray in members(trays):
-            _list_on_tray(state, notes, lacking, cards, tray, rows, size)
-            for card in members(cards):
-                actions[size] = FIRST_CARD + card if state.picked == NO_CARD else FIRST_TRAY + tray
-                size += 1
+    cards = playable_cards(state) if state.picked == NO_CARD else only(state.picked)
+    seen, trays, hand, reached = blank(_POSITION), blank(_TRAYS), state.hands[state.player], 0
+    _survey(state, state.player, seen)
+    for card in members(cards):
+        reached |= open_trays(state, card)
+    for tray in members(reached):
+        _survey_tray(state, seen, tray, trays)
+    others, unseen_suits = extremes(seen.unseen), _trays_of_suits(seen.unseen)
+    if state.claimed:
+        _survey_swings(seen, -1, others, trays.falls)
+    whole, surveyed, size = extremes(hand), (WORST, WORST), 0
+    for card in members(cards):
+        left, value = hand & ~only(card), np.float32(VALUE[card])
+        own = extremes(left) if VALUE[card] == whole[0] or VALUE[card] == whole[1] else whole
+        if state.claimed and own != surveyed:
+            surveyed = own
+            _survey_swings(seen, 1, own, trays.rises)
+        own_suits = _trays_of_suits(left)
+        for tray in members(open_trays(state, card)):
+            out, points = laid_out(rows[size], _MOVE_BLOCKS, _ROW_SIZE), value - seen.values[tray]
+            gains = lanes(trays.gains, tray) + points * lanes(trays.gains_per_point, tray)
+            fall = rise = flags(seen.standing, 0)
+            if state.claimed:
+                fall = _swing_after(seen, tray, value, -1, others, trays.falls) * (seen.unseen != 0)
+                rise = _swing_after(seen, tray, value, 1, own, trays.rises) * (left != 0)
+            _write_standing(seen, lanes(seen.standing) + gains, fall, rise, out)
+            write(out.open_cells, lanes(trays.open_cells, tray))
+            opened = points * lanes(trays.open_values_per_point, tray)
+            write(out.open_values, lanes(trays.open_values, tray) + opened)
+            out.extremes[0], out.extremes[1] = own[0] * 0.1, own[1] * 0.1
+            write(out.gains, gains * 0.01)
+            write(out.leverage, lanes(trays.gains_per_point, tray) * 0.1)
+            write(out.tray, lanes(trays.facts, tray))
+            out.last_gaps[0] = count(trays.last_gaps[tray] & unseen_suits)
+            out.last_gaps[1] = count(trays.last_gaps[tray] & own_suits)
+            out.card[0], out.card[1], out.card[2] = value * 0.1, abs(value) * 0.1, has(JOKERS, card)
+            actions[size] = FIRST_CARD + card if state.picked == NO_CARD else FIRST_TRAY + tray
+            size += 1
     return size
