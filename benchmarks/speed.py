@@ -15,10 +15,12 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import speed_jax
 import speed_ours as ours
 import speed_peers as peers
 from rich.console import Console
@@ -40,6 +42,9 @@ BATCH_TARGETS = {
     "flat": {"matrio": (2.0, 2.5), "letter_grid": (2.0, 2.5), "conquest": (0.6, 1.0)},
     "compact": {"matrio": (2.6, 5.0), "letter_grid": (2.4, 5.0), "conquest": (0.9, 1.5)},
 }
+JAX_TARGET = 0.7, 0.95
+# Those whose observations are nearest to ours in size.
+PGX_GAMES = ("connect_four", "othello", "hex", "2048", "sparrow_mahjong", "go_9x9")
 SEARCH_TARGET = 3.0, 6.0
 THREADS_TARGET = 1.6, 1.9
 FEWEST_CLONES, FEWEST_LEAVES = 100_000, 2_000_000
@@ -132,6 +137,23 @@ def batch(plan: Plan) -> Iterator[Row]:
         if name in target_of:
             row["share_of_limit"] = rates[name].decisions / rates[f"{name} limit"].decisions
         yield row | _against(rates[name], rates.get(yardstick), target_of.get(name))
+    yield from skipped
+
+
+def jax(plan: Plan) -> Iterator[Row]:
+    """1,024 games inside lax.scan, against the plain batch at the same work, and beside Pgx"""
+    makers: dict[str, Callable[[], Loop]] = {}
+    for game in GAMES:
+        makers[game] = partial(speed_jax.ours, game, BATCH_SIZE)
+        makers[f"{game}, plain batch"] = partial(speed_jax.plain, game, BATCH_SIZE)
+    for name in PGX_GAMES:
+        makers[f"Pgx {name}"] = partial(speed_jax.of_pgx, name, BATCH_SIZE)
+    loops, skipped = _installed(makers)
+    rates = _rates(plan, loops)
+    for name, rate in rates.items():
+        row = {"name": name, "observation_size": loops[name].observation_size}
+        row["decisions_per_s"] = rate.decisions
+        yield row | _against(rate, rates.get(f"{name}, plain batch"), JAX_TARGET)
     yield from skipped
 
 
@@ -238,7 +260,7 @@ def startup(plan: Plan) -> Iterator[Row]:
 
 SECTIONS = {
     each.__name__: each
-    for each in (aec, batch, encoders, search, copying, threads, scaling, sizes, startup)
+    for each in (aec, batch, jax, encoders, search, copying, threads, scaling, sizes, startup)
 }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from collections import namedtuple
 
 import pytest
 
@@ -62,3 +63,28 @@ def test_the_search_beats_its_own_network():
     config = module["Config"](total_steps=200_000, candidates=4, worlds=8, eval_games=300)
     result = module["run"](config)
     assert result.ci95[0] > result.fair_share
+
+
+def test_the_jax_examples_advantages_follow_each_seat():
+    jnp = pytest.importorskip("jax.numpy")
+    module = example("jax_ppo")
+    seats, values = jnp.array([0, 1, 0, 1, 0]), jnp.array([1.0, 2.0, 3.0, 4.0, 5.0])
+    rewards, done = jnp.zeros((5, 2)).at[2].set(jnp.array([10.0, -10.0])), jnp.arange(5) == 2
+    state = namedtuple("State", "current_player")(seats[:, None])
+    steps = module["Step"](state, None, None, values[:, None], rewards[:, None], done[:, None])
+    advantages, valid = module["seat_gae"](steps, 0.5)
+    assert valid[:, 0].tolist() == [1, 1, 1, 0, 0]
+    assert advantages[:3, 0].tolist() == [(3 - 1) + 0.5 * (10 - 3), -10 - 2, 10 - 3]
+
+
+def test_the_jax_examples_train_and_play_in_the_arena(tmp_path):
+    pytest.importorskip("mctx")
+    tiny = "--seconds=1", "--num-envs=4", "--num-steps=8", "--num-minibatches=2", "--eval-games=4"
+    run = run_python("examples/jax_ppo.py", *tiny)
+    assert "trained for" in run.stdout and "jax_ppo" in run.stdout, run.stderr
+
+    weights = tmp_path / "net.safetensors"
+    assert example("jax_search")["run"](str(weights), updates=1, games=2).games == 2
+    policy = f"examples.jax_search:Search,weights={weights},worlds=2,simulations=4"
+    run = run_python("-m", "matrio_env", "evaluate", "letter_grid", policy, "--games=2", "--json")
+    assert json.loads(run.stdout)["forfeits"] == 0, run.stderr

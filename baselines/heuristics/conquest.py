@@ -10,13 +10,14 @@ from matrio_env.compiler.bits import BitSet, count, lowest, members, only
 from matrio_env.compiler.jit import jit
 from matrio_env.core.chance import Generator
 from matrio_env.core.state import is_legal, random_action
-from matrio_env.core.verbs import heuristic_action, heuristic_weights, potential
+from matrio_env.core.verbs import heuristic_action, heuristic_weights, potential, progress
 from matrio_env.games.conquest import pieces
 from matrio_env.games.conquest import state as stages
 from matrio_env.games.conquest.board import contested
 from matrio_env.games.conquest.combat import most_sixes
 from matrio_env.games.conquest.features.merits import use_of
 from matrio_env.games.conquest.mission import in_sets, must_draw, straights_in
+from matrio_env.games.conquest.odds import nearest_straight
 from matrio_env.games.conquest.pieces import FIGHT_CARDS, FIRST_CARD, KINGS, PASS, PLAYERS
 from matrio_env.games.conquest.state import State
 from matrio_env.games.conquest.transport import sources
@@ -164,3 +165,12 @@ def promise(state: State, seat: int) -> float:
         everyone += strength
         own += strength if other == seat else 0.0
     return (PLAYERS * own / everyone - 1) / (PLAYERS - 1)
+
+
+# By the most cards held of one straight flush. Without this, self-play never finds the Revolution.
+_TOWARDS_REVOLUTION = np.array([0, 0, 0.01, 0.03, 0.06, 0.1])
+
+
+@progress.define(State)
+def towards_revolution(state: State, seat: int) -> float:
+    return float(_TOWARDS_REVOLUTION[nearest_straight(state.hands[seat])])

@@ -22,7 +22,7 @@ class FunctionPolicy(Policy):
 
     def __init__(
         self,
-        function: Callable[[Any, np.ndarray], Any],
+        function: Callable[[Any, Any], Any],
         game: str,
         seed: int | None = None,
         *,
@@ -74,15 +74,18 @@ class FunctionPolicy(Policy):
 
     def _answers(self, turns: Turns) -> tuple[np.ndarray, np.ndarray]:
         """Each decision's weights or, where those are all zero, its action."""
-        observations, masks = turns.observation, turns.action_mask
+        masks = turns.action_mask
         actions, weights = np.zeros(len(turns), np.int64), np.zeros(masks.shape)
         if self._batched:
-            self._enter(self._function(observations, masks), slice(None), actions, weights)
+            self._enter(self._answer_all(turns), slice(None), actions, weights)
         else:
             for row in range(len(turns)):
-                answer = self._function(select(observations, row), masks[row])
+                answer = self._function(select(turns.observation, row), masks[row])
                 self._enter(answer, row, actions, weights)
         return actions, weights
+
+    def _answer_all(self, turns: Turns) -> object:
+        return self._function(turns.observation, turns.action_mask)
 
     def _enter(
         self, answer: object, rows: int | slice, actions: np.ndarray, weights: np.ndarray

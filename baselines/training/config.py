@@ -143,6 +143,14 @@ _TUNED: dict[str, dict[str, Any]] = {
     },
     "conquest_v0": _LONG_STEPS | {"minibatch_size": 4096, "learning_rate": 4e-3, "gae_lambda": 0.8},
 }
+# Every legal move has a row, so a narrow scorer sees far more games in the same time.
+_NARROW = _LONG_STEPS | {"trunk": 64, "scorer": 32, "minibatch_size": 1024}
+_TUNED_FOR_MOVES: dict[str, dict[str, Any]] = {
+    "matrio_v0": _NARROW | {"batch_size": 12288, "entropy_start": 0.02, "entropy_end": 0.003},
+    "letter_grid_v0": _NARROW
+    | {"batch_size": 8192, "learning_rate": 8e-3, "entropy_start": 0.03, "entropy_end": 0.005},
+    "conquest_v0": _NARROW | {"minibatch_size": 2048, "entropy_start": 0.02},
+}
 
 
 def preset_for(game: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -150,8 +158,10 @@ def preset_for(game: str, given: Mapping[str, Any]) -> dict[str, Any]:
     is_stock = not (given.get("network") or given.get("start_from"))
     is_stock &= encoder in ("actions", "detailed", "moves")
     preset = PRESETS.get(game, {}) | (_TUNED.get(game, {}) if is_stock else {})
+    if encoder != "moves":
+        return preset
     # `moves` is for learning from scratch, so it copies no script.
-    return preset | {"imitation_steps": 0} if encoder == "moves" else preset
+    return preset | (_TUNED_FOR_MOVES.get(game, {}) if is_stock else {}) | {"imitation_steps": 0}
 
 
 def check_names(settings: Mapping[str, Any]) -> None:

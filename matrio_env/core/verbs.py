@@ -143,3 +143,9 @@ def heuristic_weights(state: Any, generator: Generator, weights: np.ndarray) -> 
 def potential(state: Any, seat: int) -> float:
     """A rough guess at the win reward that `seat` will get, for shaping and cut-off rollouts."""
     return 0.0
+
+
+@Verb.optional
+def progress(state: Any, seat: int) -> float:
+    """What shaping adds to `potential`, for steps towards a win that chance would hardly find."""
+    return 0.0

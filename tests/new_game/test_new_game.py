@@ -26,6 +26,17 @@ def test_it_is_an_aec_env_that_hides_the_other_hand():
     assert any(twin.view() != env.view() for twin in twins)
 
 
+@pytest.mark.extra
+def test_it_has_a_jax_env():
+    jax = pytest.importorskip("jax")
+    from matrio_env.wrappers.jax import make
+
+    env, table = make("tricks", "moves"), dealt("tricks", 3, encoder="moves")
+    state = env.step(env.init(jax.random.key(3)), table.legal_actions()[0])
+    table.step(table.legal_actions()[0])
+    assert frozen(jax.device_get(state.observation)) == frozen(table.last()[0]["observation"])
+
+
 def test_it_has_a_batch():
     batch = matrio_env.make_batch("tricks", 8, seed=0)
     batch.reset()

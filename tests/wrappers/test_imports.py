@@ -23,7 +23,8 @@ def test_only_the_sb3_adapter_needs_its_extra():
 
 
 @pytest.mark.parametrize(
-    ("extra", "library"), [("torchrl", "torchrl"), ("tianshou", "tianshou"), ("rllib", "ray")]
+    ("extra", "library"),
+    [("torchrl", "torchrl"), ("tianshou", "tianshou"), ("rllib", "ray"), ("jax", "jax")],
 )
 def test_a_missing_library_names_its_extra(extra, library):
     hide = f"import sys; sys.modules[{library!r}] = None"
