@@ -146,7 +146,9 @@ _TUNED: dict[str, dict[str, Any]] = {
 # Every legal move has a row, so a narrow scorer sees far more games in the same time.
 _NARROW = _LONG_STEPS | {"trunk": 64, "scorer": 32, "minibatch_size": 1024}
 _TUNED_FOR_MOVES: dict[str, dict[str, Any]] = {
-    "matrio_v0": _NARROW | {"batch_size": 12288, "entropy_start": 0.02, "entropy_end": 0.003},
+    "matrio_v0": _NARROW
+    # The opening decides who gets the cells, long before the value can tell.
+    | {"batch_size": 12288, "gae_lambda": 0.93, "entropy_start": 0.01, "entropy_end": 0.0},
     "letter_grid_v0": _NARROW
     | {"batch_size": 8192, "learning_rate": 8e-3, "entropy_start": 0.03, "entropy_end": 0.005},
     "conquest_v0": _NARROW | {"minibatch_size": 2048, "entropy_start": 0.02},

@@ -40,7 +40,7 @@ def test_a_card_begins_one_move_for_each_place_that_it_may_go(game, first_pick):
             assert np.array_equal(listed[rows, actions], after.action_masks().sum(axis=1))
 
 
-ALWAYS_FORETOLD = ("standing", "ahead", "open_cells", "open_values", "extremes")
+ALWAYS_FORETOLD = ("standing", "ahead", "open_cells", "open_values", "last_filler")
 
 
 def test_a_matrio_row_foretells_the_summary_that_follows_its_move():
@@ -59,6 +59,7 @@ def test_a_matrio_row_foretells_the_summary_that_follows_its_move():
         foretold = {name: (row[name], then[name], calm) for name in ALWAYS_FORETOLD} | {
             "gains": (row["gains"], 2 * (then["standing"] - before["standing"]), calm),
             "claims": (row["tray"][:, 0], 3 * (then["cells"] - before["cells"])[:, 0], calm),
+            "hand": (row["hand"][:, :3], then["hand"][:, :3], calm),
             "margins now": (row["margins"][:, 0], then["margins"][:, 0], calm),
             "margins": (row["margins"], then["margins"], is_same),
             "swings": (row["swings"], then["swings"], is_same),

@@ -228,9 +228,7 @@ def test_a_state_goes_to_an_env_and_back():
     env = pickle.loads(pickle.dumps(make("matrio")))
     state = pickle.loads(pickle.dumps(after(env, env.init(jax.random.key(2)), 20)))
     table = env.to_env(state, render_mode="ansi")
-    assert (
-        table.render() and load_policy("heuristic", "matrio").opinion(table).probabilities.any()
-    )
+    assert table.render() and load_policy("heuristic", "matrio").opinion(table).probabilities.any()
     back = env.from_batch(matrio_env.GameBatch.from_envs([table]))
     assert is_same(jax.tree.map(lambda part: part[0], back), state.replace(_step_count=0))
 

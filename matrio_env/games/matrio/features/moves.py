@@ -55,7 +55,8 @@ _OUTLOOK = (
     feature("ahead", (1,), "The sign of your least margin."),
     feature("open_cells", (_GAPS,), "The unclaimed cells that lack 1, 2, 3 and 4 trays / 2."),
     feature("open_values", (_GAPS,), "What those cells come to so far / 100."),
-    feature("extremes", (2,), "The highest and lowest value in your hand / 10."),
+    feature("last_filler", (PLAYERS,), "The number of empty trays, modulo 4."),
+    feature("hand", (4,), "Your highest and lowest value / 10; yours and unseen that may cover."),
 )
 _SUMMARY = Layout(
     *_OUTLOOK,
@@ -77,6 +78,8 @@ _MOVE = Layout(
         (4,),
         "The cells that it claims; it is filled; the value covered / 10; its line's gaps left / 2.",
     ),
+    feature("crossings", (_GAPS,), "The lines across its own that lack 0, 1, 2 and 3 trays."),
+    feature("suit", (3,), "Left in the tray's suit: empty trays / 3, yours / 3, and unseen / 10."),
     feature("last_gaps", (2,), "Trays that would then claim a cell: of an unseen suit; of yours."),
     feature("card", (3,), "Its value / 10, the size of that, and whether it is a joker."),
 )
@@ -112,6 +115,7 @@ class _Trays(Record):
     open_cells: Any = field(np.float32, TRAY_COUNT, _GAPS)
     open_values: Any = field(np.float32, TRAY_COUNT, _GAPS)
     open_values_per_point: Any = field(np.float32, TRAY_COUNT, _GAPS)
+    crossings: Any = field(np.float32, TRAY_COUNT, _GAPS)
     facts: Any = field(np.float32, TRAY_COUNT, 4)
     last_gaps: Any = field(np.int64, TRAY_COUNT)
     # The largest swings on the trays that a card on this one leaves as they are.
@@ -188,6 +192,23 @@ def _write_standing(seen: _Position, standing: Lanes, fall: Lanes, rise: Lanes, 
     _write_margins(seen, standing + rise, 2, out)
 
 
+@jit
+def _covering(filled: BitSet) -> BitSet:
+    """The cards that may go on a filled tray, and so leave every gap as it is."""
+    cards = JOKERS
+    for suit in range(4):
+        cards |= 0 if TRAYS_OF_SUIT[suit] & ~filled else OF_SUIT[suit]
+    return cards
+
+
+@jit
+def _write_tempo(seen: _Position, filled: BitSet, hand: BitSet, own: Extremes, out: Any) -> None:
+    covering = _covering(filled)
+    write(out.last_filler, flags(out.last_filler, only((TRAY_COUNT - count(filled)) & 3)))
+    out.hand[0], out.hand[1] = own[0] * 0.1, own[1] * 0.1
+    out.hand[2], out.hand[3] = count(hand & covering) * 0.3, count(seen.unseen & covering) * 0.1
+
+
 @describe_position.define(State)
 def summary(state: State, seat: int, row: np.ndarray) -> None:
     out, hand, seen = laid_out(row, _SUMMARY_BLOCKS), hand_of(state, seat), blank(_POSITION)
@@ -211,7 +232,7 @@ def summary(state: State, seat: int, row: np.ndarray) -> None:
         out.suits[0, suit] = count(hand & OF_SUIT[suit]) / 4
         out.suits[1, suit] = count(unseen & OF_SUIT[suit]) * 0.1
         out.suits[2, suit] = count(TRAYS_OF_SUIT[suit] & ~state.filled) * (1 / 6)
-    out.extremes[0], out.extremes[1] = own[0] * 0.1, own[1] * 0.1
+    _write_tempo(seen, state.filled, hand, own, out)
     out.unseen[0], out.unseen[1] = others[0] * 0.1, others[1] * 0.1
     out.jokers[0], out.jokers[1] = count(hand & JOKERS), count(unseen & JOKERS)
     if state.status == RUNNING and state.player == seat:
@@ -232,6 +253,8 @@ def _survey_tray(state: State, seen: _Position, tray: int, trays: _Trays) -> Non
         if gaps == is_empty == 1:
             own, claims = flags(seen.standing, seen.rivals | 1), claims + 1
             gains, per_point = gains + own * seen.cells[cell], per_point + own * partner
+        across = count(_TRAYS_OF_LINE[PARTNER_TRAY[tray, crossing] >> 2] & ~state.filled)
+        write(trays.crossings, lanes(trays.crossings, tray) + _lacking(seen, across + 1), tray)
         among = _lacking(seen, gaps - is_empty)
         change, values_per_point = among - _lacking(seen, gaps), values_per_point + among * partner
         cells, values = cells + change, values + change * seen.cells[cell]
@@ -319,7 +342,12 @@ def every_move(state: State, scratch: np.ndarray, actions: np.ndarray, rows: np.
             write(out.open_cells, lanes(trays.open_cells, tray))
             opened = points * lanes(trays.open_values_per_point, tray)
             write(out.open_values, lanes(trays.open_values, tray) + opened)
-            out.extremes[0], out.extremes[1] = own[0] * 0.1, own[1] * 0.1
+            filled = state.filled | only(tray)
+            _write_tempo(seen, filled, left, own, out)
+            write(out.crossings, lanes(trays.crossings, tray))
+            out.suit[0] = count(TRAYS_OF_SUIT[tray & 3] & ~filled) * (1 / 3)
+            out.suit[1] = count(left & OF_SUIT[tray & 3]) * (1 / 3)
+            out.suit[2] = count(seen.unseen & OF_SUIT[tray & 3]) * 0.1
             write(out.gains, gains * 0.01)
             write(out.leverage, lanes(trays.gains_per_point, tray) * 0.1)
             write(out.tray, lanes(trays.facts, tray))
