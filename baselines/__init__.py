@@ -6,7 +6,9 @@ from matrio_env.baselines.arena.match import PolicyError, evaluate
 from matrio_env.baselines.arena.panel import BenchmarkResult, benchmark
 from matrio_env.baselines.arena.reports import Report, report
 from matrio_env.baselines.arena.results import MatchResult
+from matrio_env.baselines.datasets import collect
 from matrio_env.baselines.policies.base import Policy, WeighingPolicy
+from matrio_env.baselines.policies.chat import ChatPolicy
 from matrio_env.baselines.policies.loading import load_policy
 from matrio_env.baselines.policies.opinions import Opinion
 from matrio_env.baselines.policies.turns import Turns
@@ -18,6 +20,7 @@ from matrio_env.baselines.solving.cfr import Solution, solve
 
 __all__ = [
     "BenchmarkResult",
+    "ChatPolicy",
     "Exploitability",
     "LeagueResult",
     "MatchResult",
@@ -30,6 +33,7 @@ __all__ = [
     "Turns",
     "WeighingPolicy",
     "benchmark",
+    "collect",
     "evaluate",
     "exploitability",
     "league",

@@ -21,6 +21,7 @@ from matrio_env.wrappers.jax import JaxPolicy, State, as_policy, make
 Params = dict[str, Array]
 ENV = make("letter_grid")
 PICKS, WIDTH, GAMES_AT_ONCE = 32, 64, 256
+CANDIDATES, PRIOR_WEIGHT = 6, 0.05
 
 
 def network(params: Params, state: State) -> tuple[Array, Array]:
@@ -71,38 +72,53 @@ def train(key: Array, updates: int) -> Params:
     ][0]
 
 
+def rollout(params: Params, states: State) -> Array:
+    """The reward that each mover has yet to get, if the network plays both sides from here."""
+
+    def play(carry: tuple[State, Array]) -> tuple[State, Array]:
+        after = jax.vmap(ENV.step)(carry[0], network(params, carry[0])[0].argmax(-1))
+        return after, carry[1] + after.rewards
+
+    start = states, jnp.zeros_like(states.rewards)
+    _, rewards = jax.lax.while_loop(lambda carry: ~carry[0].terminated.all(), play, start)
+    return rewards[jnp.arange(len(rewards)), states.current_player]
+
+
 def expand(params: Params, key: Array, actions: Array, states: State) -> tuple[Any, State]:
     """mctx's recurrent function. A move is two picks, so the sign turns only with the mover."""
     after = jax.vmap(ENV.step)(states, actions)
-    logits, values = network(params, after)
     sign = jnp.where(after.current_player == states.current_player, 1.0, -1.0)
     output = mctx.RecurrentFnOutput(
         reward=after.rewards[jnp.arange(len(actions)), states.current_player],
         discount=sign * ~after.terminated,
-        prior_logits=logits,
-        value=values * ~after.terminated,
+        prior_logits=network(params, after)[0],
+        value=rollout(params, after),
     )
     # The tree need not keep observations.
     return output, after.replace(observation=None)
 
 
 def search(params: Params, worlds: int, simulations: int, state: State, key: Array) -> Array:
-    """Grow a tree in each of several guesses at the rival's labels, and let the trees vote."""
+    """Grow a tree in each of several guesses at what is hidden, and take the best on average."""
     guessing, searching = jax.random.split(key)
     states = jax.vmap(ENV.resample, (None, 0))(state, jax.random.split(guessing, worlds))
     logits, values = network(params, states)
     root = mctx.RootFnOutput(
         prior_logits=logits, value=values, embedding=states.replace(observation=None)
     )
+    # Without Gumbel noise, every tree tries the same actions: the network's likeliest.
     found = mctx.gumbel_muzero_policy(
-        params, searching, root, expand, simulations, invalid_actions=~states.legal_action_mask
-    )
-    return found.action_weights.mean(axis=0).argmax()
+        *(params, searching, root, expand, simulations, ~states.legal_action_mask),
+        max_num_considered_actions=CANDIDATES,
+        gumbel_scale=0.0,
+    ).search_tree.summary()
+    scores = found.qvalues.mean(axis=0) + PRIOR_WEIGHT * logits[0]
+    return jnp.where(found.visit_counts.all(axis=0), scores, -jnp.inf).argmax()
 
 
 class Search(JaxPolicy):
     def __init__(
-        self, game: str, seed: int | None, weights: str, worlds: int = 8, simulations: int = 16
+        self, game: str, seed: int | None, weights: str, worlds: int = 12, simulations: int = 8
     ) -> None:
         guided = functools.partial(search, load_file(weights), worlds, simulations)
         super().__init__(guided, game, seed)
@@ -124,6 +140,6 @@ def run(weights: str, updates: int, games: int) -> MatchResult:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--weights", required=True, help="where to save the network")
-    parser.add_argument("--updates", type=int, default=400)
+    parser.add_argument("--updates", type=int, default=150)
     parser.add_argument("--games", type=int, default=400, help="against the network alone")
     print(run(**vars(parser.parse_args())))

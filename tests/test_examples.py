@@ -88,3 +88,9 @@ def test_the_jax_examples_train_and_play_in_the_arena(tmp_path):
     policy = f"examples.jax_search:Search,weights={weights},worlds=2,simulations=4"
     run = run_python("-m", "matrio_env", "evaluate", "letter_grid", policy, "--games=2", "--json")
     assert json.loads(run.stdout)["forfeits"] == 0, run.stderr
+
+
+def test_a_clone_of_the_expert_beats_the_heuristic():
+    pytest.importorskip("pyarrow")
+    result = example("clone_expert")["run"]("letter_grid", games=300, epochs=2, eval_games=1000)
+    assert result.ci95[0] > result.fair_share

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, PlainValidator
 
 from matrio_env._version import VERSION
 from matrio_env.baselines.arena.intervals import TAIL, Interval, Moments
-from matrio_env.core.errors import InputError, brief, located
+from matrio_env.core.errors import InputError, brief, located, real_number
 from matrio_env.core.files import PathLike, write_whole
 from matrio_env.formats.documents import Format, Integer, as_json, validated
 from matrio_env.formats.escaping import as_csv, printable
@@ -26,6 +26,7 @@ _FIGURES = (
     *("games", "deals", "win_rate", "ci95", "fair_share", "mean_reward", "reward_ci95"),
     *("mean_score", "score_ci95", "by_seat", "knockouts", "truncations", "forfeits"),
     *("opponent_forfeits", "decisions_per_game", "ms_per_decision", "variance_saved", "comparison"),
+    *("retries", "regret"),
 )
 
 # What a file may hold. Within these bounds, every figure is finite.
@@ -66,6 +67,8 @@ class Tally:
     decisions: _Count
     opponent_decisions: _Count
     seconds: _Amount = field(compare=False)
+    retries: _Count = 0
+    regrets: _Moments = field(default_factory=Moments)
 
     @classmethod
     def empty(cls) -> "Tally":
@@ -95,6 +98,7 @@ class Tally:
             len(self.by_seat) == (players if deals else 0)
             and all(each.count == deals for each in (self.rewards, self.scores, *self.by_seat))
             and self.leads.count == self.compared_wins.count in (0, deals)
+            and self.regrets.count in (0, deals)
             and abs(self.leads.total) <= self.leads.count
             and all(0 <= share.total <= share.count >= share.squares for share in shares)
         )
@@ -126,6 +130,18 @@ class Comparison:
     ci95: Interval
     difference: float
     difference_ci95: Interval
+
+
+@dataclass(frozen=True)
+class Regret:
+    """The expected reward that the policy's moves gave up in a game, by their exact values."""
+
+    mean: float
+    ci95: Interval | None
+    reward: float
+    """A best response's reward less that: `mean_reward`, with most of the luck taken out."""
+    worth_in_games: float | None
+    """How many games `mean_reward` needs to be as precise as this is after one."""
 
 
 @dataclass(frozen=True)
@@ -214,6 +230,20 @@ class MatchResult:
         return self.sums.opponent_forfeits
 
     @property
+    def retries(self) -> int:
+        """How often a language model was asked again after a bad reply."""
+        return self.sums.retries
+
+    @property
+    def regret(self) -> Regret | None:
+        if not (regrets := self.sums.regrets).count:
+            return None
+        low, high = regrets.score_interval(1.0)
+        interval = (max(low, 0.0), high) if self.deals > 1 else None
+        worth = self.sums.rewards.variance / regrets.variance if regrets.variance > 1e-12 else None
+        return Regret(regrets.mean, interval, self.settings["best_reward"] - regrets.mean, worth)
+
+    @property
     def decisions_per_game(self) -> float:
         """Picks by all players."""
         return (self.sums.decisions + self.sums.opponent_decisions) / max(self.games, 1)
@@ -263,6 +293,7 @@ class MatchResult:
         figures = {name: saved[name] for name in (*_SETUP, *_FIGURES)}
         figures |= {f"seat_{n}": seat["win_rate"] for n, seat in enumerate(figures.pop("by_seat"))}
         figures |= {f"compare_{k}": v for k, v in (figures.pop("comparison") or {}).items()}
+        figures |= {f"regret_{k}": v for k, v in (figures.pop("regret") or {}).items()}
         for name, value in figures.items():
             if name.endswith("ci95"):
                 row[f"{name}_low"], row[f"{name}_high"] = value or (None, None)
@@ -302,6 +333,8 @@ def _checked(result: MatchResult) -> MatchResult:
         raise InputError("Its sums contradict each other.")
     if result.sums.leads.count and not isinstance(result.settings.get("compare_name"), str):
         raise InputError("In 'settings': 'compare_name' is missing, or is not a name.")
+    if result.sums.regrets.count:
+        real_number("In 'settings': 'best_reward'", result.settings.get("best_reward"), -1e18, 1e18)
     return result
 
 

@@ -8,7 +8,8 @@ from matrio_env.baselines.arena.code_digests import code_digest
 from matrio_env.baselines.arena.match import Match, Progress, play_matches
 from matrio_env.baselines.arena.results import MatchResult, Tally
 from matrio_env.baselines.arena.worker_pool import WorkerPool
-from matrio_env.baselines.policies.base import is_pure
+from matrio_env.baselines.policies.base import Policy, is_pure
+from matrio_env.baselines.policies.chat import ChatPolicy
 from matrio_env.baselines.search.policy import Search
 from matrio_env.core.errors import InputError
 from matrio_env.formats.documents import Format, digest, validated
@@ -73,7 +74,7 @@ class Resumer:
         if first_chunk and all(map(is_pure, match.policies)):
             return first_chunk
         pairing = f"{saved.policy!r} against {saved.against!r}"
-        if not _is_timed(match):
+        if all(map(_is_repeatable, match.policies)):
             expected = first_chunk or saved.sums
             again = _replayed(match, expected.deals, workers, None if first_chunk else progress)
             if again.result.sums.agrees_with(expected):
@@ -128,8 +129,10 @@ def _difference(match: Match | None, saved: MatchResult, deals: int) -> str | No
     return None
 
 
-def _is_timed(match: Match) -> bool:
-    return any(isinstance(each, Search) and "seconds" in each.settings for each in match.policies)
+def _is_repeatable(policy: Policy) -> bool:
+    """A search by the clock is not. Nor is a language model, whose replies also cost money."""
+    is_timed = isinstance(policy, Search) and "seconds" in policy.settings
+    return not (is_timed or isinstance(policy, ChatPolicy))
 
 
 def _replayed(match: Match, deals: int, workers: WorkerPool, progress: Progress | None) -> Match:

@@ -60,6 +60,10 @@ class Policy(ABC):
         """Each action's probability under `choose`. By default it is found by calling that."""
         return estimated(self._one_choice, turns, self.opinion_draws)
 
+    def choose_and_weigh(self, turns: Turns) -> tuple[ArrayLike, np.ndarray]:
+        """`choose`, and the probabilities that it drew by, or NaN if they are not known."""
+        return self.choose(turns), np.full(turns.action_mask.shape, np.nan)
+
     def opinion(self, env: Any) -> Opinion:
         """`weigh` for an env's selected agent, or for each mover of a batch.
 
@@ -159,6 +163,12 @@ class WeighingPolicy(Policy):
 
     def choose(self, turns: Turns) -> np.ndarray:
         return pick(self.distribution(turns).probabilities, turns, self._mode)
+
+    def choose_and_weigh(self, turns: Turns) -> tuple[ArrayLike, np.ndarray]:
+        if type(self).choose is not WeighingPolicy.choose:
+            return super().choose_and_weigh(turns)
+        probabilities = WeighingPolicy.weigh(self, turns).probabilities
+        return pick(probabilities, turns, self._mode), probabilities
 
     def weigh(self, turns: Turns) -> Opinion:
         found = self.distribution(turns)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.opinions import MODES, Opinion, estimated, pick
@@ -50,6 +51,14 @@ class FunctionPolicy(Policy):
     def choose(self, turns: Turns) -> np.ndarray:
         actions, weights = self._answers(turns)
         return np.where(weights.any(axis=1), pick(weights, turns, self._mode), actions)
+
+    def choose_and_weigh(self, turns: Turns) -> tuple[ArrayLike, np.ndarray]:
+        if type(self).choose is not FunctionPolicy.choose:
+            return super().choose_and_weigh(turns)
+        actions, weights = self._answers(turns)
+        is_weighed, opinion = weights.any(axis=1), self._opinion_of(actions, weights, turns)
+        chosen = np.where(is_weighed, pick(weights, turns, self._mode), actions)
+        return chosen, np.where(is_weighed[:, None], opinion.probabilities, np.nan)
 
     def weigh(self, turns: Turns) -> Opinion:
         answers = self._answers(turns)

@@ -13,7 +13,7 @@ from typing import Any
 
 from matrio_env.baselines.network.policy import SHIPPED, NetworkPolicy, pretrained_file
 from matrio_env.baselines.network.weights import Weights
-from matrio_env.baselines.policies import sb3
+from matrio_env.baselines.policies import chat, sb3
 from matrio_env.baselines.policies.asking import refusing_exit
 from matrio_env.baselines.policies.base import Policy, check_game
 from matrio_env.baselines.policies.functions import FunctionPolicy
@@ -49,7 +49,7 @@ BUILT_IN |= {name: partial(_shipped, name) for name in SHIPPED}
 
 
 def load_policy(policy: PolicyLike, game: str, seed: int | None = None, **settings: Any) -> Policy:
-    """A built-in name, a weights file, `module:attr`, `sb3:FILE`, a function or a Policy.
+    """A built-in name, a weights file, `module:attr`, `sb3:FILE`, `chat:MODEL` or a Python object.
 
     Settings may also follow a text, after commas: `search,simulations=200,name=quick`. A path
     object is always a file, whatever its name.
@@ -104,6 +104,8 @@ def _maker_named(source: str, game: str) -> Maker:
         return BUILT_IN[source](game)
     if source.startswith("sb3:"):
         return partial(sb3.load, source.removeprefix("sb3:"))
+    if source.startswith("chat:"):
+        return partial(chat.served, source.removeprefix("chat:"))
     if source.endswith(".zip"):
         return _maker_in(source, game)
     if is_attribute(source):
@@ -113,7 +115,7 @@ def _maker_named(source: str, game: str) -> Maker:
     if source.endswith(".safetensors") or os.sep in source or os.path.isfile(source):  # noqa: PTH113
         return _maker_in(source, game)
     hint = unknown("policy", source, BUILT_IN)
-    raise InputError(f"{hint} Or give a weights file, module:attr or sb3:FILE.")
+    raise InputError(f"{hint} Or give a weights file, module:attr, sb3:FILE or chat:MODEL.")
 
 
 def _maker_in(file: str, game: str) -> Maker:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from matrio_env.baselines.policies.asking import env_at_decision
 from matrio_env.baselines.policies.base import Policy
@@ -40,6 +41,12 @@ class Scripted(Policy):
             _choose_all, turns.generators.reshape(-1, 1), self.script, actions
         )
         return actions
+
+    def choose_and_weigh(self, turns: Turns) -> tuple[ArrayLike, np.ndarray]:
+        is_exact = self.script != HEURISTIC or heuristic_weights.is_defined(self._dtype)
+        if not (is_exact and type(self) is Scripted):
+            return super().choose_and_weigh(turns)
+        return self.choose(turns), self.weigh(turns).probabilities
 
     # A script takes less time than copying the games for it, so these two run on the real ones.
 

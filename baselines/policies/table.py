@@ -54,11 +54,10 @@ class TablePolicy(WeighingPolicy):
         return super().encoding_for(variant)
 
     def distribution(self, turns: Turns) -> Opinion:
-        words = np.ascontiguousarray(turns.observation).view(np.uint32)
         keys = np.zeros(len(turns), np.uint64)
         if self.memory_size:
             keys = turns.memory.astype("<u2").view("<u8")[:, 0].astype(np.uint64)
-        _extend_keys(keys, turns.player.astype(np.int64), words, multipliers_for(words.shape[1]))
+        extend_keys(keys, turns.player, turns.observation)
         if self.memory_size:
             turns.memory = keys.astype("<u8").view("<u2").reshape(-1, 4)
         table, probabilities = self.weights.tensors, turns.action_mask.astype(np.float64)
@@ -99,6 +98,11 @@ def key_of(previous: np.uint64, seat: int, words: np.ndarray, multipliers: np.nd
         first = np.add(first, np.uint64(words[index]) * np.uint64(multipliers[0, index]))
         second = np.add(second, np.uint64(words[index]) * np.uint64(multipliers[1, index]))
     return derived(derived(derived(previous, seat) ^ first, 0) ^ second, 0)
+
+
+def extend_keys(keys: np.ndarray, seats: np.ndarray, observations: np.ndarray) -> None:
+    words = np.ascontiguousarray(observations).view(np.uint32)
+    _extend_keys(keys, seats.astype(np.int64), words, multipliers_for(words.shape[1]))
 
 
 @kernel

@@ -14,6 +14,7 @@ from matrio_env.core.layout import Layout
 from matrio_env.encoders import Observation
 from matrio_env.encoders.decisions import Decisions
 from matrio_env.envs.batch import GameBatch
+from matrio_env.formats.records import Chat
 from matrio_env.games.variant import MAX_ENVS, Variant
 
 __all__ = ["Turns"]
@@ -29,6 +30,8 @@ class Turns:
         """Each has a row for each decision."""
         self._games, self._generators = games, generators
         self._memory, self._memory_shape = memory, memory.shape
+        self.chats: dict[int, Chat] = {}
+        """By row: what a language model said, for the match's counts and records."""
 
     def __len__(self) -> int:
         return len(self._games)

@@ -78,6 +78,8 @@ class Runner:
         self.waiting_for = np.full(len(batch), DONE, np.int64)
         self.decisions = np.zeros(shape, np.int64)
         self.seconds: dict[int, float] = {}
+        self.always_asked: set[int] = set()
+        """The policies that go through `ask` even if they are scripts."""
         self._generators = np.zeros(shape, Generator.dtype)
         self._log = MoveLog(len(batch), moves)
 
@@ -124,14 +126,14 @@ class Runner:
         for index, policy in enumerate(self.policies):
             started = time.perf_counter()
             rows = (self.waiting_for == index).nonzero()[0]
-            if len(rows) and type(policy) is Scripted:
+            if len(rows) and type(policy) is Scripted and index not in self.always_asked:
                 self._step(rows, _NO_ACTIONS, index, policy.script)
             elif len(rows):
                 self.act(rows, self.ask(policy, rows))
             self.seconds[index] = self.seconds.get(index, 0.0) + time.perf_counter() - started
 
     def ask(self, policy: Policy, rows: np.ndarray) -> np.ndarray:
-        actions = self._ask_unchecked(policy, rows)
+        actions = ask(policy, self.batch, rows, self._generators)
         if refusal := self.batch.refusal(actions, rows):
             raise IllegalActionError(f"The policy {policy.name!r} played illegally. {refusal}")
         return actions
@@ -151,8 +153,9 @@ class Runner:
         played = moves[:-1] if state.forfeited else moves
         return GameRecord.from_state(self.batch.variant, state, position or {}, played)
 
-    def _ask_unchecked(self, policy: Policy, rows: np.ndarray) -> np.ndarray:
-        return ask(policy, self.batch, rows, self._generators)
+    def picks(self, row: int) -> np.ndarray:
+        """The actions in `row` so far, with any that forfeited the game."""
+        return np.array(self._log.moves_of(row), np.int16)
 
     def _step(
         self, rows: np.ndarray, actions: np.ndarray, policy: int = -1, script: int = -1

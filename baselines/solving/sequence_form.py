@@ -35,6 +35,15 @@ def best_responses(tree: Tree, strategy: np.ndarray) -> tuple[np.ndarray, np.nda
     return values, gradient[: len(values)].copy(), response
 
 
+def best_values(tree: Tree, plan: np.ndarray) -> np.ndarray:
+    """What each sequence earns if a best response follows, times the others' reach of it."""
+    gradient = np.zeros(tree.sequences)
+    for seat in range(tree.variant.game.players):
+        add_gradient(tree, seat, plan, gradient)
+    _respond(tree.states, gradient, np.empty(tree.sequences))
+    return gradient
+
+
 def table_of(tree: Tree, strategy: np.ndarray, about: dict[str, Any]) -> TablePolicy:
     """The strategy as a policy, with an entry for each choice that its own play can lead to."""
     states = tree.states

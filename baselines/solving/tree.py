@@ -57,13 +57,12 @@ class Tree:
     states: np.ndarray  # of STATE
     nodes: np.ndarray  # of NODE, depth first
     sequences: int
-    endings: (
-        np.ndarray
-    )  # (E, players): each seat's last sequence. Those that pay nothing are left out.
+    # (E, players): each seat's last sequence. By default, those that pay nothing are left out.
+    endings: np.ndarray
     payoffs: np.ndarray  # (E, players)
 
 
-def build_tree(variant: Variant, progress: Progress) -> Tree:
+def build_tree(variant: Variant, progress: Progress, *, keeps_draws: bool = False) -> Tree:
     expected, game = survey.estimated_endings(variant), variant.game
     root = GameBatch(
         variant.name, 1, 0, encoder="history" if game.history else "flat", **variant.options
@@ -98,7 +97,7 @@ def build_tree(variant: Variant, progress: Progress) -> Tree:
                     array, counts[counter] + _STEPS_IN_A_CALL + len(game.actions) + len(positions)
                 )
         found = (states, children, nodes, endings, payoffs)
-        outcome = _explore(positions, frames, sequences, *reader, counts, *found)
+        outcome = _explore(positions, frames, sequences, *reader, counts, *found, keeps_draws)
         progress("Listing the game", min(counts[_ENDINGS_SEEN], expected), expected)
         if outcome == _TOO_DEEP or counts[_ENDINGS_SEEN] > survey.MAX_ENDINGS:
             excess = "longer games" if outcome == _TOO_DEEP else "more endings"
@@ -174,6 +173,7 @@ def _explore(
     nodes: np.ndarray,
     endings: np.ndarray,
     payoffs: np.ndarray,
+    keeps_draws: bool,
 ) -> int:
     """Go on depth first for a while. The first three arrays are the stack."""
     players, most_sequences = sequences.shape[1], counts[_SEQUENCES] + _STEPS_IN_A_CALL
@@ -224,7 +224,7 @@ def _explore(
             below["state"], below["tried"], below["action"], below["node"] = NONE, 0, action, NONE
             counts[_DEPTH] += 1
             continue
-        pays = False
+        pays = keeps_draws
         for other in range(players):
             endings[counts[_ENDINGS], other] = sequences[depth + 1, other]
             payoffs[counts[_ENDINGS], other] = engine.payoff(after, other)

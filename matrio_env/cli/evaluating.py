@@ -1,4 +1,4 @@
-"""`matrio evaluate`, `matrio benchmark`, `matrio league` and `matrio record`.
+"""The commands that play policies: `evaluate`, `benchmark`, `league`, `record` and `collect`.
 
 They read flags and print results. `baselines/arena/` plays the games, starting in `match.py`.
 """
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _POLICY_HELP = (
     "random, heuristic, search, pretrained, expert, master, "
-    "a weights file, module:attr or sb3:FILE."
+    "a weights file, module:attr, sb3:FILE or chat:MODEL,url=URL."
 )
 PolicyName = Annotated[str, typer.Argument(metavar="POLICY", help=_POLICY_HELP)]
 Jobs = Annotated[int, typer.Option(help="Local workers. They never change the result.")]
@@ -56,6 +56,9 @@ def evaluate(
     ray: Ray = None,
     on_failure: OnFailure = "stop",
     records: Annotated[Path | None, typer.Option(help="Save every game in this folder.")] = None,
+    regret: Annotated[
+        bool, typer.Option("--regret", help="In a small game: also the reward that moves gave up.")
+    ] = False,
     out: Annotated[Path | None, typer.Option(help="Save the result as .json or .csv.")] = None,
     as_json: common.AsJson = False,
 ) -> None:
@@ -83,6 +86,7 @@ def evaluate(
                 ray=ray,
                 on_failure=on_failure,
                 records=records,
+                regret=regret,
                 progress=progress,
                 on_result=keep,
             )
@@ -123,6 +127,11 @@ def _print_match(result: "MatchResult", *, as_json: bool) -> None:
         "forfeits: own, others'": [f"{result.forfeits}, {result.opponent_forfeits}"],
         "time per pick": [f"{result.ms_per_decision:.3g} ms"],
     }
+    if result.settings["policy"]["kind"] == "ChatPolicy":
+        rows["retries"] = [str(result.retries)]
+    if regret := result.regret:
+        rows["regret"] = _with_interval(regret.mean, regret.ci95, ".3f")
+        rows["mean reward, by regret"] = [f"{regret.reward:+.3f}"]
     for role, name in (("policy", "policy"), ("against", "opponent"), ("compare", "compared")):
         if mode := result.settings.get(role, {}).get("mode"):
             rows[f"{name} picks by"] = [str(mode)]
@@ -259,8 +268,8 @@ def record(
 ) -> None:
     """Play one game and save its record."""
     from matrio_env.baselines.arena.match import record_game
+    from matrio_env.formats.narration import ending
     from matrio_env.games import find_game
-    from matrio_env.viewing.narration import ending
 
     common.check_out(out, policy, against)
     options = common.game_options(option)
@@ -268,3 +277,44 @@ def record(
     played.save(out)
     result = ending(find_game(game), played.replay().view())
     common.say(f"{len(played.actions)} actions. {result} Saved in {out}")
+
+
+def collect(
+    game: common.GameName,
+    policy: PolicyName,
+    out: Annotated[Path, typer.Option(help="The Parquet file to write.")],
+    against: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="As in evaluate. Only POLICY's decisions are kept.",
+            show_default="POLICY, kept too",
+        ),
+    ] = None,
+    games: Annotated[int, typer.Option(help="Each has a deal of its own.")] = 1000,
+    encoder: Annotated[str, typer.Option(help="The form of the observations.")] = "flat",
+    text: Annotated[bool, typer.Option("--text", help="Add prompts and moves in words.")] = False,
+    seed: common.Seed = 0,
+    option: common.GameOptions = None,
+    jobs: Jobs = 1,
+    ray: Ray = None,
+) -> None:
+    """Save a policy's decisions as a dataset, with a row for each."""
+    from matrio_env import baselines
+
+    common.check_out(out, policy, against=against or ())
+    with common.progress_bar("Playing") as progress:
+        baselines.collect(
+            game,
+            policy,
+            out,
+            common.read_opponents(against) if against else None,
+            games=games,
+            seed=seed,
+            encoder=encoder,
+            text=text,
+            options=common.game_options(option),
+            jobs=jobs,
+            ray=ray,
+            progress=progress,
+        )
+    common.say(f"Saved {games} games in {out}")

@@ -1,6 +1,6 @@
 """How a game speaks to people: the optional parts of its declaration, and small helpers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,18 @@ class Telling:
     """Why a game that is over ended as it did."""
     score: str = "Score"
     """What the verb `score` counts."""
+
+    # For language models.
+    fine_print: Callable[[Mapping[str, Any]], tuple[str, ...]] = lambda options: tuple(
+        f"The option {name} is {value}." for name, value in options.items() if name != "reward"
+    )
+    """What a reader with no board needs beside `how_to_play`: the options and the notation."""
+    briefing: Callable[[Any, View], str] = lambda state, view: ""
+    """(state, a seat's view of it) -> what that seat knows, if `as_text` does not say it all."""
+    move_name: Callable[[Sequence[str]], str] = " ".join
+    """A whole move, from the `wording` of its picks."""
+    closing: Callable[[View], str] = lambda view: ""
+    """In mid-move: the action that goes without saying, if the move may end here."""
 
 
 def counted(number: int, noun: str) -> str:

@@ -15,7 +15,6 @@ from matrio_env._version import VERSION
 from matrio_env.core.errors import InputError, brief
 from matrio_env.core.files import PathLike, read_text, write_whole
 
-MAX_BYTES = 2**24
 MAX_NESTING = 16
 # JavaScript and jq hold numbers as doubles, and so round whole numbers from here up.
 _FIRST_UNSAFE = 2**53
@@ -27,6 +26,7 @@ _Value = TypeVar("_Value")
 class Format:
     name: str
     version: int
+    max_bytes: int = 2**24
 
     def stamped(self, content: Mapping[str, Any]) -> dict[str, Any]:
         stamp = {"format": f"matrio-env {self.name}", "format_version": self.version}
@@ -34,12 +34,12 @@ class Format:
 
     def save(self, path: PathLike, content: Mapping[str, Any]) -> None:
         text = as_json(self.stamped(content))
-        if len(text) > MAX_BYTES:
-            raise InputError(f"This {self.name} is over the {MAX_BYTES:,} bytes that one may take.")
+        if len(text) > (most := self.max_bytes):
+            raise InputError(f"This {self.name} is over the {most:,} bytes that one may take.")
         write_whole(path, text)
 
     def load(self, path: PathLike) -> dict[str, Any]:
-        return self.parse(read_text(path, MAX_BYTES), str(path))
+        return self.parse(read_text(path, self.max_bytes), str(path))
 
     def parse(self, text: str, source: str) -> dict[str, Any]:
         document = parse_json(text, source)

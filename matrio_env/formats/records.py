@@ -14,7 +14,6 @@ from matrio_env.core.state import STATUS_NAMES
 from matrio_env.core.verbs import score
 from matrio_env.envs.aec import GameEnv
 from matrio_env.formats.documents import (
-    MAX_BYTES,
     Format,
     Integer,
     as_json,
@@ -27,8 +26,23 @@ from matrio_env.games.variant import Variant
 
 __all__ = ["GameRecord", "load_record", "save_record"]
 
-RECORD = Format("game record", 2)
+# A language model's prompts and replies can take megabytes.
+RECORD = Format("game record", 2, max_bytes=2**28)
 _OTHER_SEEDS_TRIED = 256
+
+
+@dataclass(frozen=True)
+class Chat:
+    """What a language model was asked for one move, and what it said."""
+
+    step: Integer
+    """The place in `actions` of the move's first pick."""
+    picks: Integer
+    """How many picks the move took. It is 0 if every reply was refused."""
+    prompt: str
+    replies: list[str]
+    refusals: list[str]
+    """The reason why each reply was refused, if it was."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,7 @@ class GameRecord:
     result: dict[str, Any]
     """How things stand after the last action. A replay must agree with it."""
     players: list[str] = field(default_factory=list)
+    chats: list[Chat] = field(default_factory=list, repr=False)
 
     @classmethod
     def of(cls, env: Any, players: list[str] | None = None) -> "GameRecord":
@@ -70,7 +85,8 @@ class GameRecord:
         return cls(variant.name, options, int(state.seed), staged, actions, _result_of(state))
 
     def to_dict(self) -> dict[str, Any]:
-        return RECORD.stamped({"env": Variant(self.game, {}).game.id, **asdict(self)})
+        content = {key: value for key, value in asdict(self).items() if value or key != "chats"}
+        return RECORD.stamped({"env": Variant(self.game, {}).game.id, **content})
 
     def save(self, path: PathLike) -> None:
         RECORD.save(path, self.to_dict())
@@ -137,7 +153,7 @@ def save_record(env: Any, path: PathLike, players: list[str] | None = None) -> N
 
 def load_record(path: PathLike) -> GameRecord:
     """A saved record, or a MatriO game as a person would type it. Every move is checked."""
-    text = read_text(path, MAX_BYTES)
+    text = read_text(path, RECORD.max_bytes)
     if not text.strip():
         raise InputError(f"{path} is empty.")
     if not text.lstrip().startswith("{") and '"format_version"' not in text:
@@ -153,7 +169,7 @@ def load_record(path: PathLike) -> GameRecord:
             _require_moves_to_confirm_the_seed(record)
         whole_number("seed", record.seed, 0, MAX_SEED)
         # Taken afresh, so that its names are spelled as the game spells them.
-        return GameRecord.of(record.replay(), record.players)
+        return replace(GameRecord.of(record.replay(), record.players), chats=record.chats)
 
 
 def _require_moves_to_confirm_the_seed(record: GameRecord) -> None:

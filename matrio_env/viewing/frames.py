@@ -1,6 +1,7 @@
 """All that the replay page shows of a record: each viewer's pictures and words, and opinions."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
 from matrio_env.baselines.policies.base import Policy
@@ -11,10 +12,10 @@ from matrio_env.drawing.art import COLOURS
 from matrio_env.drawing.pictures import panes_of, scene_of
 from matrio_env.drawing.svg import layer_svg
 from matrio_env.envs.aec import GameEnv
+from matrio_env.formats.narration import aftermath, is_mid_move, opening, tell, winners_in
 from matrio_env.formats.records import GameRecord
 from matrio_env.games import find_game
 from matrio_env.viewing.advice import advice
-from matrio_env.viewing.narration import aftermath, is_mid_move, opening, tell, winners_in
 
 
 class _Track:
@@ -26,11 +27,12 @@ class _Track:
         self.view: View = {}
         self.changes: list[list[int]] = []  # layer, piece, layer, piece...
         self.words: list[int] = []
+        self.replies: dict[int, int] = {}  # by step
 
     def _piece(self, text: str) -> int:
         return self._pieces.setdefault(text, len(self._pieces))
 
-    def add(self, state: Any, action: str, then: str, *, skips_unseen: bool) -> bool:
+    def add(self, state: Any, action: str, then: str, reply: str, *, skips_unseen: bool) -> bool:
         """Whether this became a step. Even the number of another's secret picks is a secret."""
         game, view, changes = self._game, self._game.view(state, self.seat), []
         for index, layer in enumerate(scene_of(game, view).layers):
@@ -43,13 +45,27 @@ class _Track:
         words = tell(game, before, action, view, then) if before else opening(game)
         if skips_unseen and not (changes or words or before["to_move"] == self.seat):
             return False
+        # A player's reasoning gives its cards away.
+        if reply and self.seat in (None, before["to_move"]):
+            self.replies[len(self.words)] = self._piece(reply)
         self.changes.append(changes)
         self.words.append(self._piece(words))
         return True
 
     def to_dict(self) -> dict[str, Any]:
         panes = panes_of(scene_of(self._game, self.view))
-        return {"seat": self.seat, "changes": self.changes, "words": self.words, "panes": panes}
+        frames = {"changes": self.changes, "words": self.words, "replies": self.replies}
+        return {"seat": self.seat, **frames, "panes": panes}
+
+
+def _replies_by_pick(record: GameRecord) -> dict[int, str]:
+    replies = {}
+    for chat in record.chats:
+        reasons = (f"\n\n[Refused: {reason}]" for reason in chat.refusals)
+        text = "\n\n".join(map("".join, zip_longest(chat.replies, reasons, fillvalue="")))
+        picks = range(chat.step, min(chat.step + max(chat.picks, 1), len(record.actions) + 1))
+        replies |= dict.fromkeys(picks[-len(record.actions) - 1 :], text)
+    return replies
 
 
 def _opinion(adviser: Policy, env: GameEnv, action: int, tracks: list[_Track]) -> dict[str, Any]:
@@ -94,10 +110,12 @@ def frames_of(
     seats = range(game.players)
     tracks = [_Track(game, each, pieces) for each in ((None, *seats) if seat is None else [seat])]
     scores, opinions, then = list[Any](), dict[int, Any](), ""
+    replies = _replies_by_pick(record)
     for pick, env in enumerate(record.steps()):
         progress(pick, len(record.actions))
         state, last = env.raw_states()[0], "".join(record.actions[pick - 1 : pick])
-        if all(track.add(state, last, then, skips_unseen=seat is not None) for track in tracks):
+        told = last, then, replies.get(pick - 1, "") if pick else ""
+        if all(track.add(state, *told, skips_unseen=seat is not None) for track in tracks):
             scores.append([None if has(state.out, s) else int(score(state, s)) for s in seats])
         action = game.actions.find("".join(record.actions[pick : pick + 1]))
         # `steps` refuses an illegal action, once it is asked to go on.

@@ -14,10 +14,10 @@ from matrio_env.core.chance import checked_seed, new_generators, seed_range
 from matrio_env.core.errors import IllegalActionError, InputError, whole_number
 from matrio_env.core.game import Options, View
 from matrio_env.envs.aec import GameEnv
+from matrio_env.formats.narration import aftermath, ending, is_mid_move, opening, tell, winners_in
 from matrio_env.formats.records import GameRecord
 from matrio_env.games.variant import Variant
 from matrio_env.viewing.advice import advice
-from matrio_env.viewing.narration import aftermath, ending, is_mid_move, opening, tell, winners_in
 
 
 @dataclass(frozen=True)

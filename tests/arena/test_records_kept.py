@@ -60,7 +60,7 @@ def test_a_matchs_memory_does_not_grow_with_its_games_length():
 
 
 def test_a_late_failure_has_its_whole_record_though_the_moves_went_to_disk(monkeypatch):
-    monkeypatch.setattr("matrio_env.baselines.arena.match._MOVES_IN_MEMORY", 1)
+    monkeypatch.setattr("matrio_env.baselines.arena.chunks._MOVES_IN_MEMORY", 1)
     monkeypatch.setattr(Tires, "deals_at_once", 1)
     with pytest.raises(PolicyError, match="AssertionError") as raised:
         evaluate("conquest", Tires, "first", games=4, options={"max_cycles": 10_000})

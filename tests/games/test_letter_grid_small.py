@@ -10,7 +10,7 @@ import pytest
 import matrio_env
 from matrio_env import InputError
 from matrio_env.envs.registration import gymnasium_id
-from matrio_env.viewing.narration import opening, tell
+from matrio_env.formats.narration import opening, tell
 from tests.support import dealt, frozen, legal_names, play_to_the_end, playing, take
 
 TINY, SMALL = "letter_grid_tiny", "letter_grid_small"

@@ -10,9 +10,9 @@ from PIL import Image
 import matrio_env
 from matrio_env.core.scene import HEIGHT, WIDTH, Label
 from matrio_env.drawing.pixels import bounds
+from matrio_env.formats.narration import tell
 from matrio_env.games import find_game
 from matrio_env.games.matrio.text.notation import spoken
-from matrio_env.viewing.narration import tell
 from tests.support import (
     dealt,
     every_game,

@@ -8,9 +8,9 @@ import pytest
 from matrio_env import GameRecord
 from matrio_env.baselines import Policy
 from matrio_env.drawing.svg import svg_of
+from matrio_env.formats.narration import tell
 from matrio_env.games import find_game
 from matrio_env.viewing import save_replay
-from matrio_env.viewing.narration import tell
 from matrio_env.viewing.replay import page_of
 from tests.support import dealt, every_distinct_game, play_to_the_end, take
 from tests.viewing.support import frames_in, recorded

@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
+from matrio_env.formats.narration import aftermath, ending, is_mid_move, tell
 from matrio_env.games import find_game
 from matrio_env.games.conquest.text.aftermath import aftermath as conquest_aftermath
-from matrio_env.viewing.narration import aftermath, ending, is_mid_move, tell
 from tests.support import dealt, every_short_variant, playing, take
 from tests.viewing.support import recorded
 

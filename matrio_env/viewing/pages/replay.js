@@ -96,6 +96,8 @@ function goTo(wanted) {
   showBoard(track);
   showOpinion();
   showWords(track);
+  byId("chat").hidden = !Object.keys(track.replies).length;
+  byId("reply").textContent = replay.pieces[track.replies[step]] ?? "";
   charts.scores.draw(everySeat(), horizon(), step);
   charts.winning?.draw(knownSeats(), horizon(), step);
   byId("players").querySelectorAll("b").forEach((figure, seat) => {

@@ -2,7 +2,7 @@
 
 from matrio_env.core.game import View
 from matrio_env.core.telling import Telling, counted, listed
-from matrio_env.games.conquest.text import guidance
+from matrio_env.games.conquest.text import briefing, guidance
 from matrio_env.games.conquest.text.aftermath import aftermath
 from matrio_env.games.conquest.text.notation import squares_passed
 
@@ -103,4 +103,8 @@ TELLING = Telling(
     aftermath=aftermath,
     verdict=_verdict,
     score="Agents",
+    fine_print=briefing.fine_print,
+    briefing=briefing.briefing,
+    move_name=briefing.move_name,
+    closing=briefing.closing,
 )

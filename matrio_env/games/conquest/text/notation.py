@@ -176,12 +176,12 @@ def _player_line(view: View, seat: int) -> str:
     return f"{name} {view['totals'][seat]:>2} agents  {' '.join(cards)}"
 
 
-def _turn_lines(view: View) -> list[str]:
+def turn_lines(view: View) -> list[str]:
     move, fight = view["move"], view["fight"]
     seen = [f"{place}:{card}" for place, card in enumerate(view["deck"], 1) if card]
     details = {
-        f"deck ({len(view['deck'])})": " ".join(seen[:11]) or "unknown",
-        f"discards ({len(view['discards'])})": " ".join(view["discards"][:10]),
+        f"deck ({len(view['deck'])})": " ".join(seen) or "unknown",
+        f"discards ({len(view['discards'])})": " ".join(view["discards"]),
         "rolls": " ".join(str(length or "any") for length in view["rolls"]),
         "manipulation": " ".join(map(str, view["manipulations"])),
         "planned": " ".join(map(str, view["plans"])),
@@ -202,7 +202,7 @@ def as_text(view: View) -> str:
         f"round {view['round']} of {view['max_cycles']}{turn}",
         *_board_lines(view),
         *(_player_line(view, seat) for seat in range(PLAYERS)),
-        *_turn_lines(view),
+        *turn_lines(view),
         status_line(view) + (f": {task_of(view)}" if view["stage"] else ""),
     ]
     return "\n".join(line.rstrip() for line in lines)

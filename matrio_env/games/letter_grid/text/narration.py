@@ -12,6 +12,7 @@ from matrio_env.games.letter_grid.pieces import (
     SQUARE_PLACES,
     SQUARES,
 )
+from matrio_env.games.letter_grid.text.briefing import briefing, fine_print
 from matrio_env.games.letter_grid.text.notation import edge_letters
 
 _SCORING = (
@@ -130,5 +131,7 @@ TELLING = Telling(
     prompt=_prompt,
     verdict=_verdict,
     score="Stakes: the numbers on cards won, less those lost",
+    fine_print=fine_print,
+    briefing=briefing,
 )
 TELLING_SMALL = replace(TELLING, score="Points")

@@ -3,6 +3,7 @@
 from matrio_env.core.game import View
 from matrio_env.core.telling import Telling, listed, players_named
 from matrio_env.games.matrio.pieces import SUITS
+from matrio_env.games.matrio.text.briefing import briefing, fine_print
 from matrio_env.games.matrio.text.notation import SUIT_WORDS, spoken
 
 HOW_TO_PLAY = (
@@ -62,5 +63,10 @@ def _verdict(view: View) -> str:
 
 
 TELLING = Telling(
-    wording=lambda view, action: spoken(action), prompt=_prompt, verdict=_verdict, score="Totals"
+    wording=lambda view, action: spoken(action),
+    prompt=_prompt,
+    verdict=_verdict,
+    score="Totals",
+    fine_print=fine_print,
+    briefing=briefing,
 )

@@ -1,5 +1,7 @@
 """A game's moves in words, for any game."""
 
+from collections.abc import Callable, Sequence
+
 from matrio_env.core.game import Game, View, status_line
 from matrio_env.core.telling import players_named
 from matrio_env.envs.aec import GameEnv
@@ -49,7 +51,11 @@ def ending(game: Game, view: View) -> str:
 
 def is_mid_move(env: GameEnv) -> bool:
     """Whether the mover has begun a move of several picks."""
-    game, legal = env.variant.game, env.legal_actions()
+    return continues_move(env.variant.game, env.legal_actions(), env.view)
+
+
+def continues_move(game: Game, legal: Sequence[int], view: Callable[[], View]) -> bool:
+    """`is_mid_move` from the legal actions. A view is slow to make, and seldom needed."""
     if legal and game.whole_move:
         return game.actions.block_of(legal[0]) == game.whole_move[1]
-    return bool(legal) and game.telling.is_mid_move(env.view())
+    return bool(legal) and game.telling.is_mid_move(view())
