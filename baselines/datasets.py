@@ -42,7 +42,13 @@ __all__ = ["collect"]
 
 DATASET = Format("dataset", 1)
 _VALUES_IN_A_GROUP = 2**22
-_WRITING = {"compression": "zstd", "compression_level": 1, "write_statistics": ["game"]}
+# Writing takes most of the time, and twice as much with Parquet's defaults.
+_WRITING = {
+    "compression": "lz4",
+    "use_dictionary": False,
+    "data_page_size": 2**17,
+    "write_statistics": ["game"],
+}
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,13 @@ STEPS = 32
 
 
 def random_actions(mask: Any, key: Any) -> Any:
-    """One draw for each env costs less than `categorical`, which draws one for each action."""
+    """The legal action with the highest hash. A slow sampler would hide what a step costs."""
     import jax
 
-    running = mask.cumsum(axis=1, dtype="int16")
-    draws = jax.random.uniform(key, (len(mask), 1)) * running[:, -1:]
-    return (running <= draws).sum(axis=1)
+    actions = np.arange(mask.shape[1], dtype=np.uint32)
+    bits = jax.random.bits(key, (len(mask), 1)) + actions * np.uint32(0x9E3779B9)
+    bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
+    return (((bits >> 12 << 12 | actions) * (mask != 0)).max(axis=1) & 4095).astype(np.int32)
 
 
 def _scanned(init: Any, step: Any, num_envs: int) -> Loop:

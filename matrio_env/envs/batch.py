@@ -56,9 +56,6 @@ R = TypeVar("R")
 _NO_ACTIONS, _NO_SEEDS = np.empty(0, np.int64), np.empty(0, np.uint64)
 _SPACES = ("observation_space", "action_space", "state_space")
 
-# A batch larger than the processor's cache fetches each game's memory ahead of its step.
-_BYTES_IN_CACHE = 2**20
-
 
 @dataclass(slots=True)
 class BatchStep:
@@ -277,8 +274,7 @@ class GameBatch:
         """The caller holds the lock."""
         size = len(self._states)
         written, shown = self._next_buffers()
-        # None compiles the fetching out, since even a test for it slows a small batch.
-        ahead = 2 if written[0].nbytes + self._states.nbytes > _BYTES_IN_CACHE else None
+        ahead = kernels.rows_ahead(self._states, written[0])
         self._parallel_for(
             kernels.step_all, size, self._finals(), ahead, self._autoreset, actions, *written
         )

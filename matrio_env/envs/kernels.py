@@ -11,6 +11,7 @@ from matrio_env.core.state import FINISHED, RUNNING, TRUNCATED, is_legal, random
 from matrio_env.core.verbs import observe
 
 _BUSY_STATE_BYTES = 704  # the part of a state that a step touches
+_BYTES_IN_CACHE = 2**20
 
 
 @kernel
@@ -98,6 +99,14 @@ def write_payoffs(states: np.ndarray, paid: np.ndarray) -> None:
     for row in range(len(states)):
         for seat in range(paid.shape[1]):
             paid[row, seat] = engine.payoff(states[row], seat)
+
+
+def rows_ahead(states: np.ndarray, observations: np.ndarray) -> int | None:
+    """A batch larger than the processor's cache fetches each game's memory ahead of its step.
+
+    None compiles the fetching out, since even a test for it slows a small batch.
+    """
+    return 2 if states.nbytes + observations.nbytes > _BYTES_IN_CACHE else None
 
 
 @jit

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from matrio_env.compiler.jit import jit, kernel
-from matrio_env.compiler.record import empty_records
 from matrio_env.core import engine
 from matrio_env.core.chance import Generator
 from matrio_env.core.errors import InputError
@@ -20,7 +19,7 @@ from matrio_env.envs import kernels
 from matrio_env.envs.batch import GameBatch
 
 _SEAL_WORDS = 2
-_NO_ACTIONS = np.empty(0, np.int64)
+_NO_ACTIONS, _NONE_HELD = np.empty(0, np.int64), np.empty(0, np.bool_)
 
 
 class Outputs(NamedTuple):
@@ -42,52 +41,51 @@ class SealedGames:
         self._encoding, self._autoreset, variant = encoding, autoreset, encoding.variant
         model = variant.new_states(1)
         self._dtype, self.size = model.dtype, model.itemsize + 4 * _SEAL_WORDS
+        self._undealt, self._ended = np.zeros((2, 1, model.itemsize // 4), np.uint32)
         # Field by field, so that the padding is zero and equal games have equal bytes.
-        self._undealt = np.zeros(1, model.dtype)
         for name in model.dtype.names or ():
-            self._undealt[name] = model[name]
-        self._ended = self._undealt.view(np.uint8).copy().view(model.dtype)
-        _deal_and_end(self._ended)
+            self._states(self._undealt)[name] = self._states(self._ended)[name] = model[name]
+        _deal_and_end(self._states(self._ended))
         identity = hashlib.shake_128(f"{variant} {model.dtype.descr}".encode())
         self._keys = np.frombuffer(identity.digest(self.size), np.uint32) | np.uint32(1)
 
     def deal(self, out: Outputs, keys: np.ndarray) -> None:
         """`keys` are (N, 2) uint32: the high and the low half of each seed."""
-        states, size = self._room(len(keys)), len(keys)
-        _words(states)[:] = _words(self._undealt)
-        kernels.deal(0, size, states, _generators(size), np.arange(size), _seeds(keys))
-        self._play(out, states, np.ones(size, np.bool_), _NO_ACTIONS)
+        words, size = self._undealt.repeat(len(keys), axis=0), len(keys)
+        kernels.deal(0, size, self._states(words), _generators(size), np.arange(size), _seeds(keys))
+        self._play(out, words, np.ones(size, np.bool_), _NO_ACTIONS)
 
     def step(self, out: Outputs, games: np.ndarray, actions: np.ndarray, held: np.ndarray) -> None:
         """A game that is `held` stays as it is."""
-        states, is_sound = self._opened(games)
-        self._play(out, states, is_sound, actions.astype(np.int64), held)
+        self._play(out, *self._opened(games), actions.astype(np.int64), held)
 
     def resample(
         self, out: Outputs, games: np.ndarray, seats: np.ndarray, keys: np.ndarray
     ) -> None:
-        states, is_sound, seats = self._opened_for(games, seats)
-        kernels.redraw_all(0, len(games), states, _generators(len(games)), seats, _seeds(keys))
-        self._play(out, states, is_sound, _NO_ACTIONS)
+        words, is_sound, seats = self._opened_for(games, seats)
+        size = len(games)
+        kernels.redraw_all(0, size, self._states(words), _generators(size), seats, _seeds(keys))
+        self._play(out, words, is_sound, _NO_ACTIONS)
 
     def describe(self, out: Outputs, games: np.ndarray) -> None:
         self._play(out, *self._opened(games), _NO_ACTIONS)
 
     def observe(self, out: Observation, games: np.ndarray, seats: np.ndarray) -> None:
-        states, _, seats = self._opened_for(games, seats)
-        _fill(out, self._encoding.of(states, seats, np.arange(len(games))))
+        words, _, seats = self._opened_for(games, seats)
+        _fill(out, self._encoding.of(self._states(words), seats, np.arange(len(games))))
 
     def from_batch(self, batch: GameBatch) -> np.ndarray:
         if batch.variant != self._encoding.variant:
             raise InputError(f"Expected games of {self._encoding.variant}, not {batch.variant}.")
         games = np.empty((len(batch), self.size), np.uint8)
         is_sound = np.ones(len(batch), np.bool_)
-        _seal(_words(batch.raw_states()), is_sound, self._keys, games.view(np.uint32))
+        words = batch.raw_states().view(np.uint32).reshape(len(batch), -1)
+        _seal(words, is_sound, self._keys, games.view(np.uint32))
         return games
 
     def to_batch(self, games: np.ndarray) -> GameBatch:
-        states, is_sound = self._opened(games)
-        variant = self._encoding.variant
+        words, is_sound = self._opened(games)
+        states, variant = self._states(words), self._encoding.variant
         if not is_sound.all():
             raise InputError(f"State {is_sound.argmin()} does not hold a game of {variant}.")
         batch = GameBatch(
@@ -97,56 +95,62 @@ class SealedGames:
         batch.apply(_replace, states)
         return batch
 
-    def _room(self, size: int) -> np.ndarray:
-        return empty_records(size, self._dtype)
+    def _states(self, words: np.ndarray) -> np.ndarray:
+        return np.frombuffer(words, self._dtype)
 
     def _opened(self, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A copy of each game's record, as a row of words, and whether its seal was whole."""
         if games.shape[1:] != (self.size,) or games.dtype != np.uint8:
             raise InputError(f"A game is {self.size} bytes, not {games.shape[1:]} {games.dtype}.")
-        states, is_sound = self._room(len(games)), np.empty(len(games), np.bool_)
-        _open(np.ascontiguousarray(games).view(np.uint32), self._keys, _words(states), is_sound)
-        if not is_sound.all():
-            _words(states)[~is_sound] = _words(self._ended)
-        return states, is_sound
+        words = np.empty((len(games), self._ended.size), np.uint32)
+        is_sound = np.empty(len(games), np.bool_)
+        _open(np.ascontiguousarray(games).view(np.uint32), self._keys, words, is_sound)
+        words[~is_sound] = self._ended
+        return words, is_sound
 
     def _opened_for(self, games: np.ndarray, seats: np.ndarray) -> tuple[np.ndarray, ...]:
         """A seat that does not exist is shown no game, and never another seat's view."""
-        states, is_sound = self._opened(games)
+        words, is_sound = self._opened(games)
         exists = (seats >= 0) & (seats < self._encoding.variant.game.players)
-        _words(states)[~exists] = _words(self._ended)
-        return states, is_sound & exists, np.where(exists, seats, 0).astype(np.int64)
+        words[~exists] = self._ended
+        return words, is_sound & exists, np.where(exists, seats, 0).astype(np.int64)
 
     def _play(
         self,
         out: Outputs,
-        states: np.ndarray,
+        words: np.ndarray,
         is_sound: np.ndarray,
         actions: np.ndarray,
-        held: np.ndarray | None = None,
+        held: np.ndarray = _NONE_HELD,
     ) -> None:
-        size, statuses = len(states), states["status"]
-        paused = (
-            [] if held is None or not held.any() else (held & (statuses == RUNNING)).nonzero()[0]
-        )
+        size, states, paused = len(words), self._states(words), held.nonzero()[0]
+        statuses = states["status"]
+        paused = paused[statuses[paused] == RUNNING]
         is_direct = bool(self._encoding.direct_row[0]) and not len(paused)
         players, flags = np.empty(size, np.int64), np.empty(out.rewards.shape, np.bool_)
         statuses[paused] = TRUNCATED
+        rows = out.observation if is_direct else np.empty((size, 0), np.float32)
         kernels.step_all(
-            *(0, size, states, states, None, self._autoreset, actions),
-            out.observation if is_direct else np.empty((size, 0), np.float32),
+            *(
+                0,
+                size,
+                states,
+                states,
+                kernels.rows_ahead(states, rows),
+                self._autoreset,
+                actions,
+                rows,
+            ),
             *(out.mask.view(np.int8), players, out.rewards, out.terminated, out.truncated),
             *(flags, np.empty(size, np.bool_)),
         )
-        # No softmax over the mask can then divide by zero.
-        out.mask[statuses != RUNNING] = True
+        if not (self._autoreset and len(actions)):
+            # No softmax over the mask can then divide by zero.
+            out.mask[out.terminated | out.truncated] = True
         statuses[paused], out.truncated[paused], out.player[:] = RUNNING, False, players
         if not is_direct:
             _fill(out.observation, self._encoding.of(states, players, np.arange(size)))
-        _seal(_words(states), is_sound, self._keys, out.games.view(np.uint32))
-
-
-def _words(states: np.ndarray) -> np.ndarray:
-    return np.frombuffer(states.data, np.uint32).reshape(len(states), states.itemsize // 4)
+        _seal(words, is_sound, self._keys, out.games.view(np.uint32))
 
 
 def _seeds(keys: np.ndarray) -> np.ndarray:
