@@ -80,7 +80,8 @@ def describe_position(state: Any, seat: int, row: np.ndarray) -> None:
 def describe_moves(state: Any, scratch: np.ndarray, actions: np.ndarray, rows: np.ndarray) -> int:
     """For every legal move, write its first action and its row. Returns how many there are.
 
-    `scratch` has room for two states. By default, a move is one action, and its row is one-hot.
+    Write each through `laid_out`, and touch no row beyond them: the rest may be an observation's
+    padding. `scratch` has room for two states. By default, a move is one action, and is one-hot.
     """
     return _one_hot_actions(state, actions, rows)
 

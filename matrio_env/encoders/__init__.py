@@ -21,7 +21,7 @@ ENCODERS: dict[str, Callable[[Variant], Encoding]] = {
     "dict": blocks.Named,
     "planes": blocks.Planes,
     "history": blocks.History,
-    "moves": moves.moves,
+    "moves": moves.Moves,
     "features": moves.Brief,
     "actions": moves.actions,
     "candidates": moves.candidates,

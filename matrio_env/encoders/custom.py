@@ -12,7 +12,7 @@ from matrio_env.core.layout import Block, Layout
 from matrio_env.encoders.base import Encoder, Encoding
 from matrio_env.encoders.blocks import Flat, History
 from matrio_env.encoders.decisions import Observation
-from matrio_env.encoders.moves import features_of, moves
+from matrio_env.encoders.moves import Moves, features_of
 from matrio_env.games.variant import Variant
 
 
@@ -20,7 +20,7 @@ class Custom(Encoding):
     def __init__(self, variant: Variant, encoder: Encoder) -> None:
         self._encoder = encoder
         self._blocks = History(variant) if encoder.wants_history else Flat(variant)
-        self._moves = moves(variant) if encoder.wants_moves else None
+        self._moves = Moves(variant) if encoder.wants_moves else None
         more = _blocks_of_moves(variant) if self._moves else []
         layout = Layout(*self._blocks.layout.blocks, *more)
         space = encoder.space(layout)

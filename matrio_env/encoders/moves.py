@@ -53,53 +53,72 @@ class Described(Encoding):
     def of(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> Observation:
         return self.padded(self.decisions(states, seats, rows))
 
-    def refill(
-        self, earlier: Observation, states: np.ndarray, seats: np.ndarray, rows: np.ndarray
-    ) -> Observation:
-        if self._key != "moves":
-            return self.of(states, seats, rows)
-        observation = self._pad(
-            self.decisions(states, seats, rows), earlier and earlier["moves"].base
-        )
-        # Only the rows that were used are cleared, so the padding must stay as it is.
-        observation["moves"] = observation["moves"].view()
-        observation["moves"].flags.writeable = False
-        return observation
-
     def decisions(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> Decisions:
-        features, (summarise, describe) = self._features, self._verbs
-        summaries = np.empty((len(rows), features.summary.size), np.float32)
         counts, scratch = np.empty(len(rows), np.int64), empty_records(2, states.dtype)
-        _summariser(summarise)(states, rows, seats, scratch, summaries)
-        most = features.most_candidates
+        most, width = self._features.most_candidates, self._features.candidate.size
         while True:
             room = self._room_each * len(rows)
-            candidates = np.empty((room + most, features.candidate.size), np.float32)
+            candidates = np.empty((room + most, width), np.float32)
             actions = np.empty(room + most, np.int64)
-            size = _lister(describe)(
-                states, rows, seats, scratch, counts, actions, candidates, room
-            )
+            size = self._lister(states, rows, seats, scratch, counts, actions, candidates, room, 0)
             if size >= 0:
+                summaries = self._summaries(states, seats, rows)
                 return Decisions(summaries, counts, candidates[:size], actions[:size])
             self._room_each = min(2 * self._room_each, most)
 
     def padded(self, decisions: Decisions) -> Observation:
-        return self._pad(decisions, None)
-
-    def _pad(self, decisions: Decisions, reused: np.ndarray | None) -> Observation:
-        shape = len(decisions), self._rows, self._features.candidate.size + 1
-        # Fresh zeros cost nothing until they are touched, and most are never touched.
-        rows = np.zeros(shape, np.float32) if reused is None else reused
-        first_action = np.full(shape[:2], -1, np.float32)
+        rows = self._zeros(len(decisions))
+        first_action = np.full(rows.shape[:2], -1, np.float32)
         moves = decisions.counts, decisions.actions, decisions.candidates
-        _spread(*moves, self._key == "actions", reused is not None, rows, first_action)
+        _spread(*moves, self._key == "actions", rows, first_action)
         parts = {"first_action": first_action, self._key: rows, "summary": decisions.summaries}
         return {key: parts[key] for key in self.space}  # type: ignore[union-attr]
 
+    @property
+    def _lister(self) -> Callable[..., int]:
+        return _lister(self._verbs[1])
 
-def moves(variant: Variant) -> Described:
-    game = variant.game
-    return Described(variant, "moves", game.moves, verbs.describe_position, verbs.describe_moves)
+    def _summaries(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        summaries = np.empty((len(rows), self._features.summary.size), np.float32)
+        _summariser(self._verbs[0])(states, rows, seats, empty_records(2, states.dtype), summaries)
+        return summaries
+
+    def _zeros(self, count: int) -> np.ndarray:
+        # Fresh zeros cost nothing until they are touched, and most are never touched.
+        return np.zeros((count, self._rows, self._features.candidate.size + 1), np.float32)
+
+
+class Moves(Described):
+    """No move is pruned or reordered, so each is written straight into its padded row."""
+
+    def __init__(self, variant: Variant) -> None:
+        writers = verbs.describe_position, verbs.describe_moves
+        super().__init__(variant, "moves", variant.game.moves, *writers)
+
+    def of(self, states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> Observation:
+        return self._written(self._zeros(len(rows)), states, seats, rows)
+
+    def refill(
+        self, earlier: Observation, states: np.ndarray, seats: np.ndarray, rows: np.ndarray
+    ) -> Observation:
+        moves = earlier["moves"].base if earlier else self._zeros(len(rows))
+        observation = self._written(moves, states, seats, rows)
+        # Only the rows that were used are cleared, so the padding must stay as it is.
+        observation["moves"] = moves.view()
+        observation["moves"].flags.writeable = False
+        return observation
+
+    def _written(
+        self, moves: np.ndarray, states: np.ndarray, seats: np.ndarray, rows: np.ndarray
+    ) -> Observation:
+        counts, scratch = np.empty(len(rows), np.int64), empty_records(2, states.dtype)
+        actions, in_line = np.empty(moves.shape[:2], np.int64), moves.reshape(-1, moves.shape[2])
+        written = counts, actions.ravel(), in_line
+        self._lister(states, rows, seats, scratch, *written, len(in_line), self._rows)
+        first_action = np.full(actions.shape, -1, np.float32)
+        _copy_starts(counts, actions, first_action)
+        summaries = self._summaries(states, seats, rows)
+        return {"first_action": first_action, "moves": moves, "summary": summaries}
 
 
 def actions(variant: Variant) -> Described:
@@ -177,22 +196,44 @@ def _lister(name: str) -> Callable[..., int]:
         actions: np.ndarray,
         candidates: np.ndarray,
         room: int,
+        stride: int,
     ) -> int:
-        """The number of candidates, or -1 if there might not be room for them."""
-        size = 0
+        """The number of candidates, or -1 if there might not be room for them.
+
+        With a `stride`, each decision has so many rows, whose last column marks those in use.
+        """
+        start = 0
         for index in range(len(rows)):
-            if size > room:
+            if start > room:
                 return -1
-            state = states[rows[index]]
+            state, own = states[rows[index]], candidates[start:]
             is_mover = state.status == RUNNING and state.player == seats[index]
-            counts[index] = (
-                verb(state, scratch, actions[size:], candidates[size:]) if is_mover else 0
-            )
-            size += counts[index]
-        return size
+            counts[index] = verb(state, scratch, actions[start:], own) if is_mover else 0
+            if stride:
+                _mark_used(own[:stride], counts[index])
+            start += stride or counts[index]
+        return start
 
     loop.__name__ = name
     return kernel(loop)
+
+
+@jit
+def _mark_used(rows: np.ndarray, count: int) -> None:
+    """Mark the first rows, and clear those after them that an earlier step used."""
+    for place in range(count):
+        rows[place, -1] = 1
+    for place in range(count, len(rows)):
+        if not rows[place, -1]:
+            break
+        rows[place].fill(0)
+
+
+@kernel
+def _copy_starts(counts: np.ndarray, source: np.ndarray, target: np.ndarray) -> None:
+    for owner in range(len(counts)):
+        for place in range(counts[owner]):
+            target[owner, place] = source[owner, place]
 
 
 @kernel
@@ -201,17 +242,12 @@ def _spread(
     actions: np.ndarray,
     candidates: np.ndarray,
     by_action: bool,
-    clears: bool,
     rows: np.ndarray,
     first_action: np.ndarray,
 ) -> None:
     """Put each decision's candidates in its rows: in order, or each in its action's."""
     start, width = 0, candidates.shape[1]
     for owner in range(len(counts)):
-        for place in range(counts[owner], rows.shape[1] if clears else 0):
-            if not rows[owner, place, width]:
-                break
-            rows[owner, place].fill(0)
         for index in range(counts[owner]):
             place = actions[start + index] if by_action else index
             row, candidate = rows[owner, place], candidates[start + index]
