@@ -1,4 +1,4 @@
-"""Measure a match's speed, the variance that duplicate deals save, or the intervals' coverage.
+"""Measure the speed of matches and datasets, what duplicate deals and regret save, or coverage.
 
 The engine's own time is one compiled loop that deals and plays the same number of games, with the
 same heuristic, and keeps nothing. Times are wall-clock medians of runs that take turns.
@@ -6,13 +6,15 @@ same heuristic, and keeps nothing. Times are wall-clock medians of runs that tak
 
 import argparse
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
 import matrio_env
-from matrio_env.baselines import evaluate
+from matrio_env.baselines import collect, evaluate, solve
 from matrio_env.compiler.jit import kernel
 from matrio_env.core import engine
 from matrio_env.core.chance import new_generators, seed_range
@@ -64,6 +66,31 @@ def print_variance(games: int) -> None:
         print(f"| {game} | {' | '.join(cells)} |", flush=True)
 
 
+def print_datasets(games: int) -> None:
+    from pyarrow.parquet import read_metadata
+
+    print("| Game | Rows a second | Bytes a row |\n|---|---|---|")
+    for game in ("matrio", "letter_grid", "conquest"):
+        with tempfile.TemporaryDirectory() as folder:
+            file = collect(game, "heuristic", Path(folder, "games.parquet"), games=4)
+            started = time.perf_counter()
+            collect(game, "heuristic", file, games=games)
+            seconds, rows = time.perf_counter() - started, read_metadata(file).num_rows
+            print(f"| {game} | {rows / seconds:,.0f} | {file.stat().st_size / rows:.0f} |")
+
+
+def print_regret(games: int) -> None:
+    game = "letter_grid_tiny"
+    solved = solve(game, target=0.001).policy
+    print("| Policy | Regret | A game is worth so many of the win rate's |\n|---|---|---|")
+    for policy in ("random", "heuristic", "search,simulations=16", solved):
+        result = evaluate(game, policy, solved, games=games, regret=True)
+        assert result.regret and result.regret.worth_in_games
+        print(
+            f"| {result.policy} | {result.regret.mean:.3f} | {result.regret.worth_in_games:.1f} |"
+        )
+
+
 def print_coverage(games: int, seeds: int) -> None:
     print("| Game | Intervals that hold the fair share |\n|---|---|")
     for game in matrio_env.game_names():
@@ -77,19 +104,19 @@ def print_coverage(games: int, seeds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "table", nargs="?", choices=("speed", "variance", "coverage"), default="speed"
-    )
+    tables = "speed", "datasets", "variance", "regret", "coverage"
+    parser.add_argument("table", nargs="?", choices=tables, default="speed")
     parser.add_argument("--games", type=int, default=100_000)
     parser.add_argument("--repeats", type=int, default=3, help="timed runs, for speed")
     parser.add_argument("--seeds", type=int, default=1000, help="matches, for coverage")
     args = parser.parse_args()
     if args.table == "speed":
         print_speed(args.games, args.repeats)
-    elif args.table == "variance":
-        print_variance(args.games)
-    else:
+    elif args.table == "coverage":
         print_coverage(args.games, args.seeds)
+    else:
+        printers = {"datasets": print_datasets, "variance": print_variance, "regret": print_regret}
+        printers[args.table](args.games)
 
 
 if __name__ == "__main__":

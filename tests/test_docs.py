@@ -15,7 +15,10 @@ from tests.ray_loopback import run_with_ray
 ROOT = Path(__file__).parent.parent
 GENERATOR = runpy.run_path(str(ROOT / "docs" / "generate_tables.py"))
 EXTRA_LIBRARIES = {
+    "jax",
     "open_spiel",
+    "pandas",
+    "pyarrow",
     "pyspiel",
     "sb3_contrib",
     "stable_baselines3",

@@ -108,6 +108,5 @@ def with_true_values(opinion: Opinion, turns: Turns, weights: Weights) -> Opinio
     if convert and not is_same_length:
         return replace(opinion, values=convert(world.raw_states(), opinion.values))
     # Values that were learned under shaping leave the potential out.
-    rows = np.arange(len(world))
-    potentials = potentials_of(world, rows, world.player, with_progress=weights.shaped_by_progress)
+    potentials = potentials_of(world, np.arange(len(world)), world.player)
     return replace(opinion, values=opinion.values + weights.shaping * potentials)

@@ -110,11 +110,6 @@ class Weights:
         shaping = self.config.get("shaping")
         return shaping if isinstance(shaping, float) and np.isfinite(shaping) else 0.0
 
-    @property
-    def shaped_by_progress(self) -> bool:
-        """Whether that potential includes the game's `progress`. The shipped networks' does not."""
-        return self.about.get("shaped_by_progress") is True
-
 
 def about_of(path: PathLike) -> dict[str, Any]:
     return _read(Path(path))[1]

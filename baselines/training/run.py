@@ -100,8 +100,7 @@ class Run:
             self.past[rounds % len(self.past)].weights = self.weights()
 
     def weights(self) -> Weights:
-        about: dict[str, Any] = {"encoder": self.config.encoder, "config": self.config.model_dump()}
-        about["shaped_by_progress"] = True
+        about = {"encoder": self.config.encoder, "config": self.config.model_dump()}
         spent = {"command": self.command, "steps": self.steps, "seconds": self.seconds}
         return Weights(self.average.to_numpy(), about | spent | {"earlier": self.earlier})
 

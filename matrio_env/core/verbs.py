@@ -148,5 +148,5 @@ def potential(state: Any, seat: int) -> float:
 
 @Verb.optional
 def progress(state: Any, seat: int) -> float:
-    """What shaping adds to `potential`, for steps towards a win that chance would hardly find."""
+    """Added to `potential` on `moves`, for steps towards a win that chance would hardly find."""
     return 0.0

@@ -123,7 +123,7 @@ def _cases():
         yield f"{game} aec", partial(aec_game, game)
         for encoder in ("flat", "compact", "dict", "planes", *["history"] * (game != "conquest")):
             yield f"{game} batch {encoder}", partial(batch_games, game, encoder)
-        for encoder in ("features", "actions", "candidates", "detailed"):
+        for encoder in ("moves", "features", "actions", "candidates", "detailed"):
             yield f"{game} batch {encoder}", partial(feature_sums, game, encoder)
         for name in POLICIES + agents:
             yield f"{game} policy {name}", partial(policy_play, game, name)

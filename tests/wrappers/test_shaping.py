@@ -122,3 +122,15 @@ def test_it_renders_through_the_wrappers_under_it(monkeypatch):
     env = ShapedRewards(captured, GAMMA)
     env.reset(seed=0)
     assert env.render() == captured.render() is not None
+
+
+def test_only_a_learner_on_moves_is_paid_for_nearing_a_revolution():
+    def potential_with(hand, encoder):
+        env = matrio_env.make("conquest", encoder=encoder)
+        env.reset(seed=0, options={"hands": [hand, ["2H"], ["3H"], ["4H"]]})
+        return potential(env, 0) / WEIGHT
+
+    near, scattered = ["5S", "6S", "7S", "8S"], ["5S", "6D", "7C", "8H"]
+    assert potential_with(near, "flat") == potential_with(scattered, "flat")
+    assert potential_with(scattered, "moves") == potential_with(scattered, "flat")
+    assert potential_with(near, "moves") == pytest.approx(potential_with(near, "flat") + 0.06)
