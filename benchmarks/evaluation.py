@@ -85,10 +85,8 @@ def print_regret(games: int) -> None:
     print("| Policy | Regret | A game is worth so many of the win rate's |\n|---|---|---|")
     for policy in ("random", "heuristic", "search,simulations=16", solved):
         result = evaluate(game, policy, solved, games=games, regret=True)
-        assert result.regret and result.regret.worth_in_games
-        print(
-            f"| {result.policy} | {result.regret.mean:.3f} | {result.regret.worth_in_games:.1f} |"
-        )
+        assert (regret := result.regret) and regret.worth_in_games
+        print(f"| {result.policy} | {regret.mean:.3f} | {regret.worth_in_games:.1f} |")
 
 
 def print_coverage(games: int, seeds: int) -> None:
