@@ -85,7 +85,8 @@ def print_regret(games: int) -> None:
     print("| Policy | Regret | A game is worth so many of the win rate's |\n|---|---|---|")
     for policy in ("random", "heuristic", "search,simulations=16", solved):
         result = evaluate(game, policy, solved, games=games, regret=True)
-        assert (regret := result.regret) and regret.worth_in_games
+        regret = result.regret
+        assert regret and regret.worth_in_games
         print(f"| {result.policy} | {regret.mean:.3f} | {regret.worth_in_games:.1f} |")
 
 

@@ -94,3 +94,8 @@ def test_a_clone_of_the_expert_beats_the_heuristic():
     pytest.importorskip("pyarrow")
     result = example("clone_expert")["run"]("letter_grid", games=300, epochs=2, eval_games=1000)
     assert result.ci95[0] > result.fair_share
+
+
+def test_psro_makes_its_mixture_harder_to_exploit():
+    curve = example("psro")["run"](iterations=8, games=256)
+    assert curve[-1] < curve[0]

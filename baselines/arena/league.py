@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from matrio_env.baselines.arena.match import Match, Progress, deals_for, play_matches
+from matrio_env.baselines.arena.nash import margins_of, maxent_nash
 from matrio_env.baselines.arena.ratings import Rating, rate
 from matrio_env.baselines.arena.results import CheckedMatch
 from matrio_env.baselines.arena.resuming import Resumer
@@ -61,11 +62,30 @@ class LeagueResult:
     def ratings(self) -> list[Rating]:
         return rate(self.policies, self.matches) if self.is_rated else []
 
+    @cached_property
+    def nash(self) -> dict[str, float]:
+        """Each entrant's weight in the mixture that none of them beats."""
+        weights = maxent_nash(margins_of(self.table)).tolist() if self.is_rated else []
+        return dict(zip(self.policies, weights, strict=self.is_rated))
+
+    @cached_property
+    def nash_scores(self) -> dict[str, float]:
+        """Each entrant's margin against that mixture, as a share of games. The best is 0."""
+        if not self.is_rated:
+            return {}
+        margins = margins_of(self.table) @ list(self.nash.values())
+        return dict(zip(self.policies, (margins.round(5).clip(max=0) + 0).tolist(), strict=True))
+
     def to_dict(self, *, rated: bool = True) -> dict[str, Any]:
         setup = {"game": self.game, "seed": self.seed, "policies": self.policies}
-        ratings = [asdict(rating) for rating in self.ratings] if rated else []
+        figures = {
+            "table": self.table,
+            "ratings": [asdict(rating) for rating in self.ratings] if rated else [],
+            "nash": self.nash if rated else {},
+            "nash_scores": self.nash_scores if rated else {},
+        }
         matches = [match.to_dict() for match in self.matches]
-        return LEAGUE.stamped(setup | {"table": self.table, "ratings": ratings, "matches": matches})
+        return LEAGUE.stamped(setup | figures | {"matches": matches})
 
     def save(self, folder: PathLike, pictures: str = "png") -> None:
         """Write league.json, matches.csv, ratings.csv, and two pictures as png or svg."""
@@ -168,6 +188,8 @@ def _write(result: LeagueResult, folder: PathLike, pictures: set[str]) -> None:
             "rating": each.rating,
             "low": each.ci95[0],
             "high": each.ci95[1],
+            "nash_weight": result.nash[each.policy],
+            "nash_score": result.nash_scores[each.policy],
         }
         for each in result.ratings
     ]

@@ -30,6 +30,7 @@ from matrio_env.baselines.arena.results import MatchResult, Tally, as_saved
 from matrio_env.baselines.arena.worker_pool import WorkerPool, worker_pool
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
+from matrio_env.baselines.policies.mixtures import Mixture, name_of, settings_of
 from matrio_env.baselines.policies.scripted import Scripted, described
 from matrio_env.baselines.runner.lineup import Lineup, Opponents
 from matrio_env.baselines.runner.replays import Replays
@@ -202,9 +203,9 @@ class Match:
         seed = whole_number("seed", seed, 0, MAX_SEED)
         self._regrets = None
         if true_or_false("regret", regret):
-            if positions or len(self._lineup.policies) > 1:
-                raise InputError("Regret is measured in whole games against one policy.")
-            self._regrets = Regrets(variant, self._lineup.policies[0])
+            if positions or len(self._lineup.pools) > 1:
+                raise InputError("Regret is measured in whole games against one policy or pool.")
+            self._regrets = Regrets(variant, Mixture(self._lineup.pools[0], variant.name))
             settings["best_reward"] = self._regrets.best_reward
         settings = portable(as_saved(settings))
         self.result = MatchResult(*game, *names, variant.options, settings, seed, Tally.empty())
@@ -294,23 +295,9 @@ def opponents_described(lineup: Lineup) -> tuple[str, dict[str, Any]]:
     """A name and the settings for one opponent, a pool, or a list of either."""
     if len(lineup.policies) == 1:
         return lineup.policies[0].name, described(lineup.policies[0])
-    names = [
-        ", ".join(f"{policy.name}: {weight:g}" for policy, weight in pool).join("{}")
-        if len(pool) > 1
-        else pool[0][0].name
-        for pool in lineup.pools
-    ]
-    pools = [
-        [
-            {"name": policy.name, "weight": weight, "policy": described(policy)}
-            for policy, weight in pool
-        ]
-        for pool in lineup.pools
-    ]
-    return names[0] if len(names) == 1 else ", ".join(names).join("[]"), {
-        "kind": "pools",
-        "pools": pools,
-    }
+    names = [name_of(pool) if len(pool) > 1 else pool[0][0].name for pool in lineup.pools]
+    settings = {"kind": "pools", "pools": list(map(settings_of, lineup.pools))}
+    return names[0] if len(names) == 1 else ", ".join(names).join("[]"), settings
 
 
 def play_matches(

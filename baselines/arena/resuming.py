@@ -10,6 +10,7 @@ from matrio_env.baselines.arena.results import MatchResult, Tally
 from matrio_env.baselines.arena.worker_pool import WorkerPool
 from matrio_env.baselines.policies.base import Policy, is_pure
 from matrio_env.baselines.policies.chat import ChatPolicy
+from matrio_env.baselines.policies.mixtures import Mixture
 from matrio_env.baselines.search.policy import Search
 from matrio_env.core.errors import InputError
 from matrio_env.formats.documents import Format, digest, validated
@@ -131,6 +132,8 @@ def _difference(match: Match | None, saved: MatchResult, deals: int) -> str | No
 
 def _is_repeatable(policy: Policy) -> bool:
     """A search by the clock is not. Nor is a language model, whose replies also cost money."""
+    if isinstance(policy, Mixture):
+        return all(map(_is_repeatable, policy.members))
     is_timed = isinstance(policy, Search) and "seconds" in policy.settings
     return not (is_timed or isinstance(policy, ChatPolicy))
 

@@ -5,7 +5,7 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from matrio_env.baselines.policies.asking import refusing_exit
 from matrio_env.baselines.policies.base import Policy, check_game
 from matrio_env.baselines.policies.functions import FunctionPolicy
 from matrio_env.baselines.policies.imports import imported, is_attribute
+from matrio_env.baselines.policies.mixtures import Mixture
 from matrio_env.baselines.policies.modules import ModulePolicy
 from matrio_env.baselines.policies.scripted import SCRIPTS, Scripted
 from matrio_env.baselines.policies.table import TablePolicy, check_table
@@ -27,12 +28,13 @@ from matrio_env.games import find_game
 
 __all__ = ["PolicyLike", "load_policy"]
 
-PolicyLike = str | os.PathLike[str] | Policy | Callable[..., Any]
+PolicyLike = str | os.PathLike[str] | Policy | Callable[..., Any] | Mapping[Any, float]
 Maker = Callable[..., Policy]
 """Called with a game, a seed and settings."""
 BUILT_IN: dict[str, Callable[[str], Maker]] = {}
 """Each named policy's maker, given the game. The search adds its own, since it loads its guide."""
 _LAST_SETTING = re.compile(r"(.+),(\s*\w+\s*=[^,]*)", re.DOTALL)
+_WEIGHTED = re.compile(r"[^,=]+=[-+.\de\s]+(,|$)")
 _LONGEST_SPEC = 4096
 
 
@@ -52,8 +54,12 @@ def load_policy(policy: PolicyLike, game: str, seed: int | None = None, **settin
     """A built-in name, a weights file, `module:attr`, `sb3:FILE`, `chat:MODEL` or a Python object.
 
     Settings may also follow a text, after commas: `search,simulations=200,name=quick`. A path
-    object is always a file, whatever its name.
+    object is always a file, whatever its name. A dict of weights, or a text such as
+    `expert=3,random=1`, is a mixture.
     """
+    if isinstance(policy, Mapping):
+        pool = [(load_policy(member, game, seed), weight) for member, weight in policy.items()]
+        return _built(partial(Mixture, pool), game, seed, settings, None)
     if isinstance(policy, os.PathLike):
         path = os.fsdecode(policy)
         # Results must not give it a built-in policy's name.
@@ -64,6 +70,8 @@ def load_policy(policy: PolicyLike, game: str, seed: int | None = None, **settin
         return _built(_maker_of(policy), game, seed, settings, None)
     if len(policy) > _LONGEST_SPEC:
         raise InputError(f"A policy's name may have {_LONGEST_SPEC} characters at most.")
+    if weights := mixture_in(policy):
+        return load_policy(weights, game, seed, **{"name": policy} | settings)
     source, written = split_spec(policy)
     settings = written | settings
     with _reading(source):
@@ -89,9 +97,25 @@ def split_spec(spec: str) -> tuple[str, dict[str, Any]]:
     return source, settings
 
 
+def read_pool(text: str) -> dict[str, Any] | None:
+    """The weights in `heuristic=3,random=1`. None for one policy, even one with settings."""
+    first = text.partition(",")[0]
+    # A sweep's folders have names such as lr=0.1.
+    model = first.removeprefix("sb3:")
+    is_pool = "=" in first and not any(map(os.path.isfile, (text, model, f"{model}.zip")))
+    return dict(map(read_assignment, text.split(","))) if is_pool else None
+
+
+def mixture_in(text: str) -> dict[str, Any]:
+    """`read_pool`, unless the text is more likely the path of a file that is missing."""
+    weights = read_pool(text) if _WEIGHTED.match(text) else None
+    return weights or {}
+
+
 def files_of(*specs: str | None) -> Iterator[str]:
     """The paths that loading these policies might read. Nothing is imported to find out."""
     for spec in filter(None, specs):
+        yield from files_of(*mixture_in(spec))
         source, settings = split_spec(spec[:_LONGEST_SPEC])
         model, module = source.removeprefix("sb3:"), source.partition(":")[0].replace(".", os.sep)
         yield from (model, f"{model}.zip", *(f"{Path(root, module)}.py" for root in sys.path))
@@ -135,7 +159,8 @@ def _maker_of(policy: object) -> Maker:
         return policy
     if callable(policy):
         return partial(FunctionPolicy, policy)
-    raise InputError(f"A policy is a name, a file, a function or a Policy, not {brief(policy)}.")
+    kinds = "a name, a file, a function, a Policy or a dict of weights"
+    raise InputError(f"A policy is {kinds}, not {brief(policy)}.")
 
 
 def _built(make: Maker, game: str, seed: int | None, settings: Any, spec: str | None) -> Policy:

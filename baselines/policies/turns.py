@@ -1,5 +1,7 @@
 """What a policy is shown."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +13,7 @@ from matrio_env.core.chance import SEED_STRIDE, checked_seed, seed_range, unifor
 from matrio_env.core.errors import InputError, brief, whole_number
 from matrio_env.core.game import View
 from matrio_env.core.layout import Layout
-from matrio_env.encoders import Observation
+from matrio_env.encoders import Encoding, Observation
 from matrio_env.encoders.decisions import Decisions
 from matrio_env.envs.batch import GameBatch
 from matrio_env.formats.records import Chat
@@ -124,6 +126,18 @@ class Turns:
     def copy(self) -> "Turns":
         """The same decisions with a memory of their own. Both draw on the same generators."""
         return Turns(self._games, self._generators, self._memory.copy())
+
+    @contextmanager
+    def part(self, rows: np.ndarray, encoding: Encoding, columns: slice) -> Iterator["Turns"]:
+        """Some rows for another policy, with some columns of the memory. Changes are kept."""
+        games = self._games.take(rows, encoder=encoding)
+        part = Turns(games, self._generators[rows], self._memory[rows, columns])
+        try:
+            yield part
+        finally:
+            self.chats |= {int(rows[row]): chat for row, chat in part.chats.items()}
+        self._generators["rng"][rows] = part.generators["rng"]
+        self._memory[rows, columns] = part.memory
 
 
 def draw_from(probabilities: np.ndarray, numbers: np.ndarray) -> np.ndarray:

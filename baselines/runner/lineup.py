@@ -1,6 +1,5 @@
 """Who sits in the seats that a learner, or an evaluated policy, does not."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from matrio_env.baselines.policies.loading import PolicyLike, load_policy
+from matrio_env.baselines.policies.mixtures import checked_weights
 from matrio_env.baselines.runner.runner import CALLER
 from matrio_env.compiler.jit import kernel
 from matrio_env.core.chance import uniform, weighted
-from matrio_env.core.errors import InputError, located, real_number
+from matrio_env.core.errors import InputError, located
 from matrio_env.games.variant import Variant
 
 __all__ = ["Opponents"]
 
 
 @dataclass(frozen=True)
-class Mixture:
+class Pairs:
     """A pool as pairs, for loaded policies, which may not be fit to be a dict's keys."""
 
     pairs: Sequence[tuple[PolicyLike, float]]
@@ -27,8 +27,7 @@ class Mixture:
         return self.pairs
 
 
-Pool = PolicyLike | Mapping[Any, float] | Mixture
-"""Anything that `load_policy` takes, or a dict from those to weights."""
+Pool = PolicyLike | Pairs
 Opponents = Pool | Sequence[Pool | None]
 LEARNER: Any = object()
 """In a pool: the learner itself, so that the caller plays that seat too."""
@@ -95,14 +94,7 @@ class Lineup:
 
 
 def _weights(pool: Any) -> list[tuple[PolicyLike, float]]:
-    pairs = pool.items() if isinstance(pool, Mapping | Mixture) else [(pool, 1.0)]
-    weights = [
-        (policy, real_number("An opponent's weight", weight, 0, sys.float_info.max))
-        for policy, weight in pairs
-    ]
-    if not any(weight for _, weight in weights):
-        raise InputError("A pool of opponents needs at least one with a weight above 0.")
-    return weights
+    return checked_weights(pool.items() if isinstance(pool, Mapping | Pairs) else [(pool, 1.0)])
 
 
 @kernel

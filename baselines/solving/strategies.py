@@ -3,7 +3,9 @@
 import numpy as np
 
 from matrio_env.baselines.policies.base import Policy, is_pure
+from matrio_env.baselines.policies.mixtures import Mixture
 from matrio_env.baselines.policies.opinions import ROWS_REPEATED, are_alike
+from matrio_env.baselines.solving.sequence_form import plan_of
 from matrio_env.baselines.solving.tree import NONE, Progress, Tree
 from matrio_env.compiler.jit import kernel
 from matrio_env.core.errors import InputError
@@ -19,6 +21,10 @@ _ROUNDING = 1e-4
 
 def try_out(policy: Policy, variant: Variant) -> None:
     """Refuse, from a few games, a policy that has no exact strategy to give."""
+    if isinstance(policy, Mixture):
+        for member in policy.members:
+            try_out(member, variant)
+        return
     batch = GameBatch(variant.name, _GAMES_TRIED, 0, autoreset=False, **variant.options)
     batch.reset()
     while not batch.done.all():
@@ -60,6 +66,12 @@ def _along_games(policy: Policy, variant: Variant) -> np.ndarray:
 
 def strategy_of(policy: Policy, tree: Tree, progress: Progress, rows_repeated: int) -> np.ndarray:
     """Information states that the policy's own play never leads to are not asked about."""
+    if isinstance(policy, Mixture):
+        # Plans mix linearly (Kuhn's theorem), and `plan_of` scales each state's weights itself.
+        return sum(
+            share * plan_of(tree, strategy_of(member, tree, progress, rows_repeated))
+            for member, share in zip(policy.members, policy.shares, strict=True)
+        )
     nodes, strategy = tree.nodes, np.ones(tree.sequences)
     by_parent = np.argsort(nodes["parent"], kind="stable")
     bounds = 1 + np.append(0, np.cumsum(np.bincount(nodes["parent"][1:], minlength=len(nodes))))

@@ -11,7 +11,7 @@ import numpy as np
 from matrio_env.baselines.policies.asking import ask
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.imports import is_attribute
-from matrio_env.baselines.policies.loading import BUILT_IN, files_of, split_spec
+from matrio_env.baselines.policies.loading import BUILT_IN, files_of, mixture_in, split_spec
 from matrio_env.core.chance import new_generators, seed_range
 from matrio_env.core.errors import InputError
 from matrio_env.envs.batch import GameBatch
@@ -26,6 +26,8 @@ _GAMES, _POSITIONS = 16, 32
 
 def names_code(spec: str) -> bool:
     """Whether loading this policy would import a module. Nothing is imported to find out."""
+    if members := mixture_in(spec):
+        return any(map(names_code, members))
     source, settings = split_spec(spec)
     if "network" in settings or (not source.startswith("sb3:") and is_attribute(source)):
         return True

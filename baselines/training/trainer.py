@@ -23,7 +23,7 @@ from matrio_env.baselines.arena.run_folders import (
 from matrio_env.baselines.network.weights import Weights, about_of
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.loading import load_policy
-from matrio_env.baselines.runner.lineup import LEARNER, Lineup, Mixture
+from matrio_env.baselines.runner.lineup import LEARNER, Lineup, Pairs
 from matrio_env.baselines.training import ppo
 from matrio_env.baselines.training.config import TrainConfig, as_name
 from matrio_env.baselines.training.distributed import Ranks, process_group
@@ -146,7 +146,7 @@ def _lineup(run: Run, policies: Mapping[str, Policy]) -> Lineup:
     for name, weight in run.config.opponents.items():
         entries = run.past if name == "past" else [LEARNER if name == "self" else policies[name]]
         pool += [(entry, weight / len(entries)) for entry in entries]
-    return Lineup(Mixture(pool), run.encoding.variant, range(run.game.players))
+    return Lineup(Pairs(pool), run.encoding.variant, range(run.game.players))
 
 
 @contextmanager

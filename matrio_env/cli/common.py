@@ -1,7 +1,6 @@
 """The arguments and the output that several commands share."""
 
 import json
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -47,17 +46,10 @@ def game_options(assignments: list[str] | None) -> dict[str, Any]:
     return dict(map(read_assignment, assignments or ()))
 
 
-def read_pool(text: str) -> dict[str, Any] | None:
-    """The weights in `heuristic=3,random=1`. None for one policy, even one with settings."""
-    first = text.partition(",")[0]
-    # A sweep's folders have names such as lr=0.1.
-    model = first.removeprefix("sb3:")
-    is_pool = "=" in first and not any(map(os.path.isfile, (text, model, f"{model}.zip")))
-    return dict(map(read_assignment, text.split(","))) if is_pool else None
-
-
 def read_opponents(against: list[str]) -> Any:
     """One `--against` is for every other seat, and several are for a seat each."""
+    from matrio_env.baselines.policies.loading import read_pool
+
     pools = [read_pool(each) or each for each in against]
     return pools if len(pools) > 1 else pools[0]
 
@@ -68,8 +60,7 @@ def check_out(
     """Refuse now an `--out` that cannot be written, or that is one of the command's inputs."""
     from matrio_env.baselines.policies.loading import files_of
 
-    opponents = [name for each in against for name in read_pool(each) or [each]]
-    check_writable(out, [reads or "", *files_of(*policies, *opponents)])
+    check_writable(out, [reads or "", *files_of(*policies, *against)])
 
 
 @contextmanager

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 _POLICY_HELP = (
     "random, heuristic, search, pretrained, expert, master, "
-    "a weights file, module:attr, sb3:FILE or chat:MODEL,url=URL."
+    "a weights file, module:attr, sb3:FILE, chat:MODEL,url=URL, "
+    "or a mixture such as expert=3,random=1."
 )
 PolicyName = Annotated[str, typer.Argument(metavar="POLICY", help=_POLICY_HELP)]
 Jobs = Annotated[int, typer.Option(help="Local workers. They never change the result.")]
@@ -250,9 +251,16 @@ def _print_league(result: "LeagueResult", *, as_json: bool) -> None:
     title = "Win rate of each row's policy, with the column's in every other seat"
     common.print_table(title, ["", *result.policies], rows)
     rows = [
-        [each.policy, *_with_interval(each.rating, each.ci95, "+.0f")] for each in result.ratings
+        [
+            each.policy,
+            *_with_interval(each.rating, each.ci95, "+.0f"),
+            f"{result.nash[each.policy]:.1%}",
+            f"{100 * result.nash_scores[each.policy]:+.1f}",
+        ]
+        for each in result.ratings
     ]
-    common.print_table("Ratings", ["policy", "rating", "95% interval"], rows)
+    headings = "policy", "rating", "95% interval", "Nash weight", "points against the Nash mixture"
+    common.print_table("Ratings", headings, rows)
 
 
 def record(

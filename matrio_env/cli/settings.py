@@ -35,6 +35,7 @@ def gather_settings(
     context: typer.Context, config: Path | None, options: list[str] | None, **named: object
 ) -> dict[str, Any]:
     """The file's settings, overridden by the flags."""
+    from matrio_env.baselines.policies.loading import read_pool
     from matrio_env.baselines.training.config import check_names, read_settings
 
     from_file = read_settings(config) if config else {}
@@ -48,7 +49,7 @@ def gather_settings(
             raise InputError(f"Expected --SETTING VALUE, not {brief(word)}.")
         name, setting = read_assignment(f"{flag[2:].replace('-', '_')}={value}")
         is_pool = name == "opponents" and isinstance(setting, str)
-        settings[name] = (common.read_pool(value) or {value: 1}) if is_pool else setting
+        settings[name] = (read_pool(value) or {value: 1}) if is_pool else setting
     if options:
         earlier = (from_file | settings).get("options")
         kept = earlier if isinstance(earlier, dict) else {}

@@ -45,9 +45,9 @@ def prompt_of(variant: Variant, states: np.ndarray, seat: int | None = None) -> 
         return "\n\n".join([*parts, f"The game is over. {ending(game, view)}"])
     if view["to_move"] != view["seat"]:
         return "\n\n".join([*parts, "It is not your turn."])
-    moves = list(legal_moves(game, states))
-    heading = "Legal moves. Take one word from each pair of braces:"
-    listing = f"{game.telling.prompt(view)}\n{heading}\n{_listed(moves)}"
+    moves = _listed(list(legal_moves(game, states)))
+    heading = "Legal moves" + ". Take one word from each pair of braces" * ("{" in moves)
+    listing = f"{game.telling.prompt(view)}\n{heading}:\n{moves}"
     return "\n\n".join([*parts, listing, _REPLY])
 
 

@@ -8,8 +8,8 @@ import pytest
 from matrio_env import InputError, load_record
 from matrio_env.baselines import MatchResult, evaluate
 from matrio_env.baselines.network.policy import pretrained_file
+from matrio_env.baselines.policies.loading import read_pool
 from matrio_env.cli import main
-from matrio_env.cli.common import read_pool
 from matrio_env.viewing.human_game import HumanGame
 from matrio_env.wrappers import SingleSeatEnv
 from tests.arena import policies

@@ -90,6 +90,8 @@ def read(env, reply):
         "**MOVE:** `2♣ r1♣`.",
         "### Final move: **2 C, r1 C**\n\nGood luck!",
         "MOVE:\n```\n2C r1C\n```",
+        "MOVE: 2♣ → r1♣",
+        "MOVE: two of clubs to row 1 clubs",
         "MOVE: <play 2C on r1C>",
         "MOVE: 2C r2C\nNo, wait.\r\nMOVE: 2C r1C\r\n",
         "I lead it. MOVE: 2C r1C",
@@ -110,7 +112,7 @@ def test_the_final_answer_is_read_however_it_is_dressed(reply):
         ("MOVE: 2C", "not finished"),
         ("MOVE: 2C r1S", "must go on an empty clubs tray"),
         ("MOVE: 2C r1C or 2C r2C", "Give one move"),
-        ("MOVE: 2C r1C\nMOVE: resign", "not a pick"),
+        ("MOVE: 2C r1C\nMOVE: resign", "'resign' is not part of a legal move"),
         ("MOVE: r1C", "a card must be picked"),
     ],
 )
@@ -125,5 +127,8 @@ def test_a_conquest_move_may_drop_agents_and_need_not_say_that_it_is_done():
     march = ["from a1", "to d4", "move 3"]
     assert read(env, "MOVE: from a1 to d4 move 3") == [*march, "pass"]
     assert read(env, "MOVE: from a1 to d4 move 3 drop on b2") == [*march, "drop 1", "pass"]
+    assert read(env, "MOVE: from a1 to d4 move 3 drop on b2 b2") == [*march, "drop 1", "drop 1"]
+    with pytest.raises(InputError, match=r"'drop on g7' .* between a1 and d4"):
+        read(env, "MOVE: from a1 to d4 move 3 drop on g7")
     with pytest.raises(InputError, match="how many"):
         read(env, "MOVE: from a1 to d4")

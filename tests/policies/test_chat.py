@@ -17,7 +17,7 @@ TINY = "letter_grid_tiny"
 
 
 def first_listed(messages):
-    line = messages[0]["content"].partition("pair of braces:\n")[2].splitlines()[0]
+    line = messages[0]["content"].partition("\nLegal moves")[2].splitlines()[1]
     return "Let me see.\nMOVE: " + re.sub(r"{(\S+).*?}", r"\1", line)
 
 

@@ -39,7 +39,7 @@ def test_a_forfeit_gives_up_all_that_was_left(legal_actions):
 
 @pytest.mark.parametrize(
     ("game", "against", "reason"),
-    [("matrio", "random", "chance|large"), (TINY, {"random": 1, "first": 1}, "one policy")],
+    [("matrio", "random", "chance|large"), (TINY, ["random", "first"], "one policy")],
 )
 def test_it_is_refused_where_it_is_not_exact(game, against, reason):
     with pytest.raises(InputError, match=reason):

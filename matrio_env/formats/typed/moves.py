@@ -4,6 +4,7 @@ A move is all the picks that a player makes before anything else happens, such a
 tray. These functions take an array of one state, and leave it as it is.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,7 +14,8 @@ from matrio_env.core.actions import plain
 from matrio_env.core.errors import IllegalActionError, InputError, brief
 from matrio_env.core.game import Game, View
 from matrio_env.formats.narration import continues_move
-from matrio_env.formats.typed.picks import TypedLine
+from matrio_env.formats.typed.picks import TypedLine, UnknownPickError
+from matrio_env.formats.typed.spelling import words_of
 from matrio_env.games.variant import legal_actions
 
 Picks = tuple[int, ...]
@@ -90,12 +92,17 @@ def first_move(game: Game, states: np.ndarray, picks: Sequence[int]) -> tuple[st
 
 def read_move(game: Game, states: np.ndarray, text: str) -> Picks:
     """The one legal move that `text` names, or an error that says what is wrong with it."""
-    listed = {plain(name): picks for name, picks in legal_moves(game, states).items()}
-    if picks := listed.get(plain(text.replace(",", " "))):
+    listed = {_spelled(name): picks for name, picks in legal_moves(game, states).items()}
+    if picks := listed.get(_spelled(text)):
         return picks
     draft, line = _Draft(game, states), TypedLine(text)
     while not draft.is_whole:
-        action = line.next_pick(game, draft.view, draft.legal)
+        rest = brief(" ".join(line.words))
+        try:
+            action = line.next_pick(game, draft.view, draft.legal)
+        except UnknownPickError:
+            question = game.telling.prompt(draft.view)
+            raise InputError(f"{rest} is not part of a legal move. {question}") from None
         if action is None and (action := draft.closing) is None:
             raise InputError(f"The move is not finished. {game.telling.prompt(draft.view)}")
         if action not in draft.legal:
@@ -107,3 +114,8 @@ def read_move(game: Game, states: np.ndarray, text: str) -> Picks:
         extra = brief(" ".join(line.words))
         raise InputError(f"The move {draft.name} is complete, but {extra} follows. Give one move.")
     return draft.picks
+
+
+def _spelled(move: str) -> str:
+    """The same for every spelling of a move. Two numbers in a row are never one."""
+    return plain(re.sub(r"(?<=\d) (?=\d)", "/", " ".join(words_of(move))))

@@ -1,7 +1,7 @@
 """What a person needs to play Matrix Conquest: the rules, a prompt, and a name for each pick."""
 
 from matrio_env.core.game import View
-from matrio_env.core.telling import counted, listed
+from matrio_env.core.telling import counted
 from matrio_env.games.conquest.pieces import PLAYERS
 from matrio_env.games.conquest.text.notation import squares_passed
 
@@ -12,7 +12,7 @@ _ABILITIES = {
         "The Architect may hold nine cards.",
     ),
     "smith": (
-        "Smith may discard a card after recruiting, for one more agent.",
+        "Smith may replicate after recruiting: discard a card for one more agent.",
         "Smith may discard a pair once in Mission, to draw three.",
     ),
     "merovingian": (
@@ -30,7 +30,7 @@ _ABILITIES = {
 HOW_TO_PLAY = (
     "The last player with agents on the board wins. If the round limit stops the game first, the "
     "survivors share the win. Each turn has four phases.",
-    "Recruit: add an agent to one of your stacks, up to 64 in all.",
+    "Recruit: add an agent to one of your stacks. A player has at most 64.",
     "Transport: roll two dice, or three if you alone hold the most squares. Each roll moves any "
     "part of a stack that far, straight or diagonally, and must be used if it can be. You may pass "
     "over or land on anyone, and drop agents on the way. A king from your hand buys another roll.",
@@ -104,13 +104,16 @@ def wording(view: View, action: str) -> str:
 
 
 def _transport(view: View) -> str:
-    rolls = [str(length or "any length") for length in view["rolls"]]
-    rolls += [f"{length} for anyone's agents" for length in view["manipulations"]]
+    lengths = [str(length) for length in view["rolls"] if length]
+    free, manipulations = view["rolls"].count(None), list(map(str, view["manipulations"]))
+    rolls = [f"Rolls left: {', '.join(lengths)}."] * bool(lengths)
+    rolls += [f"You have {counted(free, 'roll')} of any length."] * bool(free)
+    rolls += [f"Rolls for anyone's agents: {', '.join(manipulations)}."] * bool(manipulations)
     has_king = any(card.startswith("K") for card in view["hands"][view["to_move"]])
     king = " You may play a king for another roll." * has_king
     if not rolls:
         return f"Your rolls are spent, so end the transport.{king}"
-    return f"Choose a stack to move, by {listed(rolls)}. The transport ends once none fits.{king}"
+    return f"Choose a stack to move. {' '.join(rolls)} The transport ends once none fits.{king}"
 
 
 def _fight(view: View) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from matrio_env.core.game import Options, View
+from matrio_env.core.telling import counted
 from matrio_env.games.letter_grid.rules import State
 from matrio_env.games.letter_grid.text.notation import edge_letters, result_line
 
@@ -42,6 +43,8 @@ def _cards(cards: list[str]) -> str:
 
 def _round(played: View, seat: int) -> list[str]:
     columns, rows = edge_letters(played, seat)
+    is_challenger = played["challenger"] == seat
+    role = "are the challenger, and label the columns" if is_challenger else "label the rows"
     placed = sorted(
         (each["turn"], f"player_{each['seat']} {each['card']} r{row}c{column}")
         for row, squares in enumerate(played["board"], 1)
@@ -49,8 +52,7 @@ def _round(played: View, seat: int) -> list[str]:
         if each
     )
     return [
-        f"You label the {'columns' if played['challenger'] == seat else 'rows'}. "
-        f"Columns c1 to c3: {' '.join(columns)}. Rows r1 to r3: {' '.join(rows)}.",
+        f"You {role}. Columns c1 to c3: {' '.join(columns)}. Rows r1 to r3: {' '.join(rows)}.",
         f"Placed, in order: {', '.join(words for _, words in placed) or 'nothing'}",
         *([f"Result: {result_line(played['result'])}"] if played["result"] else []),
     ]
@@ -72,8 +74,7 @@ def briefing(state: State, view: View) -> str:
         lines.append(f"player_{view['starter']} places first.")
     if view["phase"] == "deck":
         lines.append(f"Your cards that are not in your deck: {_cards(view['reserves'][seat])}")
-    theirs = view["hands"][rival]
-    lines.append(
-        f"Left in the rival's deck: {_cards(theirs) if theirs else view['hand_sizes'][rival]}"
-    )
+    hidden = counted(view["hand_sizes"][rival], "hidden card")
+    theirs = _cards(view["hands"][rival]) if view["hands"][rival] else hidden
+    lines.append(f"Left in the rival's deck: {theirs}")
     return "\n".join([*lines, f"Left in your deck: {_cards(view['hands'][seat])}"])

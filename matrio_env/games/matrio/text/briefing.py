@@ -15,7 +15,7 @@ def fine_print(options: Options) -> tuple[str, ...]:
         "the turn goes up through the seats. S and C (spades and clubs) are positive; D and H are "
         "negative." + " The first card must be 2C." * options["lead_two_of_clubs"],
         "There are three rows, r1 to r3, and three columns, c1 to c3. Each has a tray for each "
-        "suit, such as r1S or c2H. Only a tray's top card counts.",
+        "suit, such as r1S or c2H. Only a tray's top card counts, with its own value and sign.",
         "The cell r1c2 is worth r1S*c2S + r1D*c2D + r1C*c2C + r1H*c2H, and so on. Whoever fills "
         "the last of its eight trays owns it for good, so one move can claim up to three cells.",
         "A move is a card and a tray, such as: 7S r1S",
