@@ -6,7 +6,7 @@ Each function is one callback into the compiled rules, on the host, for a whole 
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -32,6 +32,11 @@ __all__ = ["Env", "JaxPolicy", "State", "as_policy", "make"]
 
 # A policy's function is compiled for one decision and for so many, and for no other number.
 _DECISIONS_AT_ONCE = 32
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _compiled(method: Method) -> Method:
+    return cast(Method, jax.jit(method, static_argnums=0))
 
 
 @jax.tree_util.register_dataclass
@@ -129,15 +134,15 @@ class Env:
     def __reduce__(self) -> tuple[Any, ...]:
         return Env, (self.encoding, self.autoreset)
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @_compiled
     def _init(self, words: Array) -> State:
         return self._state(self._games.deal, words.shape[:-1], words)
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @_compiled
     def _describe(self, games: Array) -> State:
         return self._state(self._games.describe, games.shape[:-1], games)
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @_compiled
     def _step(self, state: State, action: Array) -> State:
         games, count = state._game, state._step_count
         leading = games.shape[:-1]
@@ -153,7 +158,7 @@ class Env:
             _step_count=count + ~held,
         )
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @_compiled
     def _observe(self, state: State, player: Array) -> Any:
         games, shapes = state._game, _shapes_in(self.encoding.space)
         leading = games.shape[:-1]
@@ -161,7 +166,7 @@ class Env:
             self._games.observe, shapes, leading, games, jnp.broadcast_to(player, leading)
         )
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @_compiled
     def _resample(self, state: State, player: Array, words: Array) -> State:
         games = state._game
         leading = games.shape[:-1]
@@ -181,9 +186,11 @@ class Env:
             ShapeDtypeStruct((self.num_actions,), np.bool_),
             ShapeDtypeStruct((), np.int32),
             ShapeDtypeStruct((self.num_players,), np.float32),
+            flag,
+            flag,
         )
         games, observation, mask, player, *outcome = _on_host(
-            write, Outputs(*shapes, flag, flag), leading, *inputs
+            write, Outputs(*shapes), leading, *inputs
         )
         rewards, terminated, truncated = outcome
         count, variant = jnp.zeros(leading, np.int32), self.encoding.variant

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from matrio_env.baselines.policies.opinions import softmax
+
 _SLACKS = np.logspace(0, -9, 28)
 _MOST_STEPS, _SETTLED = 50, 1e-8
 _NEGLIGIBLE = 1e-5
@@ -10,7 +12,8 @@ _NEGLIGIBLE = 1e-5
 def margins_of(table: list[list[float | None]]) -> np.ndarray:
     """A zero-sum game: half of how much better the row does among the column than the reverse."""
     rates = np.nan_to_num(np.array(table, float))
-    return (rates - rates.T) / 2
+    margins: np.ndarray = (rates - rates.T) / 2
+    return margins
 
 
 def maxent_nash(margins: np.ndarray) -> np.ndarray:
@@ -22,7 +25,7 @@ def maxent_nash(margins: np.ndarray) -> np.ndarray:
     payoffs, prices = margins / (np.abs(margins).max() or 1), np.ones(len(margins))
     for slack in _SLACKS:
         for _ in range(_MOST_STEPS):
-            mixture = _softmax(payoffs @ prices)
+            mixture: np.ndarray = softmax((payoffs @ prices)[None])[0]
             # Newton's step, in units of each price.
             scaled = payoffs * prices
             centred = scaled - mixture @ scaled
@@ -33,9 +36,5 @@ def maxent_nash(margins: np.ndarray) -> np.ndarray:
                 break
             prices = prices * (1 + step / (1 + np.sqrt(-gradient @ step)))
     mixture[mixture < _NEGLIGIBLE] = 0
-    return mixture / float(mixture.sum())
-
-
-def _softmax(scores: np.ndarray) -> np.ndarray:
-    weights: np.ndarray = np.exp(scores - scores.max())
-    return weights / float(weights.sum())
+    mixture /= mixture.sum()
+    return mixture

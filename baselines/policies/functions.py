@@ -58,7 +58,7 @@ class FunctionPolicy(Policy):
         actions, weights = self._answers(turns)
         is_weighed, opinion = weights.any(axis=1), self._opinion_of(actions, weights, turns)
         chosen = np.where(is_weighed, pick(weights, turns, self._mode), actions)
-        return chosen, np.where(is_weighed[:, None], opinion.probabilities, np.nan)
+        return chosen, np.where(np.c_[is_weighed], opinion.probabilities, np.nan)
 
     def weigh(self, turns: Turns) -> Opinion:
         answers = self._answers(turns)

@@ -68,10 +68,10 @@ def strategy_of(policy: Policy, tree: Tree, progress: Progress, rows_repeated: i
     """Information states that the policy's own play never leads to are not asked about."""
     if isinstance(policy, Mixture):
         # Plans mix linearly (Kuhn's theorem), and `plan_of` scales each state's weights itself.
-        return sum(
-            share * plan_of(tree, strategy_of(member, tree, progress, rows_repeated))
-            for member, share in zip(policy.members, policy.shares, strict=True)
-        )
+        mixed = np.zeros(tree.sequences)
+        for member, share in zip(policy.members, policy.shares, strict=True):
+            mixed += share * plan_of(tree, strategy_of(member, tree, progress, rows_repeated))
+        return mixed
     nodes, strategy = tree.nodes, np.ones(tree.sequences)
     by_parent = np.argsort(nodes["parent"], kind="stable")
     bounds = 1 + np.append(0, np.cumsum(np.bincount(nodes["parent"][1:], minlength=len(nodes))))

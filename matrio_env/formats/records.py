@@ -154,6 +154,8 @@ def save_record(env: Any, path: PathLike, players: list[str] | None = None) -> N
 def load_record(path: PathLike) -> GameRecord:
     """A saved record, or a MatriO game as a person would type it. Every move is checked."""
     text = read_text(path, RECORD.max_bytes)
+    if len(text) > Format.max_bytes and '"chats"' not in text:
+        raise InputError(f"{path} is larger than the {Format.max_bytes:,} bytes of any game.")
     if not text.strip():
         raise InputError(f"{path} is empty.")
     if not text.lstrip().startswith("{") and '"format_version"' not in text:

@@ -59,7 +59,7 @@ class _Track:
 
 
 def _replies_by_pick(record: GameRecord) -> dict[int, str]:
-    replies = {}
+    replies: dict[int, str] = {}
     for chat in record.chats:
         reasons = (f"\n\n[Refused: {reason}]" for reason in chat.refusals)
         text = "\n\n".join(map("".join, zip_longest(chat.replies, reasons, fillvalue="")))

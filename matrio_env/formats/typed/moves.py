@@ -5,7 +5,7 @@ tray. These functions take an array of one state, and leave it as it is.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -82,7 +82,7 @@ def forced_move(game: Game, states: np.ndarray) -> Picks:
     return draft.picks if draft.is_whole else ()
 
 
-def first_move(game: Game, states: np.ndarray, picks: Sequence[int]) -> tuple[str, int]:
+def first_move(game: Game, states: np.ndarray, picks: np.ndarray) -> tuple[str, int]:
     """The name of the move that these legal picks begin with, and how many it takes."""
     draft = _Draft(game, states)
     while len(draft.picks) < len(picks) and not draft.is_whole:

@@ -70,4 +70,4 @@ def briefing(state: State, view: View) -> str:
     lines += [_player(view, seat) for seat in range(len(view["agents"]))]
     legend = "Piles are listed from the top."
     legend += " In the deck, 3:KS means that the third card is KS." * any(view["deck"])
-    return "\n".join([*lines, legend, *turn_lines(view)])
+    return "\n".join([*lines, legend, *turn_lines(view, in_full=True)])

@@ -176,12 +176,15 @@ def _player_line(view: View, seat: int) -> str:
     return f"{name} {view['totals'][seat]:>2} agents  {' '.join(cards)}"
 
 
-def turn_lines(view: View) -> list[str]:
+def turn_lines(view: View, *, in_full: bool = False) -> list[str]:
+    """Unless `in_full`, the piles are cut to fit a terminal's line."""
     move, fight = view["move"], view["fight"]
     seen = [f"{place}:{card}" for place, card in enumerate(view["deck"], 1) if card]
     details = {
-        f"deck ({len(view['deck'])})": " ".join(seen) or "unknown",
-        f"discards ({len(view['discards'])})": " ".join(view["discards"]),
+        f"deck ({len(view['deck'])})": " ".join(seen[: None if in_full else 11]) or "unknown",
+        f"discards ({len(view['discards'])})": " ".join(
+            view["discards"][: None if in_full else 10]
+        ),
         "rolls": " ".join(str(length or "any") for length in view["rolls"]),
         "manipulation": " ".join(map(str, view["manipulations"])),
         "planned": " ".join(map(str, view["plans"])),

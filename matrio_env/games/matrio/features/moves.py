@@ -292,7 +292,7 @@ def _survey_swings(seen: _Position, sign: int, cards: Extremes, elsewhere: Any) 
 
 @jit
 def _swing_after(
-    seen: _Position, tray: int, value: float, sign: int, cards: Extremes, elsewhere: Any
+    seen: _Position, tray: int, value: Any, sign: int, cards: Extremes, elsewhere: Any
 ) -> Lanes:
     rise = value - seen.values[tray]
     most = maximum(lanes(elsewhere, tray), _swing(sign * lanes(seen.leverage, tray), value, cards))
