@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 import ray
+from pyarrow.parquet import read_table
 
 from matrio_env import InputError
-from matrio_env.baselines import MatchResult, PolicyError, evaluate, league, load_policy
+from matrio_env.baselines import MatchResult, PolicyError, collect, evaluate, league, load_policy
 from matrio_env.cli import main
 from tests.arena import policies
 from tests.ray_loopback import on_loopback
@@ -46,6 +47,10 @@ def check(address, folder):
 
     entrants = ["heuristic", "random", "first"]
     assert league("matrio", entrants, ray=address) == league("matrio", entrants)
+
+    mixed = "letter_grid", {"heuristic": 1, "random": 1}
+    there = collect(*mixed, folder / "there.parquet", games=1200, ray=address)
+    assert read_table(there) == read_table(collect(*mixed, folder / "here.parquet", games=1200))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def move_starts(game, seed=0, style="random", **options):
 
 def listed_in(prompt):
     """The moves that the prompt's lines stand for."""
-    lines = prompt.partition("pair of braces:\n")[2].partition("\n\n")[0].splitlines()
+    lines = prompt.partition("\nLegal moves")[2].partition("\n\n")[0].splitlines()[1:]
     choices = ([each.strip("{}").split() for each in re.findall(r"{.*?}|\S+", x)] for x in lines)
     return {" ".join(words) for line in choices for words in itertools.product(*line)}
 

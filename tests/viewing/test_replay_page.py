@@ -5,8 +5,10 @@ from itertools import islice
 
 import pytest
 
-from matrio_env.baselines import load_policy
+from matrio_env import load_record
+from matrio_env.baselines import ChatPolicy, evaluate, load_policy
 from matrio_env.viewing import save_replay
+from tests.policies.test_chat import TINY, first_listed
 from tests.viewing.browsing import PHONE, check_fits_a_phone, chromium, lines, opened
 from tests.viewing.support import MARKUP, cards_in, recorded
 
@@ -182,3 +184,13 @@ def test_a_phone_can_read_it_and_step_by_touch(browser, tmp_path, game):
         check_fits_a_phone(page)
         page.tap("#forward")
         assert page.inner_text("#step").startswith("31 / ")
+
+
+def test_a_language_models_reply_is_shown_as_text(browser, tmp_path):
+    model = ChatPolicy(TINY, reply=lambda messages: MARKUP + first_listed(messages))
+    evaluate(TINY, model, games=2, records=tmp_path)
+    record = load_record(tmp_path / "deal000000-seat0.json")
+    with opened(browser, address_of(record, tmp_path)) as page:
+        page.keyboard.press("ArrowRight")
+        assert page.is_visible("#reply") and not page.query_selector("#reply *")
+        assert page.text_content("#reply") == f"{MARKUP}Let me see.\nMOVE: ABC"

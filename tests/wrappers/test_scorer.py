@@ -60,7 +60,8 @@ def test_maskable_ppo_learns_with_it_and_a_saved_model_plays_the_same(tmp_path, 
     envs = make_vec_env("matrio", 64, "random", seed=0, encoder=encoder, skip_forced=True)
     widths = {"features_extractor_kwargs": {"trunk": 16, "scorer": 16}}
     settings = {"n_steps": 32, "batch_size": 256, "n_epochs": 2, "learning_rate": 0.01, "seed": 0}
-    model = algorithm(ScorerPolicy, envs, policy_kwargs=widths, **settings).learn(12_000)
+    model = algorithm(ScorerPolicy, envs, policy_kwargs=widths, gae_lambda=0.8, **settings)
+    model.learn(12_000)
     policy = ModelPolicy(model, "matrio", encoder=encoder)
     assert evaluate("matrio", policy, "random", games=200).ci95[0] > 0.5
     model.save(tmp_path / "model")
