@@ -42,11 +42,13 @@ __all__ = ["collect"]
 
 DATASET = Format("dataset", 1)
 _VALUES_IN_A_GROUP = 2**22
+_NULLABLE = ("probability", "prompt", "move")
 # Writing takes most of the time, and twice as much with Parquet's defaults.
 _WRITING = {
     "compression": "lz4",
     "use_dictionary": False,
     "data_page_size": 2**17,
+    "write_batch_size": 2**15,
     "write_statistics": ["game"],
 }
 
@@ -224,7 +226,10 @@ def _table(encoding: Encoding, games: _Games, *, every_seat: bool, text: bool) -
         words = _in_words(variant, replays, rows)
         for index, name in enumerate(("prompt", "move")):
             columns[name] = arrow.array([each and each[index] for each in words], arrow.string())
-    return arrow.table(columns)
+    table = arrow.table(columns)
+    # A column that is never null is written faster.
+    schema = arrow.schema(each.with_nullable(each.name in _NULLABLE) for each in table.schema)
+    return arrow.table(table.columns, schema=schema)
 
 
 def _nested(arrow: Any, observations: Observation) -> Any:

@@ -96,6 +96,6 @@ def test_a_clone_of_the_expert_beats_the_heuristic():
     assert result.ci95[0] > result.fair_share
 
 
-def test_psro_makes_its_mixture_harder_to_exploit():
-    curve = example("psro")["run"](iterations=8, games=256)
-    assert curve[-1] < curve[0]
+def test_psro_adds_a_response_that_takes_the_heuristics_place():
+    first, second = example("psro")["run"](iterations=1, steps=60_000)
+    assert first == pytest.approx(5 / 9) != second
