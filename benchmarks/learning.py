@@ -132,8 +132,8 @@ def _compared(ours: float, unit: str, others: list[float], share: float, peak: f
 def _run_in(
     checkout: Path, folder: Path, *flags: object, launcher: tuple[str, ...] = ()
 ) -> list[tuple[float, float]]:
-    """The (steps, seconds) of each row that `matrio train matrio` logs."""
-    command = ("-m", "matrio_env", "train", "matrio", "--out", folder, *flags)
+    """The (steps, seconds) of each row that `matrio train matrio --encoder detailed` logs."""
+    command = ("-m", "matrio_env", "train", "matrio", "--encoder=detailed", "--out", folder, *flags)
     process = python_in(checkout, *launcher, *command)
     process.communicate()
     if process.returncode:

@@ -133,7 +133,6 @@ _LONG_STEPS = {"optimizer": "soap", "batch_size": 16384}
 _TUNED: dict[str, dict[str, Any]] = {
     "matrio_v0": _LONG_STEPS
     | {
-        "encoder": "detailed",
         "opponents": {"heuristic": 0.7, "self": 0.3},
         "trunk": 64,
         "minibatch_size": 2048,
@@ -156,14 +155,15 @@ _TUNED_FOR_MOVES: dict[str, dict[str, Any]] = {
 
 
 def preset_for(game: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    encoder = given.get("encoder", "actions")
     is_stock = not (given.get("network") or given.get("start_from"))
+    encoder = given.get("encoder", "moves" if is_stock and game in _TUNED_FOR_MOVES else "actions")
     is_stock &= encoder in ("actions", "detailed", "moves")
     preset = PRESETS.get(game, {}) | (_TUNED.get(game, {}) if is_stock else {})
     if encoder != "moves":
         return preset
+    preset |= _TUNED_FOR_MOVES.get(game, {}) if is_stock else {}
     # `moves` is for learning from scratch, so it copies no script.
-    return preset | (_TUNED_FOR_MOVES.get(game, {}) if is_stock else {}) | {"imitation_steps": 0}
+    return preset | {"encoder": encoder, "imitation_steps": 0}
 
 
 def check_names(settings: Mapping[str, Any]) -> None:

@@ -30,7 +30,7 @@ Resume = Annotated[bool, typer.Option("--resume", help="Carry on from the checkp
 Network = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="Your own torch module.")]
 EncoderName = Annotated[
     str | None,
-    typer.Option(help="What the network is shown.", show_default="actions, or the game's choice"),
+    typer.Option(help="What the network is shown.", show_default="moves, in the three full games"),
 ]
 Threads = Annotated[
     int | None, typer.Option(min=1, max=256, help="Cores to use.", show_default="1")

@@ -21,7 +21,7 @@ from matrio_env.baselines import Policy, evaluate, load_policy, training
 from matrio_env.baselines.network.inference import CompiledScorer
 from matrio_env.baselines.runner.lineup import LEARNER, Lineup
 from matrio_env.baselines.scorer import ActionScorer
-from matrio_env.baselines.training.config import checked_config
+from matrio_env.baselines.training.config import checked_config, preset_for
 from matrio_env.baselines.training.model import OwnModel
 from matrio_env.baselines.training.optimizer import optimizer_for
 from matrio_env.baselines.training.ppo import Collector, gae
@@ -381,3 +381,21 @@ def test_one_draw_fills_all_the_other_seats_with_a_policy_or_the_learner():
     lineup.seat_alike(seating, np.array([0, 1, 3]), np.array([2, 0, 1]), np.array([0.2, 0.5, 0.8]))
     assert [policy.name for policy in lineup.policies] == ["first", "random"]
     assert seating.tolist() == [[0, 0, -1, 0], [-1] * 4, [9] * 4, [1, -1, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("game", "given", "encoder", "imitates"),
+    [
+        ("matrio_v0", {}, "moves", False),
+        ("letter_grid_v0", {}, "moves", False),
+        ("conquest_v0", {}, "moves", False),
+        ("conquest_v0", {"encoder": "actions"}, "actions", True),
+        ("matrio_v0", {"network": "mine:Net"}, "actions", False),
+        ("letter_grid_tiny_v0", {}, "actions", False),
+    ],
+)
+def test_our_network_learns_the_full_games_with_no_script_by_default(
+    game, given, encoder, imitates
+):
+    config = checked_config(preset_for(game, given) | given)
+    assert (config.encoder, config.imitation_steps > 0) == (encoder, imitates)
