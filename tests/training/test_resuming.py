@@ -27,7 +27,7 @@ pytestmark = pytest.mark.extra
 
 GAME = "letter_grid"
 SIZES = {"envs": 8, "batch_size": 64, "minibatch_size": 32, "eval_games": 4, "steps": 1}
-SMALL = SIZES | {"trunk": 4, "scorer": 4, "past_selves": 1}
+SMALL = SIZES | {"trunk": 4, "scorer": 4, "past_selves": 1, "optimizer": "adam"}
 
 REFUSED = {
     "seed": 1,

@@ -257,7 +257,8 @@ def test_the_saved_weights_are_an_average_and_a_run_resumes_with_both(tmp_path):
 def test_the_pull_keeps_the_network_near_its_average(tmp_path):
     def drift(weight):
         folder, settings = tmp_path / str(weight), TINY | {"averaging": 100, "kl_weight": weight}
-        training.train("letter_grid", folder, steps=12_000, learning_rate=0.02, **settings)
+        settings |= {"encoder": "actions", "learning_rate": 0.02}
+        training.train("letter_grid", folder, steps=12_000, **settings)
         return float(log_of(folder)[-1]["entropy"])
 
     assert drift(50.0) > drift(0.0) + 0.1
