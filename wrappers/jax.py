@@ -125,7 +125,7 @@ class Env:
         """A state with a row for each game. `GameBatch.from_envs` makes a batch of AEC envs."""
         if not isinstance(batch, GameBatch):
             raise InputError(f"from_batch needs a batch, not {brief(batch)}.")
-        return self._describe(self._games.from_batch(batch))
+        return self._describe(jnp.asarray(self._games.from_batch(batch)))
 
     @functools.cached_property
     def _games(self) -> SealedGames:

@@ -40,7 +40,8 @@ def launched(*arguments):
 
 def test_one_set_of_files_resumes_with_any_number_of_workers(tmp_path):
     command = ["-m", "matrio_env", "train", GAME, f"--out={tmp_path}"]
-    training.train(GAME, tmp_path, steps=1, learning_rate=0.02, eval_every=20_000, **TINY)
+    settings = TINY | {"encoder": "actions", "learning_rate": 0.02, "eval_every": 20_000}
+    training.train(GAME, tmp_path, steps=1, **settings)
     run = launched(*command, "--resume", "--steps=60000")
     assert run.returncode == 0, run.stderr
     assert run.stdout.count("Weights:") == 1
