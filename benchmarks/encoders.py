@@ -38,7 +38,7 @@ def win_rates(game: str, encoder: str, times: np.ndarray, games: int) -> Iterato
         "features_extractor_class": Rescale,
         "features_extractor_kwargs": {"scale": envs.layout.scale},
     }
-    spent, first_rate = 0.0, 1e-2 if POLICIES[encoder] is ScorerPolicy else 2e-3
+    spent, first_rate = 0.0, 1e-2 if encoder in ("moves", *WITH_ADVICE) else 2e-3
     model = MaskablePPO(
         POLICIES[encoder],
         envs,
