@@ -107,9 +107,11 @@ def read_pool(text: str) -> dict[str, Any] | None:
 
 
 def mixture_in(text: str) -> dict[str, Any]:
-    """`read_pool`, unless the text is more likely the path of a file that is missing."""
-    weights = read_pool(text) if _WEIGHTED.match(text) else None
-    return weights or {}
+    """`read_pool`, unless the text is more likely a path, such as lr=0.1,seed=2.safetensors."""
+    is_path = any(part.endswith((".safetensors", ".zip")) for part in text.split(","))
+    if is_path or not _WEIGHTED.match(text) or os.path.isfile(split_spec(text)[0]):  # noqa: PTH113
+        return {}
+    return read_pool(text) or {}
 
 
 def files_of(*specs: str | None) -> Iterator[str]:

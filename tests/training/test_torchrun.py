@@ -58,7 +58,7 @@ def test_one_set_of_files_resumes_with_any_number_of_workers(tmp_path):
 
 def test_the_workers_play_different_games_and_keep_the_same_weights(tmp_path):
     script = tmp_path / "each_worker.py"
-    script.write_text(f"import sys; sys.path.append({str(ROOT)!r})\n{EACH_WORKER}")
+    script.write_text(f"import sys; sys.path.insert(0, {str(ROOT)!r})\n{EACH_WORKER}")
     run = launched(script, tmp_path)
     assert run.returncode == 0, run.stderr
     first, second = (dict(np.load(tmp_path / f"worker-{rank}.npz")) for rank in (0, 1))
