@@ -117,7 +117,7 @@ def mixture_in(text: str) -> dict[str, Any]:
 def files_of(*specs: str | None) -> Iterator[str]:
     """The paths that loading these policies might read. Nothing is imported to find out."""
     for spec in filter(None, specs):
-        yield from files_of(*mixture_in(spec))
+        yield from files_of(*mixture_in(spec[:_LONGEST_SPEC]))
         source, settings = split_spec(spec[:_LONGEST_SPEC])
         model, module = source.removeprefix("sb3:"), source.partition(":")[0].replace(".", os.sep)
         yield from (model, f"{model}.zip", *(f"{Path(root, module)}.py" for root in sys.path))

@@ -26,8 +26,9 @@ from matrio_env.games.variant import Variant
 
 __all__ = ["GameRecord", "load_record", "save_record"]
 
+RECORD = Format("game record", 2)
 # A language model's prompts and replies can take megabytes.
-RECORD = Format("game record", 2, max_bytes=2**28)
+_WITH_CHATS = replace(RECORD, max_bytes=2**28)
 _OTHER_SEEDS_TRIED = 256
 
 
@@ -89,7 +90,7 @@ class GameRecord:
         return RECORD.stamped({"env": Variant(self.game, {}).game.id, **content})
 
     def save(self, path: PathLike) -> None:
-        RECORD.save(path, self.to_dict())
+        (_WITH_CHATS if self.chats else RECORD).save(path, self.to_dict())
 
     def steps(self, **settings: Any) -> Iterator[GameEnv]:
         """One env, yielded at the start and after each action. `settings` are `make`'s own."""
@@ -153,9 +154,9 @@ def save_record(env: Any, path: PathLike, players: list[str] | None = None) -> N
 
 def load_record(path: PathLike) -> GameRecord:
     """A saved record, or a MatriO game as a person would type it. Every move is checked."""
-    text = read_text(path, RECORD.max_bytes)
-    if len(text) > Format.max_bytes and '"chats"' not in text:
-        raise InputError(f"{path} is larger than the {Format.max_bytes:,} bytes of any game.")
+    text = read_text(path, _WITH_CHATS.max_bytes)
+    if len(text) > RECORD.max_bytes and '"chats"' not in text:
+        raise InputError(f"{path} is larger than the {RECORD.max_bytes:,} bytes of any game.")
     if not text.strip():
         raise InputError(f"{path} is empty.")
     if not text.lstrip().startswith("{") and '"format_version"' not in text:

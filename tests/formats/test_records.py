@@ -165,3 +165,11 @@ def test_what_has_no_record_says_why():
         GameRecord.of(dealt("matrio").resample_hidden("player_0", 0))
     with pytest.raises(InputError, match="AEC or single-seat"):
         GameRecord.of(matrio_env.make_batch("matrio", num_envs=1))
+
+
+def test_a_record_too_large_to_load_is_not_saved(tmp_path):
+    env = matrio_env.make("matrio")
+    env.reset(seed=0)
+    with pytest.raises(InputError, match="over the 16,777,216 bytes"):
+        matrio_env.save_record(env, tmp_path / "game.json", ["x" * 2**22] * 4)
+    assert not (tmp_path / "game.json").exists()
