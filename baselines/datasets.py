@@ -172,7 +172,8 @@ class _Collector(ChunkRunner):
         self._weighed.append((rows, self.decisions[rows].sum(axis=1), probabilities))
         return actions
 
-    def finished(self, chunk: Chunk) -> tuple[_Games, Failure | None]:
+    def finished(self) -> tuple[_Games, Failure | None]:
+        chunk = self._chunk
         self.play_chunk()
         kept = self.failure.deal if self.failure else len(chunk.seeds)
         lengths = self.decisions.sum(axis=1) + 1
@@ -185,11 +186,11 @@ class _Collector(ChunkRunner):
 
 
 def _play_alone(chunk: Chunk) -> tuple[_Games, Failure | None]:
-    return _Collector(chunk, every_seat=True).finished(chunk)
+    return _Collector(chunk, every_seat=True).finished()
 
 
 def _play_against(chunk: Chunk) -> tuple[_Games, Failure | None]:
-    return _Collector(chunk, every_seat=False).finished(chunk)
+    return _Collector(chunk, every_seat=False).finished()
 
 
 def _table(encoding: Encoding, games: _Games, *, every_seat: bool, text: bool) -> Any:

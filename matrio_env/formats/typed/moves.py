@@ -6,6 +6,7 @@ tray. These functions take an array of one state, and leave it as it is.
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -29,12 +30,10 @@ class _Draft:
     ) -> None:
         self._game, self.states, self.picks, self._words = game, states, picks, words
         self.legal = legal_actions(states[0])
-        self._view: View = {}
 
-    @property
+    @cached_property
     def view(self) -> View:
-        self._view = self._view or self._game.view(self.states[0], int(self.states[0]["player"]))
-        return self._view
+        return self._game.view(self.states[0], int(self.states[0]["player"]))
 
     @property
     def is_whole(self) -> bool:
