@@ -72,7 +72,9 @@ def test_a_seed_and_actions_give_the_game_of_the_aec_env(game, reward):
     assert is_same(env.step(state, 0), state.replace(rewards=0 * state.rewards))
 
 
-@pytest.mark.parametrize("encoder", [*matrio_env.encoders.ENCODERS, BlockSums()], ids=str)
+@pytest.mark.parametrize(
+    "encoder", [*matrio_env.encoders.ENCODERS, pytest.param(BlockSums(), id="own")]
+)
 def test_every_encoder_gives_the_batchs_observations(encoder):
     env, batch = make("matrio", encoder), matrio_env.make_batch("matrio", 3, encoder=encoder)
     state, step = jax.vmap(env.init)(keys_of(4, 5, 6)), batch.reset(seed=[4, 5, 6])
