@@ -1,6 +1,7 @@
 """Policies to play against, and the means to evaluate them. Training is in `baselines.training`."""
 
 from matrio_env.baselines import heuristics  # noqa: F401  (it defines verbs)
+from matrio_env.baselines.arena.exploits import Exploitation, Responder, exploit
 from matrio_env.baselines.arena.league import LeagueResult, league
 from matrio_env.baselines.arena.match import PolicyError, evaluate
 from matrio_env.baselines.arena.panel import BenchmarkResult, benchmark
@@ -22,12 +23,14 @@ __all__ = [
     "BenchmarkResult",
     "ChatPolicy",
     "Exploitability",
+    "Exploitation",
     "LeagueResult",
     "MatchResult",
     "Opinion",
     "Policy",
     "PolicyError",
     "Report",
+    "Responder",
     "Search",
     "Solution",
     "Turns",
@@ -35,6 +38,7 @@ __all__ = [
     "benchmark",
     "collect",
     "evaluate",
+    "exploit",
     "exploitability",
     "league",
     "load_policy",

@@ -122,7 +122,12 @@ def files_of(*specs: str | None) -> Iterator[str]:
         model, module = source.removeprefix("sb3:"), source.partition(":")[0].replace(".", os.sep)
         yield from (model, f"{model}.zip", *(f"{Path(root, module)}.py" for root in sys.path))
         yield from (str(value) for key, value in settings.items() if key != "name")
-        yield from files_of(str(settings.get("guide", "")))
+        yield from files_of(*specs_within(settings))
+
+
+def specs_within(settings: Mapping[str, Any]) -> list[str]:
+    """The policies that a search's settings name."""
+    return [str(settings[key]) for key in ("guide", "opponent") if key in settings]
 
 
 def _maker_named(source: str, game: str) -> Maker:

@@ -7,7 +7,7 @@ from matrio_env.baselines.runner.runner import Runner
 from matrio_env.compiler.jit import kernel
 from matrio_env.compiler.record import empty_records
 from matrio_env.core import engine
-from matrio_env.core.errors import InputError, brief, whole_number
+from matrio_env.core.errors import InputError, brief, real_number, whole_number
 from matrio_env.core.game import Game
 from matrio_env.core.state import count_legal, is_legal
 from matrio_env.core.verbs import MOST_RETRACED, SECRET, retrace
@@ -15,18 +15,18 @@ from matrio_env.envs.batch import GameBatch
 
 __all__ = ["weigh_worlds"]
 
-# The share of picks that are taken to be random, since the others may not play like the policy.
-_DOUBT = 0.1
+NOISE = 0.1
 
 
 def weigh_worlds(
-    worlds: GameBatch, policy: PolicyLike, picks: int = MOST_RETRACED
+    worlds: GameBatch, policy: PolicyLike, picks: int = MOST_RETRACED, noise: float = NOISE
 ) -> tuple[GameBatch, np.ndarray]:
-    """New worlds, and in each the chance that `policy` would have played as the others did.
+    """New worlds, and in each the probability that `policy` would have played as the others did.
 
     Only the latest `picks` count, the mover's among them. The others' secret picks, such as a
     deck, are made afresh by the policy. A world in which their moves then cannot be made has a
     weight of 0, and stays as it was. Worlds whose earlier picks are not known are refused.
+    The policy is mixed with so much uniform `noise` that one surprise cannot rule a world out.
     """
     if not isinstance(worlds, GameBatch):
         raise InputError(f"weigh_worlds needs a batch from turns.imagine, not {brief(worlds)}.")
@@ -37,6 +37,7 @@ def weigh_worlds(
     if game.lacks_history and game.lacks_history(worlds.raw_states()).any():
         raise InputError("A game that began at a set position has no earlier moves to weigh.")
     model, latest = load_policy(policy, worlds.game), whole_number("picks", picks, 0, 10**9)
+    noise = real_number("noise", noise, 0, 1)
     past, seats, size = worlds.take(None, autoreset=False), worlds.player, len(worlds)
     past.memories.clear()
     history, weights = np.empty((size, MOST_RETRACED), np.int64), np.ones(size)
@@ -56,7 +57,7 @@ def weigh_worlds(
         if len(seen := rows[~is_secret]):
             probabilities = np.asarray(runner.opinion(model, seen).probabilities)
             taken = probabilities[np.arange(len(seen)), actions[~is_secret]]
-            weights[seen] *= (1 - _DOUBT) * taken + _DOUBT / past.action_masks()[seen].sum(axis=1)
+            weights[seen] *= (1 - noise) * taken + noise / past.action_masks()[seen].sum(axis=1)
         runner.act(rows, actions)
         places[rows] += 1
     replayed = worlds.take(None)

@@ -7,10 +7,10 @@ import numpy as np
 
 from matrio_env.baselines.policies.asking import checked_opinion
 from matrio_env.baselines.policies.base import Policy
-from matrio_env.baselines.policies.scripted import Scripted, described
+from matrio_env.baselines.policies.scripted import described
 from matrio_env.baselines.policies.turns import Turns
 from matrio_env.baselines.runner.runner import CALLER, Runner
-from matrio_env.baselines.search.beliefs import weigh_worlds
+from matrio_env.baselines.search.beliefs import NOISE, weigh_worlds
 from matrio_env.baselines.search.halving import SequentialHalving, Wanted
 from matrio_env.baselines.search.rollouts import Plan, judge
 from matrio_env.compiler.jit import kernel
@@ -20,6 +20,8 @@ from matrio_env.envs.batch import GameBatch
 
 _LEAVES_AT_ONCE = 2048
 _LEAST_PROBABILITY = 1e-6
+# A known opponent's play rules most worlds out, so several are weighed for each that is played.
+_KNOWN_NOISE, _KNOWN_DRAWS = 0.005, 8
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,15 @@ class Guide:
     doubt: float
     mode: str
     blind_horizon: int  # for a policy without values
-    stand_ins: list[Scripted]  # the heuristic, if there is any doubt
+    stand_ins: list[Policy]  # who plays another seat in case of doubt: `opponent` or the heuristic
+    opponent: Policy | None
 
     @property
     def settings(self) -> dict[str, Any]:
         own = "temperature", "rarest", "hindsight", "doubt", "mode"
-        return {name: getattr(self, name) for name in own} | {"guide": described(self.policy)}
+        policies = {"guide": self.policy, "opponent": self.opponent}
+        named = {name: described(policy) for name, policy in policies.items() if policy}
+        return {name: getattr(self, name) for name in own} | named
 
 
 class GuidedRollouts:
@@ -50,6 +55,7 @@ class GuidedRollouts:
         self._plan, self._guide = plan, guide
         self._opinion, self._mask = checked_opinion(guide.policy, turns), turns.action_mask
         self._roots = turns.imagine(1, seed=0)
+        self._draws = _KNOWN_DRAWS if guide.opponent and guide.hindsight else 1
         self._states = self._roots.raw_states()
         if guide.policy.memory_size:
             key, rows = guide.policy.memory_key, np.arange(len(turns))
@@ -73,8 +79,9 @@ class GuidedRollouts:
         pieces: list[tuple[SequentialHalving, np.ndarray]] = []
         leaves = 0
         for halving, worlds in wanted:
-            first = int(halving.seed) + halving.worlds * SEED_STRIDE
-            seeds = seed_range(first % 2**64, worlds, SEED_STRIDE)
+            first = int(halving.seed) + halving.worlds * self._draws * SEED_STRIDE
+            seeds = seed_range(first % 2**64, worlds * self._draws, SEED_STRIDE)
+            seeds = seeds.reshape(worlds, self._draws)
             most = max(_LEAVES_AT_ONCE // len(halving.actions), 1)
             for start in range(0, worlds, most):
                 pieces.append((halving, seeds[start : start + most]))
@@ -86,18 +93,19 @@ class GuidedRollouts:
             self._simulate(pieces)
 
     def _simulate(self, pieces: list[tuple[SequentialHalving, np.ndarray]]) -> None:
-        sizes = [len(seeds) for _, seeds in pieces]
-        rows = np.repeat([halving.row for halving, _ in pieces], sizes)
-        worlds = self._roots.resample_hidden(np.concatenate([s for _, s in pieces]), rows=rows)
-        chosen = np.arange(len(worlds))
-        if self._guide.hindsight:
-            worlds, weights = weigh_worlds(worlds, self._guide.policy, self._guide.hindsight)
-            ends = np.cumsum(sizes)
+        """Each piece's seeds are (worlds to play, worlds to draw for each)."""
+        guide, sizes = self._guide, [len(seeds) for _, seeds in pieces]
+        rows = np.repeat([halving.row for halving, _ in pieces], sizes).repeat(self._draws)
+        all_seeds = np.concatenate([seeds for _, seeds in pieces]).ravel()
+        worlds, chosen = self._roots.resample_hidden(all_seeds, rows=rows), np.arange(len(rows))
+        if guide.hindsight:
+            model, noise = (
+                (guide.opponent, _KNOWN_NOISE) if guide.opponent else (guide.policy, NOISE)
+            )
+            worlds, weights = weigh_worlds(worlds, model, guide.hindsight, noise)
+            groups = np.split(chosen, np.cumsum(sizes[:-1], dtype=int) * self._draws)
             chosen = np.concatenate(
-                [
-                    end - size + _by_weight(weights[end - size : end])
-                    for size, end in zip(sizes, ends, strict=True)
-                ]
+                [each[_by_weight(weights[each], len(each) // self._draws)] for each in groups]
             )
         arms = np.repeat([len(halving.actions) for halving, _ in pieces], sizes)
         actions = np.concatenate([np.tile(halving.actions, len(s)) for halving, s in pieces])
@@ -114,7 +122,9 @@ class GuidedRollouts:
         """For each world and seat: `CALLER` for the guide, or 0 for the stand-in."""
         seating = np.full((len(seeds), halving.players), CALLER)
         if self._guide.doubt:
-            seating[np.random.default_rng(seeds[0]).random(seating.shape) < self._guide.doubt] = 0
+            seating[
+                np.random.default_rng(seeds[0, 0]).random(seating.shape) < self._guide.doubt
+            ] = 0
             seating[:, halving.seat] = CALLER
         return seating
 
@@ -141,12 +151,10 @@ class GuidedRollouts:
         return rewards
 
 
-def _by_weight(weights: np.ndarray) -> np.ndarray:
-    """As many places as there are weights, each about as often as its share."""
+def _by_weight(weights: np.ndarray, size: int) -> np.ndarray:
+    """So many places, each about as often as its share."""
     totals = np.cumsum(weights if weights.any() else np.ones_like(weights))
-    places: np.ndarray = totals.searchsorted(
-        (np.arange(len(totals)) + 0.5) * totals[-1] / len(totals)
-    )
+    places: np.ndarray = totals.searchsorted((np.arange(size) + 0.5) * totals[-1] / size)
     return places
 
 

@@ -57,6 +57,7 @@ class Search(Policy):
         horizon: int | None = None,
         caution: float | None = None,
         guide: PolicyLike | None = None,
+        opponent: PolicyLike | None = None,
         temperature: float | None = None,
         rarest: float | None = None,
         hindsight: int | None = None,
@@ -68,14 +69,16 @@ class Search(Policy):
         A rollout is cut off after `horizon` picks, and then judged by the game's potential.
         To replace the favourite action, another must lead it by `caution` standard errors.
         A `guide` is any policy. It gives the favourites, plays the rollouts and judges them.
+        With an `opponent`, that is taken to play the other seats instead.
         """
         super().__init__(game, seed, "search")
         if simulations is not None and seconds is not None:
             raise InputError("Give search a budget in simulations or in seconds, not both.")
         given = _given(simulations=simulations, horizon=horizon, caution=caution)
-        for_guide = _given(
-            temperature=temperature, rarest=rarest, hindsight=hindsight, doubt=doubt, mode=mode
-        )
+        for_guide = _given(temperature=temperature, rarest=rarest, hindsight=hindsight, mode=mode)
+        if opponent is not None and doubt is not None:
+            raise InputError("An 'opponent' plays all the other seats, so leave 'doubt' out.")
+        for_guide |= _given(doubt=doubt) if opponent is None else {"opponent": opponent, "doubt": 1}
         if for_guide and guide is None:
             raise InputError(f"The search's setting {next(iter(for_guide))!r} needs a 'guide'.")
         plain = _DEFAULTS | SEARCH_SETTINGS.get(find_game(game).id, {}) | given
@@ -100,6 +103,8 @@ class Search(Policy):
         doubt = real_number("doubt", tuned["doubt"], 0, 1)
         with located("The search's guide"):
             policy = load_policy(guide, game, 0)
+        with located("The search's opponent"):
+            other = None if opponent is None else load_policy(opponent, game, 0)
         self._guide = Guide(
             policy,
             real_number("temperature", tuned["temperature"], 0, 100),
@@ -108,7 +113,8 @@ class Search(Policy):
             doubt,
             one_of("mode", tuned["mode"], MODES),
             blind_horizon=whole_number("horizon", plain["horizon"], 0, 10**9),
-            stand_ins=[Scripted("heuristic", game)] if doubt else [],
+            stand_ins=[other or Scripted("heuristic", game)] if doubt else [],
+            opponent=other,
         )
         if self._guide.hindsight:
             require_retracing(find_game(game))

@@ -11,7 +11,13 @@ import numpy as np
 from matrio_env.baselines.policies.asking import ask
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.baselines.policies.imports import is_attribute
-from matrio_env.baselines.policies.loading import BUILT_IN, files_of, mixture_in, split_spec
+from matrio_env.baselines.policies.loading import (
+    BUILT_IN,
+    files_of,
+    mixture_in,
+    specs_within,
+    split_spec,
+)
 from matrio_env.core.chance import new_generators, seed_range
 from matrio_env.core.errors import InputError
 from matrio_env.envs.batch import GameBatch
@@ -31,7 +37,7 @@ def names_code(spec: str) -> bool:
     source, settings = split_spec(spec)
     if "network" in settings or (not source.startswith("sb3:") and is_attribute(source)):
         return True
-    return "guide" in settings and names_code(str(settings["guide"]))
+    return any(map(names_code, specs_within(settings)))
 
 
 def fingerprint(policy: Policy, variant: Variant, spec: str | None = None) -> Fingerprint:

@@ -6,18 +6,22 @@ They read flags and show progress. `baselines/training/` trains, starting in `tr
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from matrio_env.cli import common
-from matrio_env.cli.settings import NAMED_SETTINGS, gather_settings, read_policies, read_seeds
+from matrio_env.cli.settings import gather_settings, read_policies, read_seeds
 from matrio_env.cli.solving import exploit_exactly
-from matrio_env.core.errors import InputError
+from matrio_env.core.errors import InputError, import_extra
+
+if TYPE_CHECKING:
+    from matrio_env.baselines import Exploitation, Responder
 
 ANY_FLAG = {"allow_extra_args": True, "ignore_unknown_options": True}
-_FOR_TRAINING = (*NAMED_SETTINGS, "games", "config", "resume")
+_FOR_TRAINING = ("device", "network", "encoder", "threads", "config")
 _OTHER_SETTINGS = "Every other setting in docs/training.md is a flag too: --learning-rate 1e-3."
 
 Minutes = Annotated[
@@ -69,7 +73,9 @@ def train(
     settings = gather_settings(context, config, option, eval_every=eval_every, eval_against=rivals)
     folder = out or Path("runs", game)
     command = shlex.join(["matrio", "train", game, *as_flags(settings)])
-    with _training_display() as progress:
+    # Cores are asked for with --threads, for a user's network too.
+    import_extra("torch", "train").set_num_threads(1)
+    with _display("Training") as progress:
         settings |= {
             "resume": resume,
             "progress": progress,
@@ -88,53 +94,89 @@ def exploit(
     context: typer.Context,
     policy: Annotated[str, typer.Argument(help="The policy to hold fixed.")],
     game: Annotated[str | None, typer.Option(help="Default: a weights file's, or matrio.")] = None,
-    exact: Annotated[
-        bool, typer.Option("--exact", help="Compute the best response, in a small game.")
-    ] = False,
-    out: Annotated[
-        Path | None, typer.Option(help="A folder for the responder, or with --exact a file.")
+    minutes: Annotated[
+        float | None, typer.Option(help="How long all the responders take.", show_default="10")
     ] = None,
-    minutes: Minutes = None,
-    games: Annotated[int, typer.Option(help="Fresh games that measure the gain.")] = 4000,
+    responders: Annotated[
+        str, typer.Option(metavar="KIND,...", help="Each runs only where it applies.")
+    ] = "exact,baseline,trained,search",
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Only compute the best response, in a small game.")
+    ] = False,
+    games: Annotated[int, typer.Option(help="The most fresh games for each responder.")] = 4000,
+    seed: Annotated[int | None, typer.Option(help="Fixes the deals.", show_default="0")] = None,
+    option: common.GameOptions = None,
+    as_json: common.AsJson = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A folder for the trained responder, or with --exact a file."),
+    ] = None,
     device: Device = None,
     config: Config = None,
     resume: Resume = False,
     threads: Threads = None,
-    option: common.GameOptions = None,
     network: Network = None,
     encoder: EncoderName = None,
-    as_json: common.AsJson = False,
 ) -> None:
-    """Find a policy's exploitability: exactly, or as a lower bound by training a responder."""
+    """Find how much the best of several responders wins against a policy."""
+    from matrio_env import baselines
     from matrio_env.baselines.network.weights import game_of
     from matrio_env.baselines.policies.loading import split_spec
+
+    def flags_among(*names: str) -> list[str]:
+        sources = {name: context.get_parameter_source(name) for name in names}
+        given = [name for name, source in sources.items() if source and source.name != "DEFAULT"]
+        return [*context.args, *(f"--{name}" for name in given)]
 
     source = split_spec(policy)[0]
     game = game or (game_of(source) if source.endswith(".safetensors") else "matrio")
     if exact:
-        sources = {name: context.get_parameter_source(name) for name in _FOR_TRAINING}
-        given = [name for name, source in sources.items() if source and source.name != "DEFAULT"]
-        for flag in (*context.args, *(f"--{name}" for name in given)):
-            raise InputError(f"{flag} is for training a responder, so it cannot go with --exact.")
+        for flag in flags_among(*_FOR_TRAINING, "minutes", "responders", "games", "seed", "resume"):
+            raise InputError(f"{flag} is for the other responders, so it cannot go with --exact.")
         exploit_exactly(game, policy, common.game_options(option), out, as_json=as_json)
         return
 
-    from matrio_env.baselines import training
+    settings: dict[str, Any] = {"minutes": minutes, "seed": seed}
+    settings["options"] = common.game_options(option)
+    # Only these need the `train` extra.
+    if flags_among(*_FOR_TRAINING):
+        settings = gather_settings(context, config, option, seed=seed)
+        import_extra("torch", "train").set_num_threads(1)
+    settings |= {
+        "games": games,
+        "resume": resume,
+        "responders": responders.replace(",", " ").split(),
+    }
+    show = partial(_print_exploitation, as_json=as_json)
+    with common.reporting(show) as keep, _display("Responding") as progress:
+        keep(baselines.exploit(game, policy, out, progress=progress, on_result=keep, **settings))
 
-    settings = gather_settings(context, config, option)
-    with _training_display() as progress:
-        result = training.exploit(
-            game, policy, out, games=games, resume=resume, progress=progress, **settings
-        )
+
+def _print_exploitation(result: "Exploitation", *, as_json: bool) -> None:
     if as_json:
         common.print_json(result.to_dict())
         return
-    low, high = (100 * bound for bound in result.gain_ci95)
+
+    def points(found: "Exploitation | Responder") -> str:
+        low, high = (100 * bound for bound in found.gain_ci95)
+        return f"{100 * found.gain:+.1f}" + f" ({low:+.1f} to {high:+.1f})" * (low < high)
+
+    common.print_table(
+        f"Responders to {result.policy} in {result.game} (fair share {result.fair_share:.1%})",
+        ["responder", "games", "wins", "gain in points (95%)"],
+        [
+            [
+                f"{one.kind}: {one.description}",
+                str(one.games or ""),
+                f"{one.win_rate:.1%}",
+                points(one),
+            ]
+            for one in result.responders
+        ],
+    )
     common.say(
-        f"The responder wins {result.win_rate:.1%} of {result.games} games of {game} against "
-        f"{result.policy}; the fair share is {result.fair_share:.1%}.",
-        f"Gain: {100 * result.gain:+.1f} points (95% interval {low:+.1f} to {high:+.1f}), "
-        "a lower bound on exploitability.",
+        *(f"No {kind} responder ran. {reason}" for kind, reason in result.skipped.items()),
+        f"Largest gain: {points(result)} points, which is {result.meaning}.",
     )
 
 
@@ -153,23 +195,22 @@ def report(
 
 
 @contextmanager
-def _training_display() -> Iterator[Callable[[float, Mapping[str, float]], None]]:
-    """A bar on a terminal, and elsewhere a line for each checkpoint."""
-    import torch
-
-    # Cores are asked for with --threads, for a user's network too.
-    torch.set_num_threads(1)
+def _display(doing: str) -> Iterator[Callable[[float, Mapping[str, float]], None]]:
+    """A bar on a terminal, and elsewhere a line for each new figure."""
     with common.live_bar(transient=False) as bar:
-        task, screen, shown = bar.add_task("Training", total=1), bar.console, ""
+        task, screen, shown = bar.add_task(doing, total=1), bar.console, ""
 
         def show(spent: float, row: Mapping[str, float]) -> None:
             nonlocal shown
-            label = f"{row['steps']:,} steps, win rate {row['win_rate']:.1%}" if row else "Training"
+            unit = "steps" if "steps" in row else "games"
+            label = f"{row[unit]:,} {unit}, win rate {row['win_rate']:.1%}" if row else doing
             if "exploitability" in row:
                 label += f", exploitability {row['exploitability']:.4f}"
             bar.update(task, completed=spent, description=label)
-            if row and label != shown and not screen.is_terminal:
+            # A match has a new figure many times a second.
+            news = label if unit == "steps" else str(int(10 * spent))
+            if row and news != shown and not screen.is_terminal:
                 screen.print(f"{spent:4.0%} {label}")
-            shown = label
+            shown = news
 
         yield show

@@ -382,6 +382,13 @@ class GameBatch:
         with self._lock:
             return shared(Hidden, self._variant).of(self._states, *self._observers(seats, rows))
 
+    def information_states(self, rows: Rows = None) -> np.ndarray:
+        """(N,) uint64 keys, equal where the mover and all that it knows are, for a tree search."""
+        rows, scratch = self._rows(rows), empty_records(1, self._states.dtype)
+        keys = np.empty(len(rows), np.uint64)
+        self.apply(kernels.write_keys, rows, scratch, scratch.view(np.uint64), keys)
+        return keys
+
     def final_observation(self, env: int, seat: int) -> Observation:
         """What `seat` observed when `env` was last truncated, for bootstrapping: a batch of one."""
         rows = np.array([self._checked_env(env)])

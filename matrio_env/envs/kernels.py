@@ -69,6 +69,23 @@ def redraw_all(
 
 
 @kernel
+def write_keys(
+    states: np.ndarray, rows: np.ndarray, scratch: np.ndarray, words: np.ndarray, keys: np.ndarray
+) -> None:
+    """A game that is redrawn with a fixed seed holds all that its mover knows, and nothing else.
+
+    `words` are the bytes of the one state in `scratch`.
+    """
+    for index in range(len(rows)):
+        scratch[0] = states[rows[index]]
+        engine.redraw_hidden(scratch[0], scratch[0].player, np.uint64(0))
+        key = np.uint64(0)
+        for place in range(len(words)):
+            key ^= derived(words[place], place)
+        keys[index] = key
+
+
+@kernel
 def draw_all(
     start: int, stop: int, states: np.ndarray, generators: np.ndarray, actions: np.ndarray
 ) -> None:

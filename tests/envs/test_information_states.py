@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from matrio_env import GameBatch, InputError
+from matrio_env import GameBatch, InputError, make_batch
 from tests.games.conquest.table import ARCHITECT, SMITH, ZION, staged
 from tests.support import (
     SMALL_GAMES,
@@ -25,6 +25,7 @@ class Census:
 
     def __init__(self):
         self.numbers, self.state_of, self.history_of, self.meetings = {}, {}, {}, 0
+        self.key_of, self.known_by = {}, {}
 
     def extended(self, history, event):
         return self.numbers.setdefault((history, event), len(self.numbers))
@@ -33,6 +34,15 @@ class Census:
         self.meetings += 1
         assert self.state_of.setdefault(history, state) == state, "one history, two states"
         assert self.history_of.setdefault(state, history) == history, "one state, two histories"
+
+    def meet_mover(self, env):
+        """A batch's key tells the same games apart, as far as the game's state can."""
+        (key,) = GameBatch.from_envs([env]).information_states().tolist()
+        agent = env.agent_selection
+        state = env.information_state(agent)
+        known = state if env.variant.game.history else repr(env.view(agent))
+        assert self.key_of.setdefault(state, key) == key, "one state, two keys"
+        assert self.known_by.setdefault(key, known) == known, "one key, two states"
 
 
 class Followed:
@@ -59,6 +69,8 @@ class Followed:
                 history = self.census.extended(history, view)
             self.histories[agent] = history, view
             self.census.meet(history, self.env.information_state(agent))
+        if self.env.legal_actions():
+            self.census.meet_mover(self.env)
 
 
 def pickled(env):
@@ -205,3 +217,17 @@ def test_a_game_from_a_batch_has_its_true_information_state_or_none(game):
             assert each.information_state(agent) == env.information_state(agent)
     copied.reset(seed=3)
     assert copied.information_state(agent) == dealt(game, 3).information_state(agent)
+
+
+@every_game
+def test_a_batchs_keys_depend_only_on_what_the_movers_know(game):
+    batch = make_batch(game, 64, seed=0, **short(game))
+    batch.reset()
+    for pick in range(200):
+        before, keys = batch.raw_states().tobytes(), batch.information_states()
+        assert batch.raw_states().tobytes() == before
+        assert (batch.resample_hidden(pick).information_states() == keys).all()
+        assert (batch.information_states([5, 2]) == keys[[5, 2]]).all()
+        batch.step(batch.random_actions())
+        # Conquest's state keeps no history, and a tied fight comes back to where it began.
+        assert (batch.information_states() != keys).mean() >= (0.9 if game == "conquest" else 1)

@@ -215,7 +215,7 @@ AGAINST = {
     "opponents": lambda spec, **more: training.train(GAME, "run", opponents={spec: 1}, **more),
     "eval_against": lambda spec, **more: training.train(GAME, "run", eval_against=[spec], **more),
     "exploit": lambda spec, **more: training.exploit(
-        GAME, spec, "run", games=4, start_from="", **more
+        GAME, spec, "run", games=4, responders="trained", start_from="", **more
     ),
 }
 
@@ -256,7 +256,9 @@ def test_a_later_seed_starts_from_the_file_that_the_others_did(first_leg):
 
 
 def test_a_responder_resumes_only_against_its_own_target(run):
-    training.exploit(GAME, "heuristic", "responder", games=4, start_from="", **SMALL)
+    training.exploit(
+        GAME, "heuristic", "responder", games=4, responders="trained", start_from="", **SMALL
+    )
     assert saved(Path("responder")).config["opponents"] == {"heuristic": 1}
     with pytest.raises(InputError, match="only with `exploit` and the policy 'heuristic'"):
         training.exploit(GAME, "first", "responder", resume=True, steps=150)
@@ -282,7 +284,13 @@ def test_a_class_may_move_but_not_play_otherwise():
 
 @pytest.mark.parametrize("name", ["opponents", "eval_against"])
 @pytest.mark.parametrize(
-    "spec", ["mine:act", "search,guide=mine:act,doubt=0", "a.safetensors,network=mine:Net"]
+    "spec",
+    [
+        "mine:act",
+        "search,guide=mine:act,doubt=0",
+        "search,guide=random,opponent=mine:act",
+        "a.safetensors,network=mine:Net",
+    ],
 )
 def test_a_checkpoint_never_chooses_what_is_imported(run, name, spec):
     write_module("raise SystemExit('imported')")

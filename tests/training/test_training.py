@@ -330,6 +330,19 @@ def test_exploit_reports_a_lower_bound_with_its_interval(capsys):
     assert 0.2 < result["gain_ci95"][0] < result["gain"] < result["gain_ci95"][1]
     assert result["gain"] == pytest.approx(result["win_rate"] - 0.5)
     assert "lower bound" in result["meaning"]
+    trained = next(each for each in result["responders"] if each["kind"] == "trained")
+    assert trained["gain_ci95"][0] > 0.2 and trained["games"] == 3000 and result["steps"] >= 512
+
+
+def test_a_resumed_responder_keeps_its_seed_and_options(tmp_path):
+    given = {"games": 4, "responders": "trained", "out": tmp_path}
+    small = {"envs": 8, "batch_size": 64, "eval_games": 4, "start_from": ""}
+    training.exploit(
+        "letter_grid", "first", seed=5, options={"rounds": 2}, steps=1, **small, **given
+    )
+    assert training.exploit("letter_grid", "first", resume=True, steps=200, **given).steps >= 200
+    with pytest.raises(InputError, match="'options' cannot change"):
+        training.exploit("letter_grid", "first", resume=True, options={"rounds": 3}, **given)
 
 
 def test_an_opponent_may_be_a_python_object_which_a_resumed_run_needs_again(tmp_path):
