@@ -59,6 +59,8 @@ class Scene:
     """Back to front. A replay stores only those that change, so keep their number and order."""
     targets: list[tuple[str, Box]] = field(default_factory=list)
     """Where a click means an action, by name, if that action is legal."""
+    remarks: list[tuple[str, Box]] = field(default_factory=list)
+    """Where a click means no action, each with the reason to give. Targets lie on top."""
     panes: list[Box] = field(default_factory=list)
     """The parts that a narrow screen shows one under another. By default it shows the whole."""
 

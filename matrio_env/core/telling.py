@@ -1,12 +1,13 @@
 """How a game speaks to people: the optional parts of its declaration, and small helpers."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 View = dict[str, Any]
+IS_OUT = "is out."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +16,8 @@ class Telling:
     """(view, action name) -> that pick as the viewer would say it, in the frame of the picture."""
     prompt: Callable[[View], str] = lambda view: "Choose a move."
     """All that the mover can do."""
+    explanation: Callable[[View, str], str] = lambda view, action: ""
+    """What a person must know to choose an action, if its wording does not say."""
     own_rules: Callable[[View], tuple[str, ...]] = lambda view: ()
     """Those of `how_to_play` that apply to the viewer alone."""
     is_mid_move: Callable[[View], bool] = lambda view: False
@@ -23,6 +26,8 @@ class Telling:
     """(a copy of the state, action) -> what everyone then sees happen, such as dice and fights."""
     verdict: Callable[[View], str] = lambda view: ""
     """Why a game that is over ended as it did."""
+    landmarks: Mapping[str, str] = field(default_factory=dict)
+    """The events that a replay can jump to, each with a phrase that only its narration has."""
     score: str = "Score"
     """What the verb `score` counts."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from matrio_env.core.game import Game, View, status_line
-from matrio_env.core.telling import players_named
+from matrio_env.core.telling import IS_OUT, players_named
 from matrio_env.envs.aec import GameEnv
 
 
@@ -29,7 +29,7 @@ def tell(game: Game, before: View, action: str, after: View, aftermath: str = ""
         deed = f"player_{mover} " + (
             f"plays {action}." if before["seat"] in (None, mover) else "moves."
         )
-    exits = [f"player_{seat} is out." for seat in after["out"] if seat not in before["out"]]
+    exits = [f"player_{seat} {IS_OUT}" for seat in after["out"] if seat not in before["out"]]
     end = [] if after["status"] == "running" else [f"Game over. {ending(game, after)}"]
     return " ".join(filter(None, [deed, aftermath, *exits, *end]))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from matrio_env.baselines.policies.base import Policy
 from matrio_env.compiler.bits import has
-from matrio_env.core.game import Game, View
+from matrio_env.core.game import Game, View, status_line
 from matrio_env.core.verbs import score
 from matrio_env.drawing.art import COLOURS
 from matrio_env.drawing.pictures import panes_of, scene_of
@@ -27,7 +27,10 @@ class _Track:
         self.view: View = {}
         self.changes: list[list[int]] = []  # layer, piece, layer, piece...
         self.words: list[int] = []
-        self.replies: dict[int, int] = {}  # by step
+        # These are by step.
+        self.captions: dict[int, int] = {}  # where there are no words, since a move is half made
+        self.replies: dict[int, int] = {}
+        self.landmarks: dict[str, list[int]] = {name: [] for name in game.telling.landmarks}
 
     def _piece(self, text: str) -> int:
         return self._pieces.setdefault(text, len(self._pieces))
@@ -43,19 +46,27 @@ class _Track:
                 changes += [index, self._piece(layer_svg(layer))]
         before, self.view = self.view, view
         words = tell(game, before, action, view, then) if before else opening(game)
-        if skips_unseen and not (changes or words or before["to_move"] == self.seat):
+        step, is_told = len(self.words), not before or self.seat in (None, before["to_move"])
+        if skips_unseen and not (changes or words or is_told):
             return False
+        if is_told and not words:
+            pick = game.telling.wording(before, action)
+            self.captions[step] = self._piece(f"player_{before['to_move']} chooses: {pick}.")
+        elif changes and not words:
+            self.captions[step] = self._piece(f"{status_line(view)}.")
         # A player's reasoning gives its cards away.
-        if reply and self.seat in (None, before["to_move"]):
-            self.replies[len(self.words)] = self._piece(reply)
+        if reply and is_told:
+            self.replies[step] = self._piece(reply)
+        for name, phrase in game.telling.landmarks.items():
+            self.landmarks[name] += [step] * (phrase in words)
         self.changes.append(changes)
         self.words.append(self._piece(words))
         return True
 
     def to_dict(self) -> dict[str, Any]:
         panes = panes_of(scene_of(self._game, self.view))
-        frames = {"changes": self.changes, "words": self.words, "replies": self.replies}
-        return {"seat": self.seat, **frames, "panes": panes}
+        kept = "seat", "changes", "words", "captions", "replies", "landmarks"
+        return {name: getattr(self, name) for name in kept} | {"panes": panes}
 
 
 def _replies_by_pick(record: GameRecord) -> dict[int, str]:
@@ -133,6 +144,8 @@ def frames_of(
         "pieces": list(pieces),
         "score_name": game.telling.score,
         "scores": scores,
+        "longest": game.max_picks and game.max_picks(env.options),
+        "is_over": tracks[0].view["to_move"] is None,
         "opinions": [opinions.get(step) for step in range(len(scores) - 1)],
         "win_probabilities": _win_probabilities(game, opinions, scores, tracks[0].view),
     }

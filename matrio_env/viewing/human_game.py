@@ -1,5 +1,6 @@
 """One person's game against policies. The terminal and the browser both play through this."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -43,8 +44,10 @@ def _blaming(policy: Policy) -> Iterator[None]:
         yield
     except Exception as error:
         # The error's own text may list an opponent's cards.
-        failure = f"The policy {policy.name!r} failed with {type(error).__name__}."
-        raise InputError(f"{failure} Run `matrio evaluate` on it for details.") from error
+        raise InputError(
+            f"The policy {policy.name!r} failed with {type(error).__name__}, so the game is as it "
+            "was. Run `matrio evaluate` on it for details."
+        ) from error
 
 
 class HumanGame:
@@ -71,7 +74,7 @@ class HumanGame:
         lineup.seat(seating, np.array([0]), np.array([self.seat]), generators)
         others = [other for other in range(players) if other != self.seat]
         self._opponents = {other: lineup.policies[seating[0, other]] for other in others}
-        self._adviser = load_policy(adviser, game, 0)
+        self._adviser, self._advising = load_policy(adviser, game, 0), threading.Lock()
         self.names = [self._opponents[s].name if s in others else "you" for s in range(players)]
         self._begin(GameEnv(game, **variant.options), seed)
 
@@ -104,6 +107,11 @@ class HumanGame:
         view = self.view
         return [self.game.telling.wording(view, name) for name in names]
 
+    def explanations(self) -> dict[str, str]:
+        """For the legal picks that need one."""
+        view, explain = self.view, self.game.telling.explanation
+        return {name: text for name in self.legal_names() if (text := explain(view, name))}
+
     @property
     def prompt(self) -> str:
         """What can be done, or at the end whether the person won, and why."""
@@ -126,6 +134,11 @@ class HumanGame:
     def is_mid_move(self) -> bool:
         return self.has_moved and is_mid_move(self._env)
 
+    def half_made(self) -> list[str]:
+        """The picks so far of the move at hand."""
+        begun = self._earlier[self._move_start() :] if self.is_mid_move else []
+        return [self.game.actions[pick] for earlier in begun for pick in earlier.picks]
+
     def move_start(self) -> GameEnv:
         """The game as it was before the move at hand, or else the last one, was begun."""
         return self._earlier[self._move_start()].env.clone()
@@ -146,11 +159,18 @@ class HumanGame:
         picks = iter([action])
         return self.play(lambda env: next(picks, None))
 
-    def hint(self) -> dict[str, Any]:
+    def hinter(self) -> Callable[[], dict[str, Any]]:
+        """A function that gives a hint for the position at hand, even if the game has moved on."""
         self._require_turn(self._env)
-        with _blaming(self._adviser):
-            found = advice(self._adviser, self._env)
-        return found | {"wordings": self.wordings(name for name, _ in found["actions"])}
+        env, view = self._env.clone(), self.view
+
+        def hint() -> dict[str, Any]:
+            with self._advising, _blaming(self._adviser):
+                found = advice(self._adviser, env)
+            wordings = [self.game.telling.wording(view, name) for name, _ in found["actions"]]
+            return found | {"wordings": wordings}
+
+        return hint
 
     def play(self, next_action: Callable[[GameEnv], int | None]) -> list[Event]:
         """Take picks until `next_action` gives None, then let the others move.
@@ -167,7 +187,8 @@ class HumanGame:
             with _blaming(self._adviser):
                 self._adviser.encoding_for(env.variant)  # refuses one that cannot play this game
                 if self._adviser.memory_size:  # it must see every decision, asked or not
-                    self._adviser.repeated_opinion(env, 0)
+                    with self._advising:
+                        self._adviser.repeated_opinion(env, 0)
             events += self._step(env, action)
             picks.append(action)
         events += self._let_others_move(env)

@@ -17,11 +17,11 @@ from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from matrio_env.core.errors import InputError
-from matrio_env.viewing.handlers import Handlers, OutOfTurn, json_response
+from matrio_env.viewing.handlers import Answer, Handlers, OutOfTurn, json_response
 from matrio_env.viewing.human_game import HumanGame
 from matrio_env.viewing.replay import page_part
 
@@ -37,12 +37,16 @@ _FILES = {
     "/": ("play.html", "text/html"),
     "/style.css": ("style.css", "text/css"),
     "/common.js": ("common.js", "text/javascript"),
+    "/spots.js": ("spots.js", "text/javascript"),
     "/play.js": ("play.js", "text/javascript"),
 }
 _NEED_NO_TOKEN = _FILES.keys() - {"/"}
 
 
-def _refusal(reason: str, status: int) -> Response:
+def _refusal(request: Request, reason: str, status: int) -> Response:
+    """In plain words for a browser that came by a link, and as JSON for the page's script."""
+    if "text/html" in request.headers.get("accept", ""):
+        return PlainTextResponse(reason, status, _HEADERS)
     return json_response({"error": reason}, status)
 
 
@@ -52,16 +56,20 @@ class _Guard(BaseHTTPMiddleware):
     async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
         port, host = request.scope["server"][1], request.headers.get("host")
         if host not in (f"{LOOPBACK}:{port}", f"localhost:{port}"):
-            return _refusal("This server answers only to its own address.", 403)
+            return _refusal(request, "This server answers only to its own address.", 403)
         if request.headers.get("origin", f"http://{host}") != f"http://{host}":
-            return _refusal("This server answers only to its own page.", 403)
+            return _refusal(request, "This server answers only to its own page.", 403)
         given, token = request.query_params.get("token", ""), request.app.state.token
         has_token = secrets.compare_digest(given.encode(), token.encode())
         if not has_token and request.scope["path"] not in _NEED_NO_TOKEN:
-            return _refusal("Open the whole address that matrio play printed, with its token.", 403)
+            return _refusal(
+                request, "Open the whole address that matrio play printed, with its token.", 403
+            )
         length = request.headers.get("content-length", "0")
         if "transfer-encoding" in request.headers or int(length) > MAX_REQUEST_BYTES:
-            return _refusal(f"A request states its length, at most {MAX_REQUEST_BYTES} bytes.", 413)
+            return _refusal(
+                request, f"A request states its length, at most {MAX_REQUEST_BYTES} bytes.", 413
+            )
         response = await call_next(request)
         response.headers.update(
             {name: response.headers.get(name, _HEADERS[name]) for name in _HEADERS}
@@ -73,14 +81,16 @@ def web_app(human_game: HumanGame, on_finish: Callable[[], str]) -> Starlette:
     """`on_finish` is called when the game ends, and returns a line to show."""
     handlers, lock = Handlers(human_game, on_finish), asyncio.Lock()
 
-    def in_turn(handler: Callable[[str], Response]) -> Callable[[Request], Awaitable[Response]]:
+    def in_turn(handler: Callable[[str], Answer]) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
             body = (await request.body()).decode(errors="replace")
-            async with lock:
-                try:
-                    return await run_in_threadpool(handler, body)
-                except InputError as error:
-                    return _refusal(str(error), 409 if isinstance(error, OutOfTurn) else 400)
+            given = body if request.method == "POST" else request.query_params.get("game", "")
+            try:
+                async with lock:
+                    answer = await run_in_threadpool(handler, given)
+                return answer if isinstance(answer, Response) else await run_in_threadpool(answer)
+            except InputError as error:
+                return _refusal(request, str(error), 409 if isinstance(error, OutOfTurn) else 400)
 
         return endpoint
 
@@ -93,6 +103,7 @@ def web_app(human_game: HumanGame, on_finish: Callable[[], str]) -> Starlette:
         Route("/state", in_turn(handlers.state)),
         Route("/record", in_turn(handlers.record)),
         Route("/replay", in_turn(handlers.replay)),
+        Route("/frames", in_turn(handlers.frames), methods=["POST"]),
         Route("/undo", in_turn(handlers.undo), methods=["POST"]),
         Route("/again", in_turn(handlers.again), methods=["POST"]),
         Route("/move", in_turn(handlers.move), methods=["POST"]),

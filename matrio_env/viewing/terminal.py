@@ -28,9 +28,9 @@ def _play(human_game: HumanGame, line: str) -> list[Event]:
 
 
 def _hint(human_game: HumanGame) -> str:
-    hint = human_game.hint()
+    hint = human_game.hinter()()
     pairs = zip(hint["wordings"], hint["actions"], strict=True)
-    picks = ", ".join(f"{wording} ({probability:.0%})" for wording, (_, probability) in pairs)
+    picks = ", ".join(f"{wording} ({probability:.1%})" for wording, (_, probability) in pairs)
     winning = (
         "" if hint["winning"] is None else f" Your probability of winning: {hint['winning']:.0%}."
     )
@@ -45,6 +45,7 @@ def _board(human_game: HumanGame) -> str:
     legal = _legal(human_game)
     more = f" and {len(legal) - _MOVES_SHOWN} more" * (len(legal) > _MOVES_SHOWN)
     lines = [human_game.prompt, *[f"Legal: {', '.join(legal[:_MOVES_SHOWN])}{more}"] * bool(legal)]
+    lines += [f"{name}: {text}" for name, text in human_game.explanations().items()]
     board = human_game.game.as_text(human_game.view)
     return "\n".join(["", board, *(textwrap.fill(line, 100) for line in lines)])
 

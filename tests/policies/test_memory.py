@@ -85,7 +85,7 @@ def test_in_play_as_opponent_and_adviser_through_undo(checked):
         if move % 5 == 0:
             game.undo()
         if move % 3 == 0:
-            game.hint()
+            game.hinter()()
 
 
 def test_in_a_replay_of_another_policys_game(checked, tmp_path):

@@ -169,7 +169,7 @@ def test_letter_grid_shows_how_a_round_ended_until_the_new_decks_are_chosen():
     next(action for action in playing(env) if env.view()["round"] == 2)
     picture = env.picture("player_0").to_svg()
     assert picture.count(": scores ") == 3
-    assert "round 1 of 2, as it ended" in picture and "player_0 (you), columns" in picture
+    assert "round 1 of 2, as it ended" in picture and "player_0 (you), rows" in picture
     next(action for action in playing(env) if env.view()["phase"] == "labels")
     assert ": scores " not in env.picture("player_0").to_svg()
 

@@ -7,7 +7,6 @@ import pytest
 
 from matrio_env import load_record
 from matrio_env.viewing.human_game import HumanGame
-from tests.support import dealt
 from tests.viewing.browsing import (
     CHOICES,
     PHONE,
@@ -19,6 +18,7 @@ from tests.viewing.browsing import (
     opened,
     settle,
 )
+from tests.viewing.scenarios import staged
 from tests.viewing.support import MARKUP, serving, web_command
 
 pytestmark = pytest.mark.extra
@@ -30,12 +30,6 @@ playwright = pytest.importorskip("playwright.sync_api")
 def browser():
     with chromium(playwright) as launched:
         yield launched
-
-
-def staged(game, position, seat=0):
-    human_game = HumanGame(game, seat=seat, seed=1, adviser="heuristic")
-    human_game._env = dealt(game, 0, position)
-    return human_game
 
 
 def focused(page):
@@ -60,7 +54,7 @@ def test_a_whole_game_of_matrio_through_the_command(browser, tmp_path):
             page.click("#record")
         record = load_record(download.value.path())
         verb = "win" if record.result["winners"] == [0] else "lose"
-        assert page.inner_text("#prompt").startswith(f"You {verb}. The final totals are player_0")
+        assert page.inner_text("#prompt").startswith(f"You {verb}. The final totals are ")
         with page.expect_popup() as popup:
             page.click("#replay")
         popup.value.wait_for_selector("#log li")
@@ -120,6 +114,7 @@ def test_a_whole_game_of_letter_grid_by_keyboard(browser):
             page.keyboard.press(("Enter", "Space")[len(picks) // 3 % 2])
             settle(page)
             assert human_game.record().actions[len(picks)] == chosen
+        page.keyboard.press("Tab")
         assert focused(page) == "again"
         assert human_game.is_over and lines(page) == human_game.log
         assert page.text_content("#board").count(": scores ") == 3
@@ -212,9 +207,7 @@ def test_a_stale_tab_gets_no_hint_and_catches_up(browser):
 
 def test_a_move_is_cancelled_swapped_or_undone_and_another_stack_asks_first(browser):
     agents = [{"a1": 1, "a3": 2, "h2": 1}, {"h8": 9}, {}, {}]
-    human_game = staged(
-        "conquest", {"agents": agents, "active": 0, "phase": "transport", "rolls": [2, 2]}
-    )
+    human_game = staged({"agents": agents, "active": 0, "phase": "transport", "rolls": [2, 2]})
     start = human_game.view
     with serving(human_game) as address, opened(browser, address) as page:
         settle(page)
@@ -231,6 +224,7 @@ def test_a_move_is_cancelled_swapped_or_undone_and_another_stack_asks_first(brow
         assert page.locator("#choices button").all_inner_texts() == [
             "Move to a3",
             "Start from a3 instead",
+            "Go back",
         ]
         choose(page, "#choices [data-action='from a3']")
         assert human_game.view["move"]["from"] == "a3"
@@ -244,7 +238,7 @@ def test_a_move_is_cancelled_swapped_or_undone_and_another_stack_asks_first(brow
 
 def test_zion_is_told_its_abilities_and_no_click_on_the_board_kills_an_agent(browser):
     position = {"agents": [{"a1": 3}, {}, {}, {"d4": 5}], "active": 3, "phase": "mission"}
-    human_game = staged("conquest", position, seat=3)
+    human_game = staged(position, seat=3)
     with serving(human_game) as address, opened(browser, address) as page:
         settle(page)
         assert "sacrifice one of your own agents" in page.inner_text("#prompt")
@@ -267,8 +261,9 @@ def test_a_phone_can_read_the_board_and_play_by_touch(browser, game):
             assert min(box["width"], box["height"]) >= 34
             page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
             # Any sooner, the next tap would be half of a double tap.
-            page.wait_for_timeout(400)
+            page.wait_for_timeout(600)
             if page.inner_text("#message") == "Which do you mean?":
                 page.tap("#choices button")
+                page.wait_for_timeout(600)
             page.wait_for_function("turn => state.turn > turn", arg=turn)
             assert human_game.record().actions[picks] == action

@@ -46,7 +46,7 @@ def test_stepping_through_a_replay(browser, tmp_path):
     with opened(browser, (tmp_path / "game.html").as_uri()) as page:
 
         def check(step, agent=None):
-            assert page.inner_text("#step") == f"{step} / {last}"
+            assert page.inner_text("#step") == (str(step) if agent else f"{step} / {last}")
             assert cards_in(page.inner_html("#layers")) == pictures[step][agent]
 
         page.wait_for_selector("#log li")
@@ -90,13 +90,13 @@ def test_a_players_view_shows_nothing_of_the_future(browser, tmp_path):
         page.wait_for_selector("#log li")
         assert len(lines(page)) == 31 and not page.locator("#log .later").count()
         assert page.locator("#win-probabilities [data-seat]").count() == 1
-        shown = page.inner_html("aside")
+        shown = [page.inner_html(part) for part in ("aside", "#charts")]
         # With another future, the view is the same.
         page.evaluate("""for (let at = 61; at <= last; at++) {
             replay.scores[at].fill(999); replay.win_probabilities[at].fill(1);
             replay.tracks[3].words[at] = 0;
-        } goTo(60)""")
-        assert page.inner_html("aside") == shown
+        } watch(3)""")
+        assert [page.inner_html(part) for part in ("aside", "#charts")] == shown
         page.select_option("#viewer", "spectator")
         assert "999" in page.text_content("#chart") and page.locator("#log .later").count()
 
@@ -169,7 +169,7 @@ def test_the_address_keeps_the_step_and_the_view(browser, tmp_path):
         page.wait_for_function("() => location.hash === '#step=2&view=player_1'")
         page.reload()
         page.wait_for_selector("#log li")
-        assert (page.inner_text("#step"), page.input_value("#viewer")) == ("2 / 32", "player_1")
+        assert (page.inner_text("#step"), page.input_value("#viewer")) == ("2", "player_1")
         page.goto(f"{address}#step=20&view=spectator")
         page.wait_for_function("() => byId('step').textContent === '20 / 32'")
         page.keyboard.press("Tab")

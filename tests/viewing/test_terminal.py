@@ -112,4 +112,4 @@ def test_a_failing_opponent_does_not_show_its_cards(typed):
 def test_the_command_with_its_default_hints(tmp_path):
     command = [sys.executable, "-m", "matrio_env", "play", "letter_grid"]
     result = subprocess.run(command, input=b"hint\n", capture_output=True, cwd=tmp_path, check=True)
-    assert re.search(rb"Hint: \w+ \(\d+%\)", result.stdout)
+    assert re.search(rb"Hint: \w+ \(\d+\.\d%\)", result.stdout)

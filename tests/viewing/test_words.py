@@ -130,7 +130,7 @@ def test_matrios_words_give_every_change_in_a_total_and_each_move_once():
             assert not re.search(r"X\d", words)
             lines += bool(words)
         assert lines == len(record.actions) // 2
-        assert f"player_{after['winners'][0]} {max(filter(None, after['totals']))}" in words
+        assert f"{max(filter(None, after['totals']))} for player_{after['winners'][0]}" in words
 
 
 def test_letter_grids_reveal_adds_up_on_each_side_of_the_table():
@@ -139,8 +139,8 @@ def test_letter_grids_reveal_adds_up_on_each_side_of_the_table():
             if "The columns were" in words:
                 played = after if after["round"] == before["round"] else after["earlier_rounds"][-1]
                 points = [0, 0]
-                for row, column, seat, gain in re.findall(
-                    r"r(\d)c(\d) gives player_(\d) (\d+)", words
+                for row, column, gain, seat in re.findall(
+                    r"r(\d)c(\d) scores (\d+) for player_(\d)", words
                 ):
                     assert played["board"][int(row) - 1][int(column) - 1]["seat"] == int(seat)
                     points[int(seat)] += int(gain)

@@ -1,4 +1,4 @@
-const CHART = { left: 40, width: 272, top: 8, height: 84, whole: 320 };
+const CHART = { left: 40, width: 272, top: 8, height: 84 };
 const DASHES = ["", "6 2", "2 2", "8 2 2 2"];
 
 // `rows` has a number or null for each step and seat. Every step has a width, the last one too.
@@ -9,18 +9,17 @@ class Chart {
 
   x(step) {
     const ending = CHART.width / 25;
-    const last = this.rows.length - 1;
-    return CHART.left + (step > last ? CHART.width : ((CHART.width - ending) * step) / Math.max(last, 1));
+    return CHART.left + (step > this.span ? CHART.width : ((CHART.width - ending) * step) / Math.max(this.span, 1));
   }
 
   stepAt(event) {
-    const box = this.svg.getBoundingClientRect();
-    const x = ((event.clientX - box.left) / box.width) * CHART.whole;
+    const { x } = new DOMPoint(event.clientX, event.clientY).matrixTransform(this.svg.getScreenCTM().inverse());
     return Math.floor((x - CHART.left) / (this.x(1) - CHART.left));
   }
 
-  // Nothing after the step `until` has any effect, not even on the scale.
-  draw(seats, until, cursor) {
+  // Nothing after the step `until` has any effect, not even on the scale. The axis has `span` steps.
+  draw(seats, until, span, cursor) {
+    this.span = span;
     const rows = this.rows.slice(0, until + 1);
     const numbers = rows.flat();
     const [low, high] = this.range ?? [

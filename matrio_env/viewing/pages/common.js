@@ -39,4 +39,11 @@ function showPicture(markup) {
   svg.append(group);
 }
 
-const percent = (probability) => `${(100 * probability).toFixed(probability > 0 && probability < 0.01 ? 2 : 0)}%`;
+const pictures = () => [byId("board").firstChild, ...byId("panes").children];
+const isNarrow = () => byId("panes").offsetHeight > 0;
+
+// Near either end it has decimals, so that only a certainty reads as one.
+function percent(probability) {
+  const nearest = Math.min(probability, 1 - probability);
+  return `${(100 * probability).toFixed(nearest > 0 && nearest < 0.01 ? 2 : 0)}%`;
+}

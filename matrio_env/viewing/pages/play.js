@@ -1,10 +1,17 @@
 const FRAME_MILLISECONDS = 550;
-let state, skipping, resume;
+// `skip` is set while the others' moves are shown.
+let state, skip, wasAtSkip, hintFor;
+const isBusy = () => document.body.dataset.busy === "true";
 // The token stays in the address. A cookie would be sent to every other port of this machine too.
 const withToken = (path) => path + location.search;
 
 function say(text, isError = false) {
   Object.assign(byId("message"), { textContent: text, className: isError ? "error" : "" });
+  byId("task").scrollTop = 0;
+}
+
+function setPrompt(text, isOutcome = false) {
+  Object.assign(byId("prompt"), { textContent: text, className: isOutcome ? "outcome" : "" });
 }
 
 async function ask(path, body) {
@@ -12,7 +19,7 @@ async function ask(path, body) {
   const response = await fetch(withToken(path), options).catch(() => {
     throw new Error("The server has stopped.");
   });
-  const answer = await response.json();
+  const answer = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
   if (!response.ok) throw new Error(answer.error);
   return answer;
 }
@@ -31,81 +38,18 @@ function showPosition(picture, linesKnown) {
   log.scrollTop = log.scrollHeight;
 }
 
-function setBusy(isBusy) {
-  document.body.dataset.busy = isBusy;
-  byId("skip").hidden = !isBusy;
-  byId("hint").hidden = isBusy || state.over;
-  byId("undo").hidden = isBusy || state.over || !state.has_moved;
-  byId("undo").textContent = state.mid_move ? "Cancel this move" : "Undo";
-  for (const id of ["again", "replay", "record"]) byId(id).hidden = isBusy || !state.over;
-  if (!isBusy) return;
-  for (const choice of document.querySelectorAll("[data-action]")) choice.remove();
+const setIdle = (id, isIdle) => byId(id).classList.toggle("idle", isIdle);
+
+function setBusy(busy) {
+  document.body.dataset.busy = busy;
+  setIdle("hint", busy || state.over);
+  setIdle("undo", busy || state.over || !state.has_moved);
+  byId("undo").textContent = state.half_made.length ? "Cancel this move" : "Undo";
+  byId("ending").hidden = busy || !state.over;
+  if (busy) withdrawChoices();
 }
 
-function clickable(made, action, onChoose = () => send("move", { action })) {
-  made.dataset.action = action;
-  made.onclick = (event) => {
-    // The second half of a double click would land on the next position.
-    if (event.detail <= 1) onChoose();
-  };
-  return made;
-}
-
-const button = (action, text = state.wordings[action]) => clickable(element("button", text), action);
-
-// A click on another of your stacks could end this move or begin a different one, so it asks.
-function askWhich(action, swap) {
-  byId("choices").replaceChildren(
-    button(action, `Move ${state.wordings[action]}`),
-    button(swap, `Start ${state.wordings[swap]} instead`),
-  );
-  say("Which do you mean?");
-  byId("choices").firstChild.focus();
-}
-
-function spotFor([action, x, y, width, height]) {
-  const kind = state.legal.includes(action) ? "target" : state.swaps.includes(action) ? "swap" : "barred";
-  const [swap] = state.targets.find((at) => state.swaps.includes(at[0]) && at[1] === x && at[2] === y) ?? [];
-  const spot = svgElement("rect", { x, y, width, height, rx: 5, class: kind });
-  clickable(spot, action, kind === "target" && swap ? () => askWhich(action, swap) : undefined);
-  if (kind !== "target") return spot;
-  for (const [name, value] of [["tabindex", 0], ["role", "button"], ["aria-label", state.wordings[action]]]) {
-    spot.setAttribute(name, value);
-  }
-  spot.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" && event.key !== " ") return;
-    event.preventDefault();
-    if (!event.repeat) spot.onclick({ detail: 1 });
-  });
-  return spot;
-}
-
-function contains(svg, [, x, y, width, height]) {
-  const box = svg.viewBox.baseVal;
-  const [across, down] = [x + width / 2 - box.x, y + height / 2 - box.y];
-  return across > 0 && across < box.width && down > 0 && down < box.height;
-}
-
-// Anything may be clicked, and the server says why it will not do. Legal choices lie on top.
-function offerChoices() {
-  const layer = ([action]) => (state.legal.includes(action) ? 2 : Number(state.swaps.includes(action)));
-  const targets = state.over ? [] : [...state.targets].sort((a, b) => layer(a) - layer(b));
-  for (const svg of [byId("board").firstChild, ...byId("panes").children]) {
-    svg.append(...targets.filter((at) => contains(svg, at)).map(spotFor));
-  }
-  const rest = state.legal.filter((action) => !targets.some(([name]) => name === action));
-  byId("choices").replaceChildren(...rest.map((action) => button(action)));
-}
-
-function focusNextChoice() {
-  const choices = [...document.querySelectorAll(".target, #choices button, #again")];
-  const next = choices.find((choice) => choice.getBoundingClientRect().width > 0);
-  next?.focus({ preventScroll: true });
-  // On a narrow screen, the cards and the board are not in sight together.
-  next?.scrollIntoView({ block: "nearest" });
-}
-
-function showBoard() {
+function showTable() {
   document.title = state.title;
   showPlayers(state.players, state.colours);
   showPanes(state.panes);
@@ -113,48 +57,101 @@ function showBoard() {
     ...state.own_rules.map((rule) => element("li", `Yours: ${rule}`, "own")),
     ...state.rules.map((rule) => element("li", rule)),
   );
+  // The links name the game, since another tab may begin the next one.
+  for (const id of ["replay", "record"]) byId(id).href = `${withToken(id)}&game=${state.game}`;
+}
+
+// Frames are the positions since your last pick. A long run of them is fetched in parts.
+async function showFrame(at) {
+  if (!state.frames[at]) {
+    const { frames } = await ask("frames", { turn: state.turn, first: at });
+    frames.forEach((frame, offset) => (state.frames[at + offset] = frame));
+  }
+  const linesKnown = state.log.length - state.frame_count + at + 1;
+  showPosition(state.frames[at], linesKnown);
+  return state.log[linesKnown - 1];
+}
+
+async function playFrames(first, end) {
+  if (first >= end) return;
+  let isSkipped = false, wake;
+  skip = () => {
+    isSkipped = true;
+    wake?.();
+  };
+  setIdle("skip", false);
+  scrollTo(0, 0);
+  try {
+    for (let at = first; at < end && !isSkipped; at++) {
+      setPrompt(await showFrame(at));
+      if (!isSkipped) await new Promise((done) => setTimeout((wake = done), FRAME_MILLISECONDS));
+    }
+  } finally {
+    // Whoever went to Skip by keyboard may press it again, so the focus must not move to a choice.
+    wasAtSkip = byId("skip").matches(":focus-visible");
+    skip = null;
+    setIdle("skip", true);
+  }
+}
+
+async function wantsToWatchOn() {
+  setPrompt(`You are out. ${await showFrame(state.out_at)}`, true);
+  say("");
+  document.body.dataset.busy = false;
+  const wants = await new Promise((answer) => {
+    byId("choices").replaceChildren(
+      button("Watch the others play on", () => answer(true)),
+      button("Skip to the result", () => answer(false)),
+    );
+    byId("prompt").focus({ preventScroll: true });
+  });
+  setBusy(true);
+  byId("prompt").focus({ preventScroll: true });
+  return wants;
 }
 
 async function show(next) {
   state = next;
   setBusy(true);
-  showBoard();
-  const { frames, log } = state;
-  byId("prompt").className = "";
-  for (let at = 0; at < frames.length - 1 && !skipping; at++) {
-    const linesKnown = log.length - frames.length + at + 1;
-    showPosition(frames[at], linesKnown);
-    byId("prompt").textContent = log[linesKnown - 1];
-    byId("skip").focus({ preventScroll: true });
-    await new Promise((done) => setTimeout((resume = done), FRAME_MILLISECONDS));
-  }
-  showPosition(state.picture, log.length);
-  Object.assign(byId("prompt"), { textContent: state.prompt, className: state.over ? "outcome" : "" });
-  offerChoices();
+  showTable();
+  wasAtSkip = false;
+  const last = state.frame_count - 1;
+  await playFrames(0, state.out_at ?? last);
+  if (state.out_at !== null && (await wantsToWatchOn())) await playFrames(state.out_at + 1, last);
+  showPosition(state.picture, state.log.length);
+  setPrompt(state.prompt, state.over);
+  say(state.news, !state.is_saved);
+  if (!state.over) offerChoices();
   setBusy(false);
-  focusNextChoice();
-  if (state.news) say(state.news);
+  if (wasAtSkip) byId("prompt").focus({ preventScroll: true });
+  else focusNextChoice();
 }
 
 // A refusal may mean that another tab has moved on, so the page catches up.
 async function recover(error) {
-  await show({ ...(await ask("state").catch(() => state)), frames: [] });
+  const scrolled = scrollY;
+  await show({ ...(await ask("state").catch(() => state)), frame_count: 0, out_at: null });
+  scrollTo(0, scrolled);
   say(error.message, true);
 }
 
 async function send(path, body = {}) {
-  if (document.body.dataset.busy === "true") return;
-  skipping = false;
+  if (isBusy()) return;
   setBusy(true);
   say("");
-  await ask(path, { ...body, turn: state.turn }).then(show, recover);
+  await ask(path, { ...body, turn: state.turn }).then(show).catch(recover);
 }
 
 async function hint() {
-  const { turn } = state;
+  const asked = state;
   say("Thinking…");
-  const { actions, wordings, winning } = await ask("hint", { turn });
-  if (turn !== state.turn) return;
+  if (hintFor === asked.turn) return;
+  hintFor = asked.turn;
+  const answer = await ask("hint", { turn: state.turn }).catch((error) => error);
+  hintFor = null;
+  if (asked.turn !== state.turn || isBusy()) return;
+  if (answer instanceof Error) return recover(answer);
+  const { actions, wordings, winning } = answer;
   for (const choice of document.querySelectorAll(".target, #choices button")) {
     choice.classList.toggle("hinted", choice.dataset.action === actions[0][0]);
   }
@@ -162,15 +159,33 @@ async function hint() {
   say(`Hint: ${picks.join(", ")}.${winning === null ? "" : ` Your probability of winning: ${percent(winning)}.`}`);
 }
 
-for (const id of ["replay", "record"]) byId(id).href = withToken(id);
-byId("hint").onclick = () => hint().catch((error) => document.body.dataset.busy === "true" || recover(error));
+// A click on the picture that no spot took.
+function answerStrayClick(event) {
+  if (!state || event.target.matches(".target, .swap, .barred, .remark") || !event.target.closest("svg")) return;
+  if (skip) say("The others are moving. Skip ahead to your turn.");
+  else if (!isBusy()) say(state.over ? "You have no more moves in this game." : `Nothing can be chosen there. ${state.prompt}`, true);
+}
+
+// One gesture is one action: the rest of a double click or a held key would land on what came next.
+function swallow(event) {
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("click", (event) => event.detail > 1 && swallow(event), true);
+addEventListener("keydown", (event) => event.repeat && ["Enter", " ", "Escape"].includes(event.key) && swallow(event), true);
+addEventListener("keydown", (event) => {
+  if (event.key !== "Escape") return;
+  if (skip) skip();
+  else if (state?.half_made.length) send("undo");
+});
+
+// The list gives way when the controls grow, which would hide its latest line.
+new ResizeObserver(() => (byId("log").scrollTop = byId("log").scrollHeight)).observe(byId("log"));
+document.querySelector("main").onclick = answerStrayClick;
+byId("hint").onclick = hint;
 byId("undo").onclick = () => send("undo");
 byId("again").onclick = () => send("again");
-byId("skip").onclick = () => {
-  skipping = true;
-  resume?.();
-};
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && state?.mid_move) send("undo");
-});
-ask("state").then(show, (error) => say(error.message, true));
+byId("skip").onclick = () => skip?.();
+// A download that fails says nothing on the page.
+byId("record").onclick = () => void ask("state").catch((error) => say(error.message, true));
+ask("state").then(show).catch((error) => (state ? recover(error) : say(error.message, true)));

@@ -1,5 +1,6 @@
-const LINES_AROUND = 150;
-let replay, last, charts, viewers, step = 0, timer = null;
+const FIRST_SPAN = 400;
+// `lines` are the items of the move list, in the view that is shown.
+let replay, last, charts, viewers, lines, step = 0, timer = null;
 const shown = [];
 
 async function unpack(text) {
@@ -12,6 +13,8 @@ const everySeat = () => replay.players.map((_, seat) => seat);
 const isSpectator = () => replay.tracks[replay.track].seat === null;
 // A player's view ends at the present, and has no other player's opinions, which betray their cards.
 const horizon = () => (isSpectator() ? last : step);
+// Even a game's length tells how it goes, so a player's slider and charts are as long as any game's.
+const span = () => (isSpectator() ? last : replay.longest ?? FIRST_SPAN * 2 ** Math.max(Math.ceil(Math.log2((step + 1) / FIRST_SPAN)), 0));
 const knownSeats = () => (isSpectator() ? everySeat() : [replay.tracks[replay.track].seat]);
 const wordingOf = (opinion, index) => opinion.wordings.at(isSpectator() ? 0 : -1)[index];
 
@@ -28,22 +31,37 @@ function showBoard(track) {
   });
 }
 
+function lineFor(at, words) {
+  const item = element("li", words);
+  item.dataset.step = at;
+  return item;
+}
+
 function showWords(track) {
-  const items = [];
-  let now;
-  for (let at = Math.max(step - LINES_AROUND, 0); at <= Math.min(step + LINES_AROUND, horizon()); at++) {
-    const words = replay.pieces[track.words[at]];
-    if (!words) continue;
-    const item = element("li", words, at > step ? "later" : "");
-    item.dataset.step = at;
-    items.push(item);
-    if (at <= step) now = item;
-  }
   const log = byId("log");
-  log.replaceChildren(...items);
-  now?.classList.add("now");
-  byId("prompt").textContent = now?.textContent ?? "";
-  if (now) log.scrollTop = now.offsetTop - log.offsetTop - log.clientHeight / 2;
+  const stepOf = (item) => Number(item.dataset.step);
+  log.querySelector(".passing")?.remove();
+  const known = lines.filter((item) => stepOf(item) <= horizon());
+  while (log.children.length > known.length) log.lastChild.remove();
+  log.append(...known.slice(log.children.length));
+  for (const item of known) {
+    const className = stepOf(item) > step ? "later" : "";
+    if (item.className !== className) item.className = className;
+  }
+  let seen = step;
+  while (!replay.pieces[track.words[seen]] && !track.captions[seen]) seen--;
+  let now = known.findLast((item) => stepOf(item) <= step);
+  // A pick that only begins a move is in the list while it is the one at hand.
+  if (track.captions[seen]) {
+    now.after((now = lineFor(seen, replay.pieces[track.captions[seen]])));
+    now.className = "passing";
+  }
+  now.classList.add("now");
+  byId("prompt").textContent = now.textContent;
+  // It scrolls only when it must, so that a line stays under the mouse that clicked it.
+  if (now.offsetTop < log.scrollTop || now.offsetTop + now.offsetHeight > log.scrollTop + log.clientHeight) {
+    log.scrollTop = now.offsetTop - Math.max(log.clientHeight - now.offsetHeight, 0) / 3;
+  }
 }
 
 function pickRow(opinion, index) {
@@ -55,18 +73,13 @@ function pickRow(opinion, index) {
   return item;
 }
 
-// The pick that has just been made is shown in full, and the move's earlier picks in a line each.
-function pickReport(opinion, isLatest) {
+function standingOf(opinion) {
   const played = opinion.actions.findIndex(([name]) => name === opinion.played);
-  const wording = wordingOf(opinion, played);
   const standing = `ranks ${opinion.ranks[played]} of ${opinion.choices}, with ${percent(opinion.actions[played][1])}`;
-  const line = element("p", `${wording}: ${opinion.choices > 1 ? standing : "the only choice"}.`, "pick");
-  if (!isLatest || opinion.choices === 1) return [line];
-  const list = element("ol");
-  list.append(...opinion.actions.map((_, index) => pickRow(opinion, index)));
-  return [line, list];
+  return element("span", `${wordingOf(opinion, played)}: ${opinion.choices > 1 ? standing : "the only choice"}.`, "pick");
 }
 
+// Each pick of the move so far gets a sentence, and the latest is ranked among the alternatives.
 function showOpinion() {
   let first = step - 1;
   while (replay.opinions[first]?.mid_move && replay.opinions[first - 1]) first--;
@@ -84,10 +97,10 @@ function showOpinion() {
     picks.every((each) => each.exact) ? "" : "The shares are of several tries.",
     replay.win_probabilities ? "" : "This policy gives no probability of winning here.",
   ];
-  byId("opinion").replaceChildren(
-    ...picks.flatMap((each) => pickReport(each, each === picks.at(-1))),
-    element("p", notes.join(" ").trim(), "note"),
-  );
+  const [latest, standings, ranking] = [picks.at(-1), element("p"), element("ol")];
+  standings.append(...picks.map(standingOf));
+  if (latest.choices > 1) ranking.append(...latest.actions.map((_, index) => pickRow(latest, index)));
+  byId("opinion").replaceChildren(element("p", notes.join(" ").trim(), "note"), standings, ranking);
 }
 
 function goTo(wanted) {
@@ -95,16 +108,18 @@ function goTo(wanted) {
   const track = replay.tracks[replay.track];
   showBoard(track);
   showOpinion();
-  showWords(track);
+  byId("message").textContent = step === last && !replay.is_over ? "The record ends here, before the game does." : "";
   byId("chat").hidden = !Object.keys(track.replies).length;
   byId("reply").textContent = replay.pieces[track.replies[step]] ?? "";
-  charts.scores.draw(everySeat(), horizon(), step);
-  charts.winning?.draw(knownSeats(), horizon(), step);
+  showWords(track);
+  charts.scores.draw(everySeat(), horizon(), span(), step);
+  charts.winning?.draw(knownSeats(), horizon(), span(), step);
   byId("players").querySelectorAll("b").forEach((figure, seat) => {
     figure.textContent = replay.scores[step][seat] ?? "out";
   });
-  byId("scrub").value = step;
-  byId("step").textContent = `${step} / ${last}`;
+  // While it is dragged, a new length would move the step under it.
+  if (!byId("scrub").matches(":active")) Object.assign(byId("scrub"), { max: span(), value: step });
+  byId("step").textContent = isSpectator() ? `${step} / ${last}` : step;
   if (step === last && timer) toggleRunning();
   keepAddress();
 }
@@ -138,6 +153,20 @@ function stepBy(direction) {
   goTo(at);
 }
 
+function jumpTo(landmark, direction) {
+  const steps = replay.tracks[replay.track].landmarks[landmark];
+  const found = direction > 0 ? steps.find((at) => at > step) : steps.findLast((at) => at < step);
+  if (found !== undefined) goTo(found);
+  else byId("message").textContent = `There is no ${direction > 0 ? "later" : "earlier"} ${landmark}.`;
+}
+
+function jumpButton(landmark) {
+  const made = element("button", `Next ${landmark}`);
+  made.title = "With Shift, the one before";
+  made.onclick = (event) => jumpTo(landmark, event.shiftKey ? -1 : 1);
+  return made;
+}
+
 function toggleRunning() {
   if (!timer && step === last) goTo(0);
   timer = timer ? clearInterval(timer) : setInterval(() => stepBy(1), 500);
@@ -147,15 +176,18 @@ function toggleRunning() {
 function watch(track) {
   replay.track = track % replay.tracks.length;
   byId("viewer").selectedIndex = replay.track;
-  showPanes(replay.tracks[replay.track].panes);
+  const { panes, words } = replay.tracks[replay.track];
+  showPanes(panes);
+  lines = words.flatMap((piece, at) => (replay.pieces[piece] ? lineFor(at, replay.pieces[piece]) : []));
+  byId("log").replaceChildren();
   goTo(step);
 }
 
 function listen() {
-  const jump = Math.max(Math.round(last / 20), 5);
+  const jump = () => Math.max(Math.round(span() / 20), 5);
   const keys = {
     ArrowLeft: () => stepBy(-1), ArrowRight: () => stepBy(1),
-    PageUp: () => goTo(step - jump), PageDown: () => goTo(step + jump),
+    PageUp: () => goTo(step - jump()), PageDown: () => goTo(step + jump()),
     Home: () => goTo(0), End: () => goTo(last), " ": toggleRunning,
     v: () => watch(replay.track + 1), V: () => watch(replay.track + 1),
   };
@@ -170,6 +202,7 @@ function listen() {
   byId("forward").onclick = keys.ArrowRight;
   byId("run").onclick = toggleRunning;
   byId("scrub").oninput = (event) => goTo(Number(event.target.value));
+  byId("scrub").onchange = () => setTimeout(() => goTo(step));
   byId("viewer").onchange = (event) => watch(event.target.selectedIndex);
   byId("log").onclick = (event) => goTo(Number(event.target.dataset.step ?? step));
   for (const chart of Object.values(charts)) chart.svg.onclick = (event) => goTo(chart.stepAt(event));
@@ -178,7 +211,7 @@ function listen() {
 
 unpack(byId("frames").textContent).then((unpacked) => {
   replay = unpacked;
-  last = byId("scrub").max = replay.scores.length - 1;
+  last = replay.scores.length - 1;
   document.title = `${replay.title} replay`;
   viewers = replay.tracks.map(({ seat }) => (seat === null ? "spectator" : `player_${seat}`));
   byId("viewer").append(...viewers.map((name) => element("option", name)));
@@ -186,7 +219,8 @@ unpack(byId("frames").textContent).then((unpacked) => {
   byId("advice").hidden = replay.policy === null;
   byId("outlook").hidden = replay.win_probabilities === null;
   byId("score-name").textContent = replay.score_name;
-  byId("outlook-name").textContent = `Probability of winning, as ${replay.policy} sees it from each seat`;
+  byId("outlook-name").textContent = `Each seat's own estimate of winning, by ${replay.policy}`;
+  byId("jumps").prepend(...Object.keys(replay.tracks[0].landmarks).map(jumpButton));
   charts = { scores: new Chart("chart", replay.scores, replay.colours, {}) };
   if (replay.win_probabilities) charts.winning = new Chart("win-probabilities", replay.win_probabilities, replay.colours, { range: [0, 1], format: percent });
   showPicture(byId("board").innerHTML);

@@ -27,6 +27,8 @@ from matrio_env.games.conquest.state import (
 )
 from matrio_env.games.conquest.text.notation import lengths_of
 
+FIGHT_ON = "Fight on"
+
 
 def aftermath(states: np.ndarray, action: int) -> str:
     sentences, asked = [], False
@@ -101,7 +103,7 @@ def _dice(before: State, after: State) -> str:
     opening = (
         f"The tie on {SQUARES[square]} is rolled again"
         if is_again
-        else f"Fight on {SQUARES[square]}"
+        else f"{FIGHT_ON} {SQUARES[square]}"
     )
     return f"{opening}: {listed(sides)}."
 

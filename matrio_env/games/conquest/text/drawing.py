@@ -23,6 +23,7 @@ from matrio_env.core.telling import counted
 from matrio_env.drawing import art
 from matrio_env.games.conquest.pieces import PLAYERS, SQUARE_PLACES, SQUARES
 from matrio_env.games.conquest.text.notation import squares_passed, task_of
+from matrio_env.games.conquest.text.refusals import why_no_square
 
 _LEFT, _TOP, _STEP = 34, 52, 66
 _SIDE = 580
@@ -42,6 +43,10 @@ _SQUARE_ACTIONS = {
     "escape": "escape",
 }
 _PLAYER_ACTIONS = {"owner": "owner", "overthrow": "target", "insight": "target"}
+_TOP_CARDS = {
+    "Deck": ("draw", "Only the top card of the deck, on the left, can be drawn."),
+    "Discards": ("take", "Only the top discard, on the left, can be taken."),
+}
 _CORNERS = ((1, -1), (-1, 1), (1, 1), (-1, -1))
 # For each face of a die, its pips among nine places.
 _PIPS = ("4", "26", "246", "0268", "02468", "023568")
@@ -197,10 +202,13 @@ def _piles(scene: Scene, view: View) -> None:
             ),
         )
         places = art.slots(Box(_SIDE + 88, y, 280, 52), len(cards[:7]), 36, 47)
-        art.hand(scene, cards[:7], places)
-    scene.targets += [
-        (name, Box(_SIDE + 88, y, 36, 47)) for name, y in (("draw", 494), ("take", 548))
-    ]
+        if title == "Drawn":
+            art.hand(scene, cards, places)
+            continue
+        scene.add(*(part for pair in zip(cards, places, strict=False) for part in art.card(*pair)))
+        action, remark = _TOP_CARDS[title]
+        scene.targets.append((action, Box(_SIDE + 88, y, 36, 47)))
+        scene.remarks += [(remark, at) for at in places[1:]]
 
 
 def draw(view: View) -> Scene:
@@ -216,6 +224,8 @@ def draw(view: View) -> Scene:
     scene.add(art.caption(view, task_of(view)))
     if verb := _SQUARE_ACTIONS.get(view["stage"]):
         scene.targets += _square_targets(verb)
+    elif view["stage"]:
+        scene.remarks.append((why_no_square(view), Box(_LEFT, _TOP, 8 * _STEP, 8 * _STEP)))
     if view["stage"] == "drop":
         passed = enumerate(squares_passed(view["move"]), 1)
         scene.targets += [(f"drop {steps}", _BOXES[square]) for steps, square in passed]

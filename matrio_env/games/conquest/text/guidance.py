@@ -79,6 +79,10 @@ def own_rules(view: View) -> tuple[str, ...]:
     return _ABILITIES.get(view["factions"][view["seat"]], ())
 
 
+def explanation(view: View, action: str) -> str:
+    return " ".join(_ABILITIES.get(action.split()[-1], ()))
+
+
 def is_mid_move(view: View) -> bool:
     return bool(view["move"] or view["set"])
 

@@ -1,9 +1,9 @@
 """Matrix Conquest told move by move, from one viewer's knowledge."""
 
 from matrio_env.core.game import View
-from matrio_env.core.telling import Telling, counted, listed
+from matrio_env.core.telling import IS_OUT, Telling, counted, listed
 from matrio_env.games.conquest.text import briefing, guidance
-from matrio_env.games.conquest.text.aftermath import aftermath
+from matrio_env.games.conquest.text.aftermath import FIGHT_ON, aftermath
 from matrio_env.games.conquest.text.notation import squares_passed
 
 # By stage, or by stage and the action's first word. {0} is the action's last word.
@@ -98,10 +98,12 @@ def _verdict(view: View) -> str:
 TELLING = Telling(
     wording=guidance.wording,
     prompt=guidance.prompt,
+    explanation=guidance.explanation,
     own_rules=guidance.own_rules,
     is_mid_move=guidance.is_mid_move,
     aftermath=aftermath,
     verdict=_verdict,
+    landmarks={"fight": FIGHT_ON, "knock-out": IS_OUT},
     score="Agents",
     fine_print=briefing.fine_print,
     briefing=briefing.briefing,

@@ -1,6 +1,7 @@
 """Which rule of Matrix Conquest an illegal action breaks."""
 
 from matrio_env.compiler.bits import has
+from matrio_env.core.game import View
 from matrio_env.games.conquest.pieces import ACTIONS, FIRST_CARD
 from matrio_env.games.conquest.state import KEEP, STAGES, State
 from matrio_env.games.conquest.text.notation import describe, task_of
@@ -45,3 +46,10 @@ def why_illegal(state: State, action: int) -> str:
         return f"{ACTIONS[action]} is not in the hand"
     rules = _RULES.get("set" if state.set_size else STAGES[state.stage], {})
     return rules.get(block) or f"it is time to {task_of(describe(state, int(state.player)))}"
+
+
+def why_no_square(view: View) -> str:
+    """For a click on the board where no action names the square."""
+    if view["stage"] == "drop":
+        return f"{_RULES['drop']['drop'].capitalize()}."
+    return f"No square can be chosen now: it is time to {task_of(view)}."

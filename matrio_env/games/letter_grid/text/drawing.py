@@ -12,6 +12,8 @@ _LEFT, _TOP, _STEP = 92, 134, 142
 _TABLE = Box(14, 12, 536, 596)
 _PANELS = [Box(566, 14 + 306 * seat, 380, 298) for seat in range(PLAYERS)]
 _OPEN_PANELS = [Box(566, _TOP + 216 * seat, 380, 204) for seat in range(PLAYERS)]
+_IS_IN_DECK = "That card is already in your deck. Undo takes back the last one that you added."
+_IS_NOT_IN_DECK = "That card is not in your deck for this round, so it cannot be placed."
 
 
 def _card(name: str | None, at: Box, *, marked: bool = False, edge: str = "#9b9da3") -> Layer:
@@ -54,8 +56,8 @@ def _square(at: Box, placed: View | None, letter: str | None, last_turn: int) ->
     return tuple(shapes)
 
 
-def _player(scene: Scene, view: View, seat: int, challenger: int) -> None:
-    area, role = _PANELS[seat], "columns" if seat == challenger else "rows"
+def _player(scene: Scene, view: View, seat: int) -> None:
+    area, role = _PANELS[seat], "columns" if seat == view["challenger"] else "rows"
     scene.add(*art.panel(view, seat, area, f", {role}", f"{view['wins'][seat]} won"))
     is_open = view["hands"][seat] is not None
     held = view["hands"][seat] or [None] * view["hand_sizes"][seat]
@@ -78,8 +80,12 @@ def _player(scene: Scene, view: View, seat: int, challenger: int) -> None:
             shapes.append(Label(f"x{copies}", *corner, at.height * 0.18, FAINT, "end"))
     scene.add(*shapes)
     if view["to_move"] == seat and is_open:
-        is_choosing = view["phase"] == "deck"
-        scene.targets += zip(*((others, beside) if is_choosing else (held, in_hand)), strict=True)
+        if view["phase"] == "deck":
+            scene.targets += zip(others, beside, strict=True)
+            scene.remarks += [(_IS_IN_DECK, at) for at in in_hand]
+        else:
+            scene.targets += zip(held, in_hand, strict=True)
+            scene.remarks += [(_IS_NOT_IN_DECK, at) for at in beside]
 
 
 def _open_player(scene: Scene, view: View, seat: int) -> None:
@@ -135,7 +141,7 @@ def draw(view: View) -> Scene:
     )
     _board(scene, played, view["seat"])
     for seat in range(PLAYERS):
-        _player(scene, view, seat, played["challenger"])
+        _player(scene, view, seat)
     _footer(scene, view)
     return scene
 

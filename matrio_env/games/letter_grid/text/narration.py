@@ -71,7 +71,7 @@ def _reveal(played: View, seat: int | None) -> str:
             fate = "is empty"
             if placed := played["board"][row][column]:
                 points = POINTS[CARDS.parse(placed["card"]), "ABC".index(rows[row])]
-                fate = f"gives player_{placed['seat']} {points}"
+                fate = f"scores {points} for player_{placed['seat']}"
                 held[placed["seat"]] += 1
             squares.append(f"r{row + 1}c{column + 1} {fate}")
     shown = f"The columns were {columns} and the rows {rows}, so {listed(squares)}."

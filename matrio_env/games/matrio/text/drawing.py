@@ -18,6 +18,7 @@ def _place(row: int, column: int, width: float = 56) -> Box:
 
 
 _PANELS = [Box(606, 14 + 154 * seat, 340, 148) for seat in range(PLAYERS)]
+_CELLS = _place(4, 4, 70)._replace(width=3 * _STEP_X + 12, height=3 * _STEP_Y)
 _TRAY_BOXES = {name: _place(*place) for name, place in zip(TRAYS.names, TRAY_PLACES, strict=True)}
 
 
@@ -92,6 +93,7 @@ def _cell(row: int, column: int, owner: int | None, score: int | None) -> Layer:
 def draw(view: View) -> Scene:
     scene = Scene([_table()], list(_TRAY_BOXES.items()))
     scene.panes = [Box(14, 6, 586, 600), *art.own_first(view, _PANELS)]
+    scene.remarks = [("The cells are worked out from the trays, which take the cards.", _CELLS)]
     scene.add(*_worked_sum(view))
     for name, top in view["trays"].items():
         scene.add(*_tray(name, top, view["last_move"]))

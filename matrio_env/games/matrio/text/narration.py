@@ -1,7 +1,7 @@
 """MatriO told move by move, from one viewer's knowledge."""
 
 from matrio_env.core.game import View
-from matrio_env.core.telling import Telling, listed, players_named
+from matrio_env.core.telling import IS_OUT, Telling, listed, players_named
 from matrio_env.games.matrio.pieces import SUITS
 from matrio_env.games.matrio.text.briefing import briefing, fine_print
 from matrio_env.games.matrio.text.notation import SUIT_WORDS, spoken
@@ -37,8 +37,9 @@ def narrate(before: View, action: str, after: View) -> str:
         for seat, (was, now) in enumerate(zip(before["totals"], after["totals"], strict=True))
         if now not in (None, was)
     ]
-    is_last_claim = after["out"] != before["out"]
-    return " ".join([", ".join(parts) + ".", *changes, *["Every cell is owned."] * is_last_claim])
+    if after["out"] != before["out"]:
+        changes.append("Every cell is now owned, which knocks out anyone without one.")
+    return " ".join([", ".join(parts) + ".", *changes])
 
 
 def _prompt(view: View) -> str:
@@ -54,8 +55,9 @@ def _prompt(view: View) -> str:
 
 def _verdict(view: View) -> str:
     totals = (
-        f"player_{seat} {'out' if total is None else total}"
+        f"{total} for player_{seat}"
         for seat, total in enumerate(view["totals"])
+        if total is not None
     )
     verb = "has" if len(view["winners"]) == 1 else "tie for"
     winners = players_named(view["winners"])
@@ -66,6 +68,7 @@ TELLING = Telling(
     wording=lambda view, action: spoken(action),
     prompt=_prompt,
     verdict=_verdict,
+    landmarks={"knock-out": IS_OUT},
     score="Totals",
     fine_print=fine_print,
     briefing=briefing,
