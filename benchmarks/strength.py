@@ -6,9 +6,8 @@ The exploiters need the `train` extra, and a core to themselves.
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from matrio_env.baselines import MatchResult, evaluate
+from matrio_env.baselines import MatchResult, evaluate, exploit
 
 GAMES = ("matrio", "letter_grid", "conquest")
 RIVALS = Path(__file__).with_name("rivals")
@@ -18,21 +17,10 @@ FLOORS = {
     "expert": {"pretrained": (31, 53, 32), "unmet": (28, 51, 30), "heuristic": (52, 58, 48)},
     "master": {"expert": (30, 50, 31), "heuristic": (62, 58, 55)},
 }
-MOST_GAINED = (4, 6, 4)
+# The points that `exploit` must find in `expert`.
+LEAST_GAINED = (20, 10, 12)
 # Enough for about 1.5 points either way, or 3 with search.
 GAMES_PLAYED = {"expert": 4400, "master": 1000}
-# The strongest start that we have, at a rate that can still leave it.
-RESPONDER: dict[str, Any] = {
-    "start_from": "expert",
-    "optimizer": "soap",
-    "envs": 512,
-    "batch_size": 16384,
-    "minibatch_size": 2048,
-    "learning_rate": 0.002,
-    "entropy_start": 0.01,
-    "checkpoint_seconds": 900,
-    "eval_games": 4,
-}
 
 
 def _told(match: MatchResult) -> str:
@@ -57,20 +45,15 @@ def master(game: str, arguments: argparse.Namespace) -> Iterator[str]:
 
 
 def exploiters(game: str, arguments: argparse.Namespace) -> Iterator[str]:
-    """The responder begins strong, so what it wins before training is shown too."""
-    from matrio_env.baselines.training import exploit
-
-    games = GAMES_PLAYED["expert"]
     for target in arguments.targets:
-        start = evaluate(game, "expert,mode=argmax", target, games=games, seed=SEED)
-        found = exploit(
-            game, target, games=games, minutes=arguments.minutes, seed=SEED, **RESPONDER
-        )
+        found = exploit(game, target, minutes=arguments.minutes, seed=SEED)
+        for each in found.responders:
+            yield f"on {target}, {each.kind}: {100 * each.gain:+.1f} by {each.description}"
         low, high = (100 * end for end in found.gain_ci95)
-        limit = f"; limit {MOST_GAINED[GAMES.index(game)]}" if target == "expert" else ""
+        floor = f"; floor {LEAST_GAINED[GAMES.index(game)]}" if target == "expert" else ""
         yield (
-            f"on {target}: from {start.win_rate:.1%} to {found.win_rate:.1%} in {found.steps:,} "
-            f"decisions, a gain of {100 * found.gain:+.1f} ({low:+.1f} to {high:+.1f}){limit}"
+            f"on {target}: {100 * found.gain:+.1f} ({low:+.1f} to {high:+.1f}) "
+            f"in {found.games:,} games{floor}"
         )
 
 
