@@ -55,6 +55,7 @@ class TrainConfig(BaseModel):
     minibatch_size: int = Field(512, ge=16, le=2**22, description="Decisions per update.")
     epochs: int = Field(1, ge=1, le=100, description="Passes over each batch.")
     optimizer: Literal["adam", "soap"] = Field("adam", description="`soap` rotates Adam's axes.")
+    momentum: bool = Field(True, description="Without it, self-play circles less.")
     learning_rate: float = Field(3e-3, gt=0, le=1, description="Adam's rate at the start.")
     learning_rate_kept: Share = Field(0.0, description="The share of it that is left at the end.")
     entropy_start: Share = Field(0.01, description="The entropy bonus at the start.")
@@ -66,6 +67,7 @@ class TrainConfig(BaseModel):
     clip: Share = Field(0.2, description="PPO's clipping range.")
     discount: Share = Field(1.0, description="Per decision of one player.")
     gae_lambda: Share = Field(0.8, description="GAE's lambda.")
+    vine: bool = Field(False, description="Try every action at a player's last decision.")
     value_weight: float = Field(1.0, ge=0, le=100, description="The weight of the value loss.")
 
     checkpoint_seconds: float = Field(30, ge=0, description="Time between checkpoints.")
@@ -84,6 +86,8 @@ class TrainConfig(BaseModel):
             raise ValueError(
                 "'kl_weight' pulls towards an average, so it needs 'averaging' above 1"
             )
+        if self.vine and self.shaping:
+            raise ValueError("'vine' compares plain rewards, so it needs 'shaping' to be 0")
         if self.network_options and not self.network:
             raise ValueError("'network_options' needs a 'network'")
         if self.encoder in ENCODERS and not (self.network or self.encoder in OWN_ENCODERS):

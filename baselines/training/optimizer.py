@@ -14,6 +14,7 @@ MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 AXES = ("gram", "basis")
 """What a parameter's state holds beside Adam's moments, if it is rotated."""
 
+BETAS_WITHOUT_MOMENTUM = (0.0, 0.99)
 _SOAP_BETAS = (0.8, 0.95)
 _STEPS_PER_BASIS = 32
 # Finding a basis takes time in the cube of a layer's inputs.

@@ -23,6 +23,7 @@ from matrio_env.baselines.runner.lineup import Lineup
 from matrio_env.baselines.runner.runner import CALLER, DONE, Runner
 from matrio_env.baselines.runner.transitions import SeatStream, link
 from matrio_env.baselines.scorer import logsumexp
+from matrio_env.baselines.training import vine
 from matrio_env.baselines.training.config import TrainConfig
 from matrio_env.baselines.training.distributed import Ranks
 from matrio_env.baselines.training.logs import Logs
@@ -76,6 +77,7 @@ class Rollout:
     completed: np.ndarray  # indices of the decisions whose transition ended in this rollout
     advantages: np.ndarray  # one for each of `completed`
     returns: np.ndarray  # likewise
+    action_values: np.ndarray  # (N, actions), NaN where the vine was not taken; or (N, 0)
 
 
 Visited = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
@@ -122,44 +124,55 @@ class Collector:
                 continue
 
             visits = self._stream.visits.take(rows)
-            seats, decisions = visits["seat"], batch.decisions(None, rows)
-            memory = batch.memories.read(self._memory_key, rows, seats)
-            scores, values, next_memory = self._forward(decisions, memory)
-            probs = decisions.probabilities(scores, len(self._game.actions))
+            decisions, memory, probs, values = self._decide(batch, rows, visits["seat"])
             if teacher:
                 actions = runner.ask(teacher, rows)
             else:
                 actions = draw_from(probs, self._rng.random(len(rows)))
             log_probs = np.log(probs[np.arange(len(rows)), actions] + 1e-30)
+            action_values, expected = self._try_every_action(rows, probs)
 
             observed.append(decisions)
-            episodes = self._game_numbers[rows] * players + seats
-            taken.append((actions, log_probs, memory, episodes))
+            episodes = self._game_numbers[rows] * players + visits["seat"]
+            taken.append((actions, log_probs, memory, episodes, action_values, expected))
             visited.append((rows, visits, values))
             size += len(rows)
 
-            if memory.size:
-                batch.memories.write(self._memory_key, rows, seats, next_memory, acted=True)
             runner.act(rows, actions)
             visited += self._end_episodes(rows[runner.waiting_for[rows] == DONE])
 
         all_rows, all_visits, all_values = zip(*visited, strict=True)
         visits, values = _joined_records(all_visits), np.concatenate(all_values)
         seats = np.concatenate(all_rows) * players + visits["seat"]
-        completed, advantages, returns = gae(
-            seats, visits, values, config.discount, config.gae_lambda
-        )
-        actions, log_probs, memories, episodes = map(np.concatenate, zip(*taken, strict=True))
-        return Rollout(
-            Decisions.joined(observed),
-            actions,
-            log_probs,
-            memories,
-            episodes,
-            completed,
-            advantages,
-            returns,
-        )
+        *columns, action_values, expected = map(np.concatenate, zip(*taken, strict=True))
+        estimates = gae(seats, visits, values, config.discount, config.gae_lambda, expected)
+        return Rollout(Decisions.joined(observed), *columns, *estimates, action_values)
+
+    def _decide(
+        self, batch: GameBatch, rows: np.ndarray, seats: np.ndarray
+    ) -> tuple[Decisions, np.ndarray, np.ndarray, np.ndarray]:
+        """What the learner sees and remembers, and its probabilities and values."""
+        decisions = batch.decisions(None, rows)
+        memory = batch.memories.read(self._memory_key, rows, seats)
+        scores, values, next_memory = self._forward(decisions, memory)
+        if memory.size:
+            batch.memories.write(self._memory_key, rows, seats, next_memory, acted=True)
+        return decisions, memory, decisions.probabilities(scores, len(self._game.actions)), values
+
+    def _try_every_action(self, rows: np.ndarray, probs: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The vine's action values, and their mean under `probs`. NaN where it is not taken."""
+        if not self._config.vine:
+            return np.empty((len(rows), 0), np.float32), np.full(len(rows), np.nan)
+        values = np.full(probs.shape, np.nan, np.float32)
+        if (is_last := vine.last_decisions(self._runner, rows)).any():
+            values[is_last] = vine.action_values(
+                self._runner,
+                rows[is_last],
+                lambda batch, live: self._decide(batch, live, batch.player[live])[2:],
+                self._config.discount,
+                self._rng,
+            )
+        return values, (probs * values).sum(axis=1)
 
     def _forward(self, decisions: Decisions, memory: np.ndarray) -> list[np.ndarray]:
         with evaluating(self._model):
@@ -209,17 +222,27 @@ def _joined_records(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def gae(
-    seats: np.ndarray, visits: np.ndarray, values: np.ndarray, gamma: float, gae_lambda: float
+    seats: np.ndarray,
+    visits: np.ndarray,
+    values: np.ndarray,
+    gamma: float,
+    gae_lambda: float,
+    expected: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The decisions whose transition is complete, with their advantages and returns.
 
     Generalised advantage estimation runs along each seat's own transitions. `visits` are a
-    `SeatStream`'s, in order of time. Decisions are numbered among themselves.
+    `SeatStream`'s, in order of time. Decisions are numbered among themselves. Where a decision's
+    `expected` return is not NaN, it takes the place of the sampled one.
     """
     links = link(seats, visits["first"], visits["leaving"])
     starts, ends = links.starts, links.ends
     deltas = visits["reward"][ends] + gamma * values[ends] - values[starts]
-    advantages = _discounted_sums(deltas, links.goes_on, gamma * gae_lambda)
+    known = np.full(len(visits), np.nan)
+    known[~visits["leaving"]] = np.nan if expected is None else expected
+    is_sampled = np.isnan(known[starts])
+    deltas = np.where(is_sampled, deltas, known[starts] - values[starts])
+    advantages = _discounted_sums(deltas, links.goes_on & is_sampled, gamma * gae_lambda)
     in_order = np.argsort(starts)
     kept = in_order[~visits["leaving"][starts[in_order]]]
     decisions = np.cumsum(~visits["leaving"])[starts[kept]] - 1
@@ -246,7 +269,8 @@ def update(
     run.optimizer.param_groups[0]["lr"] = learning_rate
 
     raw = rollout.advantages
-    normalised = (raw - raw.mean()) / (raw.std() + 1e-8)
+    scale = float(raw.std()) + 1e-8
+    normalised = (raw - raw.mean()) / scale
     columns = rollout.log_probs[rollout.completed], rollout.returns, normalised
     targets = model.tensor(np.stack(columns, axis=1, dtype=np.float32))
     parameters, logged = list(model.parameters()), []
@@ -267,14 +291,22 @@ def update(
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
         surrogate = torch.minimum(ratio * advantages, clipped * advantages)
-        policy_loss = -(log_prob if imitates else surrogate).mean()
-        value_loss = torch.nn.functional.mse_loss(values, returns)
-        entropy = probs.dot(log_probs) / -size
-        loss = policy_loss + config.value_weight * value_loss - ent_coef * entropy
+        policy_losses = -(log_prob if imitates else surrogate)
+        # (M,): the entropy bonus and the pull towards the average, before the mean under `probs`.
+        penalties = ent_coef * log_probs
         if config.kl_weight and not imitates:
             with evaluating(run.average):
                 reference = _log_softmax(run.average(decisions, memory)[0], owners, size)
-            loss = loss + config.kl_weight / size * probs.dot(log_probs - reference)
+            penalties = penalties + config.kl_weight * (log_probs - reference)
+        losses = policy_losses.index_add(0, owners, probs * penalties)
+        if config.vine and not imitates:
+            tried = model.tensor(rollout.action_values[rows[decisions.owners], decisions.actions])
+            gains = tried.nan_to_num() / scale - penalties
+            by_candidate = vine.all_action_loss(log_probs, gains, owners, size)
+            by_vine = losses.new_zeros(size).index_add(0, owners, by_candidate)
+            losses = losses.where(tried[model.tensor(decisions.starts)].isnan(), by_vine)
+        value_loss = torch.nn.functional.mse_loss(values, returns)
+        loss = losses.mean() + config.value_weight * value_loss
 
         run.optimizer.zero_grad()
         torch.autograd.backward(loss)
@@ -287,6 +319,7 @@ def update(
         run.optimizer.step()
 
         with torch.no_grad():
+            policy_loss, entropy = policy_losses.mean(), probs.dot(log_probs) / -size
             clip_fraction = (ratio != clipped).float().mean()
             approx_kl = (ratio - 1 - log_ratio).mean()
             logged.append(torch.stack([policy_loss, value_loss, entropy, clip_fraction, approx_kl]))
