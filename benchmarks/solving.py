@@ -1,4 +1,4 @@
-"""The table and plot of docs/solving.md. It needs the `train` extra, and an hour of one core.
+"""The small games' table and plot in docs/results.md. It needs the `train` extra, and an hour of one core.
 
 python benchmarks/solving.py runs/solving
 

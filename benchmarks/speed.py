@@ -47,7 +47,7 @@ JAX_TARGET = 0.7, 0.95
 PGX_GAMES = ("connect_four", "othello", "hex", "2048", "sparrow_mahjong", "go_9x9")
 SEARCH_TARGET = 3.0, 6.0
 THREADS_TARGET = 1.6, 1.9
-FEWEST_CLONES, FEWEST_LEAVES = 100_000, 2_000_000
+FEWEST_CLONES, FEWEST_LEAVES, FEWEST_KEYS = 100_000, 2_000_000, 200_000
 MOST_STATE_BYTES, MOST_COLD_SECONDS, MOST_WARM_SECONDS = 2048, 30, 2
 
 
@@ -186,15 +186,19 @@ def search(plan: Plan) -> Iterator[Row]:
 
 
 def copying(plan: Plan) -> Iterator[Row]:
-    """Games as data: an env's clone(), and take, resample and step on 32 worlds of 32 games"""
+    """Games as data: clone(); take, resample and step on 32 worlds of 32 games; and their keys"""
     for game in GAMES:
-        clones, leaves = plan.timer.rates(ours.clone_loop(game), ours.leaves_loop(game, 32, 32))
+        clones, leaves, keys = plan.timer.rates(
+            ours.clone_loop(game), ours.leaves_loop(game, 32, 32), ours.keys_loop(game, 1024)
+        )
         yield {
             "name": game,
             "clones_per_s": clones.decisions,
             "clones_floor": FEWEST_CLONES,
             "leaves_per_s": leaves.decisions,
             "leaves_floor": FEWEST_LEAVES,
+            "keys_per_s": keys.decisions,
+            "keys_floor": FEWEST_KEYS,
         }
 
 

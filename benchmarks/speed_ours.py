@@ -132,12 +132,23 @@ def clone_loop(game: str) -> Loop:
     return Loop(clones)
 
 
-def leaves_loop(game: str, roots: int, worlds: int) -> Loop:
-    """What a user's search does from Python: take, resample and step, with observations."""
-    batch = matrio_env.make_batch(game, roots, 0, autoreset=False)
+def _under_way(game: str, size: int) -> matrio_env.GameBatch:
+    batch = matrio_env.make_batch(game, size, 0, autoreset=False)
     batch.reset()
     for _ in range(COPIED_AFTER):
         batch.step(batch.random_actions())
+    return batch
+
+
+def keys_loop(game: str, size: int) -> Loop:
+    """A key for each mover's information state, as a tree search needs."""
+    batch = _under_way(game, size)
+    return Loop(lambda: (len(batch.information_states()), 0))
+
+
+def leaves_loop(game: str, roots: int, worlds: int) -> Loop:
+    """What a user's search does from Python: take, resample and step, with observations."""
+    batch = _under_way(game, roots)
     rows, seeds = np.arange(roots).repeat(worlds), itertools.count()
 
     def leaves() -> tuple[int, int]:

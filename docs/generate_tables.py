@@ -1,7 +1,7 @@
-"""Rewrite the tables on each game's page from the game's declarations.
+"""Rewrite the games' tables and those of the training settings, from their declarations.
 
 A table lies between `<!-- generated: NAME -->` and `<!-- end -->`, with NAME from TABLES.
-Run: python docs/generate_tables.py
+Run, with the `train` extra: python docs/generate_tables.py
 """
 
 import json
@@ -16,6 +16,7 @@ from matrio_env.encoders.moves import features_of
 from matrio_env.games import find_game, game_names
 from matrio_env.games.variant import Variant
 
+_OUR_GAMES = ("matrio", "letter_grid", "conquest", "letter_grid_tiny", "letter_grid_small")
 _MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -78,7 +79,7 @@ def _observation(game: Game) -> str:
     layout = game.observation
     return (
         f"The `flat` encoder gives {layout.size} float32 values.\n"
-        "[`compact`](environments.md#compact) gives them as int8 multiples of their scales.\n\n"
+        "[`compact`](encoders.md#compact) gives them as int8 multiples of their scales.\n\n"
         + _blocks(layout, compact=True)
     )
 
@@ -97,11 +98,10 @@ def _hidden(game: Game) -> str:
     return _blocks(game.hidden) if game.hidden else f"{game.title} has no hidden blocks.\n"
 
 
-def _columns(title: str, layout: Layout, first: int = 0) -> str:
+def _columns(title: str, layout: Layout) -> str:
     rows = (
         [f"`{block.name}`", _span(where.start, where.stop), block.meaning]
         for block, where in zip(layout.blocks, layout.slices.values(), strict=True)
-        if where.start >= first
     )
     return _table([title, "Indices", "Meaning"], rows)
 
@@ -114,24 +114,30 @@ def _moves(game: Game) -> str:
     )
 
 
-def _features(game: Game) -> str:
-    features = features_of(game, game.features)
-    whole = features.briefly(len(game.actions))
-    brief = " and ".join(f"`{b}`" for b in features.brief)
+def _settings(_: Game) -> str:
+    from matrio_env.baselines.training import TrainConfig
 
-    row, most = encoding_of("actions", Variant(game.name, {})).layout.row, features.most_candidates
-    text = (
-        f"`features` has {whole.size:,} values: the summary, then every action's {brief}.\n"
-        f"`actions` has {len(game.actions)} rows, and `candidates` has {most}.\n\n"
-        f"{_columns('Summary', features.summary)}\n{_columns('Row', row)}"
+    rows = (
+        [f"`{name}`", f"`{json.dumps(field.default)}`", str(field.description)]
+        for name, field in TrainConfig.model_fields.items()
     )
-    if game.details is None:
-        return text
-    more = (
-        _columns("Summary", game.details.summary, features.summary.size),
-        _columns("Row", game.details.candidate, features.candidate.size),
+    return _table(["Setting", "Default", "Meaning"], rows)
+
+
+def _presets(_: Game) -> str:
+    from matrio_env.baselines.training.config import TrainConfig, preset_for
+
+    presets = {name: preset_for(find_game(name).id, {}) for name in _OUR_GAMES}
+    rows = (
+        [f"`{name}`", *(_plainly(preset.get(name, field.default)) for preset in presets.values())]
+        for name, field in TrainConfig.model_fields.items()
+        if any(preset.get(name, field.default) != field.default for preset in presets.values())
     )
-    return "\n".join([text, "`detailed` adds these, before a row's `legal`:\n", *more])
+    return _table(["Setting", *(f"`{name}`" for name in presets)], rows)
+
+
+def _plainly(value: object) -> str:
+    return re.sub('[{}"]', "", json.dumps(value))
 
 
 TABLES = {
@@ -141,8 +147,8 @@ TABLES = {
     "history": _history,
     "hidden": _hidden,
     "moves": _moves,
-    "features": _features,
-    "small_features": lambda _: _features(find_game("letter_grid_small")),
+    "settings": _settings,
+    "presets": _presets,
 }
 
 
@@ -157,5 +163,5 @@ def regenerated(text: str, game: str) -> str:
 
 
 if __name__ == "__main__":
-    for name, page in pages().items():
+    for name, page in [*pages().items(), ("matrio", Path(__file__).with_name("settings.md"))]:
         page.write_text(regenerated(page.read_text(encoding="utf-8"), name), encoding="utf-8")

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shlex
 import sys
 from itertools import filterfalse
 from pathlib import Path
@@ -10,6 +11,7 @@ from types import ModuleType
 import pytest
 
 from matrio_env import MissingExtraError
+from matrio_env.cli import main
 from tests.ray_loopback import run_with_ray
 
 ROOT = Path(__file__).parent.parent
@@ -66,6 +68,24 @@ def test_every_python_block_runs(page, tmp_path, monkeypatch):
         raise error
 
 
+@pytest.mark.extra
+@pytest.mark.slow
+def test_the_tutorials_commands_run(tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    text = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    briefly = {"train": ["--minutes=0.01"], "evaluate": ["--games=8"]}
+    for command in re.findall(r"^matrio (?!play)(.*)", text, re.MULTILINE):
+        words = shlex.split(command)
+        assert main([*words, *briefly.get(words[0], [])]) == 0, command
+    assert Path("game.html").exists() and Path("runs/matrio/curve.png").exists()
+
+
+def test_only_the_results_page_names_a_processor():
+    naming = [page.name for page in PAGES if re.search("Xeon|EPYC", page.read_text("utf-8"))]
+    assert naming == ["results.md"]
+
+
 def anchors_of(page):
     prose = re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.M)
     headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
@@ -95,6 +115,6 @@ def test_every_block_that_uses_ray_runs_on_loopback(tmp_path):
 @pytest.mark.parametrize(("game", "page"), GENERATOR["pages"]().items(), ids=GENERATOR["pages"]())
 def test_a_games_tables_match_its_declarations(game, page):
     text = page.read_text(encoding="utf-8")
-    for table in ("options", "actions", "observation", "features", "hidden"):
+    for table in ("options", "actions", "observation", "moves", "hidden"):
         assert f"<!-- generated: {table} -->" in text
     assert text == GENERATOR["regenerated"](text, game), "Run python docs/generate_tables.py"

@@ -22,7 +22,7 @@ class TrainConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     minutes: float = Field(10, gt=0, description="Stop after this long.")
-    steps: int = Field(0, ge=0, description="Or, repeatably, stop after this many decisions.")
+    steps: int = Field(0, ge=0, description="Or stop after so many decisions, repeatably.")
     seed: int = Field(0, ge=0, lt=2**63, description="Fixes the deals and the first weights.")
     device: str = Field("cpu", description="Where torch runs.")
     threads: int = Field(1, ge=1, le=MAX_THREADS, description="Cores to share the work between.")
@@ -33,7 +33,7 @@ class TrainConfig(BaseModel):
     network: str = Field("", description="Your own torch module, as `module:Class`.")
     network_options: dict[str, JsonValue] = Field({}, description="Keywords for that class.")
     sequence_length: int = Field(
-        16, ge=1, le=1024, description="Decisions that memory is trained through."
+        16, ge=1, le=1024, description="How many decisions a gradient flows back through memory."
     )
 
     opponents: dict[str, Annotated[float, Field(ge=0, le=10**6)]] = Field(
@@ -41,38 +41,38 @@ class TrainConfig(BaseModel):
         description="The weight of each opponent: any policy, `self` or `past`.",
     )
     opponents_by: Literal["games", "decisions"] = Field(
-        "games", description="What those weights share out."
+        "games", description="Whether those weights share out `games` or `decisions`."
     )
     past_selves: int = Field(4, ge=1, le=64, description="How many snapshots `past` keeps.")
     snapshot_every: int = Field(100, ge=1, description="Iterations between snapshots.")
     imitation_steps: int = Field(0, ge=0, description="First copy the heuristic for so many steps.")
     shaping: float = Field(0.0, ge=0, le=10, description="The weight of potential-based shaping.")
 
-    trunk: int = Field(128, ge=2, le=4096, description="The width of the summary's layers.")
-    scorer: int = Field(64, ge=2, le=4096, description="The width of the candidates' first layer.")
+    trunk: int = Field(128, ge=2, le=4096, description="The width of our network's trunk.")
+    scorer: int = Field(64, ge=2, le=4096, description="The width of its scorer of moves.")
     envs: int = Field(256, ge=1, le=2**16, description="Games played at once.")
     batch_size: int = Field(8192, ge=16, le=2**22, description="Decisions per iteration.")
     minibatch_size: int = Field(512, ge=16, le=2**22, description="Decisions per update.")
     epochs: int = Field(1, ge=1, le=100, description="Passes over each batch.")
-    optimizer: Literal["adam", "soap"] = Field("adam", description="`soap` rotates Adam's axes.")
-    momentum: bool = Field(True, description="Without it, self-play circles less.")
-    learning_rate: float = Field(3e-3, gt=0, le=1, description="Adam's rate at the start.")
+    optimizer: Literal["adam", "soap"] = Field("adam", description="`adam` or `soap`.")
+    momentum: bool = Field(True, description="Whether the optimiser has momentum.")
+    learning_rate: float = Field(3e-3, gt=0, le=1, description="The rate at the start.")
     learning_rate_kept: Share = Field(0.0, description="The share of it that is left at the end.")
     entropy_start: Share = Field(0.01, description="The entropy bonus at the start.")
     entropy_end: Share = Field(0.0, description="The entropy bonus at the end.")
     averaging: int = Field(
-        1, ge=1, le=10**6, description="Iterations that the saved weights average."
+        1, ge=1, le=10**6, description="Over how many iterations the saved weights are averaged."
     )
-    kl_weight: float = Field(0.0, ge=0, le=100, description="The pull towards that average.")
+    kl_weight: float = Field(0.0, ge=0, le=100, description="The KL penalty towards that average.")
     clip: Share = Field(0.2, description="PPO's clipping range.")
-    discount: Share = Field(1.0, description="Per decision of one player.")
+    discount: Share = Field(1.0, description="The discount for each of a player's decisions.")
     gae_lambda: Share = Field(0.8, description="GAE's lambda.")
     vine: bool = Field(False, description="Try every action at a player's last decision.")
     value_weight: float = Field(1.0, ge=0, le=100, description="The weight of the value loss.")
 
     checkpoint_seconds: float = Field(30, ge=0, description="Time between checkpoints.")
-    eval_every: int = Field(0, ge=0, description="Decisions between rows of the log, from 0 on.")
-    eval_against: list[str] = Field([], description="The rivals to log against.")
+    eval_every: int = Field(0, ge=0, description="Decisions between rows of the log.")
+    eval_against: list[str] = Field([], description="Rivals to log against; else `heuristic`.")
     eval_games: int = Field(400, ge=4, le=10**6, description="Games against each, for each row.")
     log_exact: bool = Field(True, description="Log exact exploitability, in a game that allows it.")
 

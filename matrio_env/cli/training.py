@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 ANY_FLAG = {"allow_extra_args": True, "ignore_unknown_options": True}
 _FOR_TRAINING = ("device", "network", "encoder", "threads", "config")
-_OTHER_SETTINGS = "Every other setting in docs/training.md is a flag too: --learning-rate 1e-3."
+_OTHER_SETTINGS = "Every other setting in docs/settings.md is a flag too: --learning-rate 1e-3."
 
 Minutes = Annotated[
     float | None,

@@ -65,6 +65,8 @@ LEARNING = {
     "discount": 0.5,
     "gae_lambda": 0.1,
     "value_weight": 0.1,
+    "vine": True,
+    "momentum": False,
 }
 OTHERS = {
     "minutes": 0.001,

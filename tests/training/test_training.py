@@ -1,4 +1,5 @@
 import json
+import runpy
 import shlex
 import shutil
 import signal
@@ -315,9 +316,10 @@ def test_collected_returns_are_payoffs_or_bootstrapped_values(game, options, out
 
 
 def test_the_docs_list_every_setting_with_its_default():
-    page = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
-    for name, field in training.TrainConfig.model_fields.items():
-        assert f"| `{name}` | `{json.dumps(field.default)}` | {field.description} |" in page
+    page = (ROOT / "docs" / "settings.md").read_text(encoding="utf-8")
+    regenerated = runpy.run_path(str(ROOT / "docs" / "generate_tables.py"))["regenerated"]
+    assert page == regenerated(page, "matrio"), "Run python docs/generate_tables.py"
+    assert all(f"| `{name}` | `" in page for name in training.TrainConfig.model_fields)
 
 
 def test_exploit_reports_a_lower_bound_with_its_interval(capsys):

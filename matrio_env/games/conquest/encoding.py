@@ -63,7 +63,7 @@ OBSERVATION = Layout(
     _per_square(
         "odds",
         (),
-        "On rivals' squares: your chance against the largest stack, cards aside, with your agents "
+        "On rivals' squares: your odds against the largest stack, cards aside, with your agents "
         "there and the largest stack of yours that can join them.",
         scale=_FINEST,
         rounded=True,

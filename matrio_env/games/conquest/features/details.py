@@ -40,7 +40,7 @@ _SUMMARY = Layout(
 )
 _CANDIDATE = Layout(
     feature("victim", (PLAYERS + 2,), "The faction struck, its known straight, and its cards."),
-    feature("hunters", (PLAYERS,), "By faction: its chance to take the stack where it ends."),
+    feature("hunters", (PLAYERS,), "By faction: how likely it takes the stack where it ends."),
     feature("spread", (2,), "The squares that you gain, and whether you then have the most."),
     feature("through", (2, 4), "As `straights`, for those through the card."),
     feature("wanted", (2,), "The straight that it gives the next rival, and any rival."),

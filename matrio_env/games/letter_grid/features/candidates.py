@@ -59,7 +59,7 @@ SUMMARY = Layout(
     ),
     feature("theirs", (2,), "The strength of the other's placed cards, and the weakest."),
     feature(
-        "outlook", (2, 6), "By model: lead, chance, certainty, squares open, held, and upside."
+        "outlook", (2, 6), "By model: lead, prospect, certainty, squares open, held, and upside."
     ),
 )
 CANDIDATE = Layout(
@@ -68,10 +68,10 @@ CANDIDATE = Layout(
     feature("rest", (2,), "The best other card here, and the strength left in hand."),
     feature("outlook", (2, 6), "The summary's outlook after the move."),
     feature(
-        "counts", (2, 3), "By model: the chance it counts, points expected, and if it is behind."
+        "counts", (2, 3), "By model: how likely it counts, points expected, and if it is behind."
     ),
     feature("shown", (2,), "How far your placements would then give your labels away."),
-    feature("merit", (1,), "The outlook's chance against a plain player. For a deck, strength."),
+    feature("merit", (1,), "The prospect against a plain player. For a deck, strength."),
     feature("nearness", (1,), "How near that comes to the best move's, from 0 to 4."),
     feature("expected", (1,), "The points expected against a plain player / 6."),
 )

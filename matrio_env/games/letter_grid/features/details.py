@@ -58,7 +58,7 @@ _MORE = Layout(
     feature(
         "labellings",
         (6, LABELLING_COUNT),
-        "For each of the other's: its chance by three models, your lead, prospect, open squares.",
+        "For each of theirs: its probability by three models, your lead, prospect, open squares.",
     ),
     feature("prospects", (3,), "Your prospect by the third model, at its worst, and on average."),
     feature("exposure", (2, 2), "By two models: belief in your true labels, and its certainty."),
