@@ -1,4 +1,4 @@
-"""The small games' table and plot in docs/results.md. It needs the `train` extra, and an hour of one core.
+"""The small games' table and plot in docs/results.md. It needs the `train` extra, and 90 minutes.
 
 python benchmarks/solving.py runs/solving
 
@@ -19,9 +19,10 @@ from matrio_env.baselines import evaluate, exploitability, report, solve
 from matrio_env.baselines.training import train_seeds
 
 GAMES_RATED = 40_000
-MINUTES = {"letter_grid_tiny": 8, "letter_grid_small": 5}
+MINUTES = 10
 CFR_TARGETS = {"letter_grid_tiny": 0.001, "letter_grid_small": 0.005}
 UNREGULARISED = {"kl_weight": 0, "averaging": 1, "entropy_start": 0.01, "entropy_end": 0}
+PLAIN = UNREGULARISED | {"vine": False, "momentum": True, "gae_lambda": 1.0}
 
 
 class Point(NamedTuple):
@@ -41,9 +42,7 @@ def scripted(game: str, name: str) -> list[Point]:
 
 
 def trained(game: str, folder: Path, seeds: list[int], **settings: Any) -> list[Point]:
-    files = train_seeds(
-        game, folder, seeds, resume=folder.exists(), minutes=MINUTES[game], **settings
-    )
+    files = train_seeds(game, folder, seeds, resume=folder.exists(), minutes=MINUTES, **settings)
     return [point(game, file, report(file.parent).rows[-1]["mean"]) for file in files]
 
 
@@ -62,8 +61,8 @@ def agents(game: str, folder: Path) -> dict[str, list[Point]]:
     return {
         "random": scripted(game, "random"),
         "heuristic": scripted(game, "heuristic"),
-        "plain PPO": trained(game, folder / "plain", [0], **UNREGULARISED),
-        "regularised PPO": trained(game, folder / "regularised", [0, 1, 2]),
+        "plain PPO": trained(game, folder / "plain", [0], **PLAIN),
+        "matrio train": trained(game, folder / "regularised", [0, 1, 2]),
         "CFR": solved(game, folder / "cfr.safetensors", CFR_TARGETS[game]),
     }
 

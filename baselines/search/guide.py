@@ -21,7 +21,7 @@ from matrio_env.envs.batch import GameBatch
 _LEAVES_AT_ONCE = 2048
 _LEAST_PROBABILITY = 1e-6
 # A known opponent's play rules most worlds out, so several are weighed for each that is played.
-_KNOWN_NOISE, _KNOWN_DRAWS = 0.005, 8
+_KNOWN_NOISE, _KNOWN_DRAWS = 0.005, 3
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class SequentialHalving:
                 while time.perf_counter() < started + seconds * done / rounds:
                     yield step * (1 + self.worlds // 8)
             else:
-                worlds = max((simulations * done // rounds - spent) // arms, done == 1)
+                worlds = max((simulations * done // rounds - spent) // arms, int(done == 1))
                 yield worlds
                 spent += worlds * arms
             self._keep(max(-(-arms // 2), 2) if done < rounds else 1)

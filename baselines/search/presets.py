@@ -24,7 +24,8 @@ RESPONDING: dict[str, Any] = {
 }
 RESPONDING_SETTINGS: dict[str, dict[str, Any]] = {
     "matrio_v0": {"hindsight": 0},
-    "letter_grid_v0": {"temperature": 0.02},
+    # A rollout here is a win or a loss, so a weaker prior would leave the choice to noise.
+    "letter_grid_v0": {"temperature": 0.05, "rarest": 0.01},
     # Here a search gains more if it expects to go on at random than as the heuristic does.
     "letter_grid_tiny_v0": {"guide": "random"},
     "letter_grid_small_v0": {"guide": "random"},

@@ -95,27 +95,28 @@ class TrainConfig(BaseModel):
         return self
 
 
-# Plain self-play circles round an equilibrium. This pull, with steps this small, spirals in.
+# Plain self-play circles round an equilibrium. With this pull and no momentum, it spirals in.
 _CONVERGING = {
     "opponents": {"self": 1},
     "trunk": 64,
-    "envs": 1024,
-    "minibatch_size": 2048,
+    "batch_size": 8 * 256,
+    "minibatch_size": 4096,
+    "momentum": False,
     "learning_rate": 1.5e-3,
-    "learning_rate_kept": 0.1,
-    "entropy_start": 0.045,
-    "entropy_end": 0.03,
-    "averaging": 130,
-    "kl_weight": 0.2,
-    "gae_lambda": 1.0,
+    "learning_rate_kept": 0.3,
+    "entropy_start": 0.09,
+    "entropy_end": 0.045,
+    "averaging": 600,
+    "kl_weight": 0.4,
+    "gae_lambda": 0.5,
+    "vine": True,
 }
 _WIDER = {
     # The games run in step, and a batch must hold whole ones: 8 choices each in tiny, and 12 here.
-    "batch_size": 12 * 1024,
-    "learning_rate": 3e-3,
+    "batch_size": 12 * 256,
     # A sharper policy has more patterns for a best response to find than self-play can mend.
-    "entropy_start": 0.16,
-    "entropy_end": 0.13,
+    "entropy_start": 0.25,
+    "entropy_end": 0.2,
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -145,6 +146,8 @@ _TUNED: dict[str, dict[str, Any]] = {
         "entropy_end": 0.005,
     },
     "conquest_v0": _LONG_STEPS | {"minibatch_size": 4096, "learning_rate": 4e-3, "gae_lambda": 0.8},
+    "letter_grid_tiny_v0": {"optimizer": "soap", "learning_rate": 1e-2},
+    "letter_grid_small_v0": {"optimizer": "soap", "learning_rate": 1e-2},
 }
 # Every legal move has a row, so a narrow scorer sees far more games in the same time.
 _NARROW = _LONG_STEPS | {"trunk": 64, "scorer": 32, "minibatch_size": 1024}

@@ -134,9 +134,9 @@ def heuristic_action(state: Any, generator: Generator) -> int:
 
 @Verb
 def heuristic_weights(state: Any, generator: Generator, weights: np.ndarray) -> None:
-    """Add to the zeroed `weights`, in proportion to each action's probability in `heuristic_action`.
+    """Add to the zeroed `weights`, in proportion to the probabilities of `heuristic_action`.
 
-    Without this, the probabilities are estimated from many draws.
+    Without this, they are estimated from many draws.
     """
 
 

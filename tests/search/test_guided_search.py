@@ -28,7 +28,7 @@ class FondOfTheLastLabels(Tilted):
         )
 
 
-def test_the_guides_values_outweigh_its_chances_by_the_temperature():
+def test_the_guides_values_outweigh_its_probabilities_by_the_temperature():
     env = dealt("letter_grid_tiny")
 
     def chosen(temperature, rarest=0):
@@ -41,7 +41,7 @@ def test_the_guides_values_outweigh_its_chances_by_the_temperature():
     assert [chosen(0.08), chosen(0.09), chosen(0, rarest=0.02)] == ["CBA", "ABC", "ABC"]
 
 
-def test_sampling_shifts_the_guides_chances_by_the_values():
+def test_sampling_shifts_the_guides_probabilities_by_the_values():
     batch = matrio_env.make_batch("letter_grid_tiny", 1500, 0)
     batch.reset()
     settings = {"horizon": 0, "simulations": 6, "rarest": 0, "temperature": 0.1, "mode": "sample"}
@@ -100,6 +100,11 @@ def test_a_choice_does_not_depend_on_the_rest_of_the_batch(game):
     assert not opinions[0].exact
 
 
+def test_with_fewer_simulations_than_actions_each_is_still_tried_once():
+    env = dealt("matrio")
+    assert Search("matrio", 0, guide=Tilted, simulations=1).act(env) in env.legal_actions()
+
+
 def test_a_guides_memory_follows_the_game_and_goes_into_its_rollouts():
     seen = []
 
@@ -123,7 +128,7 @@ def test_a_guides_memory_follows_the_game_and_goes_into_its_rollouts():
 
 
 @pytest.mark.parametrize("doubt", [0, 0.3, 1])
-def test_doubt_is_the_chance_that_the_heuristic_takes_another_seat(doubt):
+def test_doubt_is_the_probability_that_the_heuristic_takes_another_seat(doubt):
     movers = []
 
     class Watched(Tilted):

@@ -4,7 +4,6 @@ import shlex
 
 import pytest
 
-# ruff: noqa: E402
 pytest.importorskip("torch")
 
 from matrio_env.baselines.network.policy import SHIPPED, pretrained_file

@@ -19,7 +19,8 @@ SCENARIOS = []
 scenario = lambda function: SCENARIOS.append(function) or function  # noqa: E731
 TINY = "letter_grid_tiny"
 _BOX = """(() => {
-  const found = [...document.querySelectorAll(%s)].filter((each) => each.getClientRects().length).at(%d);
+  const all = [...document.querySelectorAll(%s)];
+  const found = all.filter((each) => each.getClientRects().length).at(%d);
   %s
   const { left, top, right, bottom } = found.getBoundingClientRect();
   return [left, top, right, bottom];
@@ -58,7 +59,8 @@ class Window:
     def click_picture(self, x, y):
         """At a point of the drawing, wherever the page shows it."""
         self.click_at(*self.value(f"""(() => {{
-          const svg = pictures().find((each) => each.getClientRects().length && contains(each, [0, {x}, {y}, 0, 0]));
+          const shown = pictures().filter((each) => each.getClientRects().length);
+          const svg = shown.find((each) => contains(each, [0, {x}, {y}, 0, 0]));
           const where = () => new DOMPoint({x}, {y}).matrixTransform(svg.getScreenCTM());
           if (isNarrow()) scrollBy(0, where().y - 200);
           return [where().x, where().y];
