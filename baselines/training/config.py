@@ -22,12 +22,18 @@ class TrainConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     minutes: float = Field(10, gt=0, description="Stop after this long.")
-    steps: int = Field(0, ge=0, description="Or stop after so many decisions, repeatably.")
+    steps: int = Field(
+        0,
+        ge=0,
+        description="If above 0, stop after so many decisions instead, which is reproducible.",
+    )
     seed: int = Field(0, ge=0, lt=2**63, description="Fixes the deals and the first weights.")
     device: str = Field("cpu", description="Where torch runs.")
     threads: int = Field(1, ge=1, le=MAX_THREADS, description="Cores to share the work between.")
     options: dict[str, Any] = Field({}, description="The game's options.")
-    start_from: str = Field("", description="Weights to go on from: a file, or a shipped name.")
+    start_from: str = Field(
+        "", description="Weights to go on from: a file, `pretrained` or `expert`."
+    )
 
     encoder: str = Field("actions", description="What the network is shown.")
     network: str = Field("", description="Your own torch module, as `module:Class`.")
@@ -41,7 +47,7 @@ class TrainConfig(BaseModel):
         description="The weight of each opponent: any policy, `self` or `past`.",
     )
     opponents_by: Literal["games", "decisions"] = Field(
-        "games", description="Whether those weights share out `games` or `decisions`."
+        "games", description="Whether a weight is a share of the `games`, or of the `decisions`."
     )
     past_selves: int = Field(4, ge=1, le=64, description="How many snapshots `past` keeps.")
     snapshot_every: int = Field(100, ge=1, description="Iterations between snapshots.")

@@ -51,33 +51,51 @@ from matrio_env.games.conquest.transport import (
 _SUMMARY = Layout(
     *PLAYER_BLOCKS,
     *TURN_BLOCKS,
-    feature("prospects", (3,), "The sum of your squares' prospects, as a move's row has them."),
-    feature("march", (4,), "The same for the march that awaits its count, and its odds."),
+    feature("prospects", (3,), "The three `prospects` of a row, as totals over your squares."),
+    feature(
+        "march", (4,), "While a march awaits its count: its `prospects` and its odds in a fight."
+    ),
 )
 _MOVE = Layout(
     KIND_BLOCK,
     feature("army", (2,), "The change in your agents, and in your squares."),
-    feature("movers", (5,), "How many move; their share of the stack, and army; all; a rival's."),
-    feature("stacks", (4,), "There afterwards: your share, the largest rival, a merger, a fight."),
+    feature(
+        "movers",
+        (5,),
+        "The number of agents that move; their share of the stack; their share of the owner's "
+        "army; whether the whole stack moves; whether they are a rival's.",
+    ),
+    feature(
+        "stacks",
+        (4,),
+        "On the square after the move: the share of your army, the largest rival stack, whether "
+        "stacks merged, and whether there will be a fight.",
+    ),
     feature("fight", (2,), "Your odds there, and the share of their army that a rival has there."),
     feature(
         "prospects",
         (3,),
-        "The change in the agents expected to fall in the fights that are set: yours, and others'. "
-        "Then that in your agents times the threat to them.",
+        "The change in three things: your expected losses in pending fights, your rivals' "
+        "expected losses, and your agents weighted by the `threat` to them.",
     ),
-    feature("threat", (2,), "Rival stacks expected to reach and beat yours: there; left behind."),
+    feature(
+        "threat",
+        (2,),
+        "How many rival stacks are expected to reach and beat yours: on the square after the "
+        "move, and on the square that it leaves.",
+    ),
     feature(
         "reach",
         (2, 4),
-        "In one more roll, and in two: smaller rival stacks, their expected loss, the other "
-        "rival stacks, and your own agents.",
+        "What the stack could reach with one more roll, and with two: smaller rival stacks, their "
+        "expected losses, other rival stacks, and your own agents.",
     ),
     feature("hand", (4,), "The change in your cards, fight cards, kings and nearest straight."),
     feature(
         "card",
         (4,),
-        "Its straight flush / 3, four of one, five, others of its rank. Negative if it is lost.",
+        "How many cards you hold of its best straight flush / 3; whether at least four; whether "
+        "five; your other cards of its rank. All are negated if you give the card up.",
     ),
     feature("choice", (4,), "A target's agents and unknown cards; or the length or faction named."),
 )

@@ -15,17 +15,41 @@ from matrio_env.games.conquest.pieces import ACTIONS, FIGHT_CARDS, KINGS, PLAYER
 from matrio_env.games.conquest.state import State
 
 PLAYER_BLOCKS = (
-    feature("stage", (len(stages.STAGES),), "What is being decided."),
+    feature(
+        "stage",
+        (len(stages.STAGES),),
+        "The stage, one-hot. Four of the stages are internal, and never show.",
+    ),
     feature("faction", (PLAYERS,), "Your faction."),
-    feature("by_seat", (PLAYERS, 7), "Share, agents, largest stack, squares, cards, known, is in."),
+    feature(
+        "by_seat",
+        (PLAYERS, 7),
+        "For each player: share of all agents, agents, largest stack, squares, hand size, fight "
+        "cards that you know of, and whether still in.",
+    ),
     feature(
         "by_faction", (2, PLAYERS), "Each faction's share of the agents, and whether it is in."
     ),
 )
 TURN_BLOCKS = (
-    feature("hand", (6,), "Fight cards, kings, and the size of your nearest straight flush."),
-    feature("turn", (8,), "It is yours, rolls left, the draw, sets, and the game's progress."),
-    feature("fight", (6,), "Sixes behind, whether cards can mend that, and what is at stake."),
+    feature(
+        "hand",
+        (6,),
+        "Your fight cards, your kings, and how many cards of one straight flush you hold.",
+    ),
+    feature(
+        "turn",
+        (8,),
+        "Whether it is your turn; whether the draw is done; rolls and Manipulation rolls left; "
+        "the size of a set being picked; rounds played, at two scales; deck cards that Zion "
+        "knows.",
+    ),
+    feature(
+        "fight",
+        (6,),
+        "How many sixes you are behind; whether level; whether behind; whether your cards could "
+        "draw level; your agents there; the largest rival stack there.",
+    ),
 )
 KIND_BLOCK = feature("kind", (len(ACTIONS.blocks),), "The action's block.")
 KIND = table([kind for kind, block in enumerate(ACTIONS.blocks) for _ in block.names])

@@ -58,16 +58,16 @@ _DOUBLING = table(
 )
 _SIX = (LABELLING_COUNT,)
 _LABELLINGS = (
-    feature("lead", _SIX, "By the other's labelling: your lead on the squares that count / 12."),
+    feature("lead", _SIX, "For each labelling: your lead on the three squares that count / 12."),
     feature("open", _SIX, "How many of those three are empty / 2."),
     feature("result", _SIX, "1 if the round is then won, −1 if it is lost, and 0 while open."),
-    feature("doubled", _SIX, "The other's placed cards that it would double / 2."),
-    feature("passed_up", _SIX, "Those that it would not, though it had an empty square that did."),
+    feature("doubled", _SIX, "How many of the other's placed cards that labelling doubles / 2."),
+    feature("passed_up", _SIX, "How many it does not double, although a doubling square was free."),
 )
 _SUMMARY = Layout(
     feature("phase", (len(PHASES),), "What is being decided."),
     feature("turn", (4,), "You are to move; you started; cards placed / 9; your deck so far / 6."),
-    feature("match", (2,), "Your lead in rounds, and the rounds left, both squashed at 2."),
+    feature("match", (2,), "Your lead in rounds, and the rounds left, both squashed."),
     feature("hand", (3,), "Your unplaced cards' numbers / 30, letters / 10, and top number / 9."),
     feature("theirs", (2,), "The same two sums for the other's placed cards."),
     *_LABELLINGS,

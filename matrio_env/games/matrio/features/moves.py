@@ -40,30 +40,40 @@ from matrio_env.games.matrio.rules import State, dot_product, hand_of, open_tray
 _GAPS = 4
 _TRAYS_OF_LINE = table([set_of(range(first, first + 4)) for first in range(0, TRAY_COUNT, 4)])
 _OUTLOOK = (
-    feature("standing", (PLAYERS,), "Your total, and your margin over each rival still in / 200."),
+    feature(
+        "standing",
+        (PLAYERS,),
+        "Your total, and then your margin over each rival who is still in, all / 200.",
+    ),
     feature(
         "swings",
         (2, PLAYERS),
-        "How far one card on any tray could move those, through the cells claimed so far / 200: "
-        "down, if it is an unseen one, and up, if it is yours.",
+        "The most that one unseen card could lower each `standing` value, and then the most that "
+        "one of yours could raise it.",
     ),
     feature(
         "margins",
         (3, PLAYERS),
-        "Your least margin and then each one, squashed at 50: as they are, and after each swing.",
+        "Your least margin and your three margins, squashed: as they are, after the downward "
+        "swing, and after the upward one.",
     ),
     feature("ahead", (1,), "The sign of your least margin."),
-    feature("open_cells", (_GAPS,), "The unclaimed cells that lack 1, 2, 3 and 4 trays / 2."),
+    feature("open_cells", (_GAPS,), "How many unclaimed cells lack 1, 2, 3 and 4 trays, / 2."),
     feature("open_values", (_GAPS,), "What those cells come to so far / 100."),
-    feature("last_filler", (PLAYERS,), "The number of empty trays, modulo 4."),
-    feature("hand", (4,), "Your highest and lowest value / 10; yours and unseen that may cover."),
+    feature("last_filler", (PLAYERS,), "The number of empty trays modulo 4, one-hot."),
+    feature(
+        "hand",
+        (4,),
+        "Your highest and lowest card values / 10. Then how many of your cards, and of the unseen "
+        "ones, may go on a filled tray, scaled.",
+    ),
 )
 _SUMMARY = Layout(
     *_OUTLOOK,
     feature("cells", (PLAYERS,), "Each player's cells / 3."),
     feature("out", (PLAYERS,), "Who is out."),
     feature("hand_sizes", (PLAYERS,), "Your cards / 13, then how many more each other holds."),
-    feature("last_cards", (5,), "You hold 1, 2, 3, 4 or 5 cards."),
+    feature("last_cards", (5,), "Whether you hold 1, 2, 3, 4 or 5 cards."),
     feature("suits", (3, 4), "By suit: your cards / 4, unseen ones / 10, and empty trays / 6."),
     feature("jokers", (2,), "Your jokers, and the unseen ones."),
     feature("unseen", (2,), "The highest and lowest unseen value / 10."),
@@ -72,16 +82,30 @@ _SUMMARY = Layout(
 _MOVE = Layout(
     *_OUTLOOK,
     feature("gains", (PLAYERS,), "The change in your standing / 100."),
-    feature("leverage", (PLAYERS,), "What one point on this tray then adds to it / 10."),
+    feature(
+        "leverage",
+        (PLAYERS,),
+        "What each further point on this tray would add to your standing / 10.",
+    ),
     feature(
         "tray",
         (4,),
-        "The cells that it claims; it is filled; the value covered / 10; its line's gaps left / 2.",
+        "The cells that the move claims; whether it covers a card; that card's value / 10; the "
+        "empty trays left in its row or column / 2.",
     ),
-    feature("crossings", (_GAPS,), "The lines across its own that lack 0, 1, 2 and 3 trays."),
+    feature(
+        "crossings",
+        (_GAPS,),
+        "How many of the lines that cross the tray's lack 0, 1, 2 and 3 trays.",
+    ),
     feature("suit", (3,), "Left in the tray's suit: empty trays / 3, yours / 3, and unseen / 10."),
-    feature("last_gaps", (2,), "Trays that would then claim a cell: of an unseen suit; of yours."),
-    feature("card", (3,), "Its value / 10, the size of that, and whether it is a joker."),
+    feature(
+        "last_gaps",
+        (2,),
+        "The trays that would then claim a cell: those of a suit with unseen cards, and those of "
+        "a suit that you hold.",
+    ),
+    feature("card", (3,), "The card's value / 10, its absolute value, and whether it is a joker."),
 )
 MOVES = Features(_SUMMARY, _MOVE, HAND_SIZE * TRAY_COUNT)
 _SUMMARY_BLOCKS, _MOVE_BLOCKS, _ROW_SIZE = _SUMMARY.dtype, _MOVE.dtype, _MOVE.size
