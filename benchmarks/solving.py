@@ -21,8 +21,15 @@ from matrio_env.baselines.training import train_seeds
 GAMES_RATED = 40_000
 MINUTES = 10
 CFR_TARGETS = {"letter_grid_tiny": 0.001, "letter_grid_small": 0.005}
-UNREGULARISED = {"kl_weight": 0, "averaging": 1, "entropy_start": 0.01, "entropy_end": 0}
-PLAIN = UNREGULARISED | {"vine": False, "momentum": True, "gae_lambda": 1.0}
+PLAIN = {
+    "vine": False,
+    "momentum": True,
+    "kl_weight": 0,
+    "averaging": 1,
+    "entropy_start": 0.01,
+    "entropy_end": 0,
+    "gae_lambda": 1.0,
+}
 
 
 class Point(NamedTuple):
