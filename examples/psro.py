@@ -12,7 +12,7 @@ from matrio_env.baselines.training import train
 
 GAME = "letter_grid_tiny"
 # A response has a fixed opponent, so it needs no pull towards its own average.
-TRAINING = {"averaging": 1, "kl_weight": 0.0, "learning_rate": 1e-2, "log_exact": False}
+TRAINING = {"averaging": 1, "kl_weight": 0.0, "log_exact": False}
 
 
 def run(iterations: int, steps: int) -> list[float]:

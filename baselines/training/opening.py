@@ -124,7 +124,7 @@ def _new_run(game: Game, folder: Path, settings: dict[str, Any], command: str, n
 
 def refuse_used(folder: Path) -> None:
     if (folder / CHECKPOINT).exists() or seed_checkpoints(folder):
-        raise InputError(f"{folder} already holds a run. Resume it, or choose another folder.")
+        raise InputError(f"{folder} already holds a run. Use --resume, or another --out.")
     if (folder / POLICY).exists() or (folder / BEST).exists():
         raise InputError(
             f"{folder} holds weights, which a new run would replace. Choose another folder, "

@@ -144,9 +144,12 @@ class Collector:
         all_rows, all_visits, all_values = zip(*visited, strict=True)
         visits, values = _joined_records(all_visits), np.concatenate(all_values)
         seats = np.concatenate(all_rows) * players + visits["seat"]
-        *columns, action_values, expected = map(np.concatenate, zip(*taken, strict=True))
+        actions, log_probs, memories, episodes, action_values, expected = map(
+            np.concatenate, zip(*taken, strict=True)
+        )
         estimates = gae(seats, visits, values, config.discount, config.gae_lambda, expected)
-        return Rollout(Decisions.joined(observed), *columns, *estimates, action_values)
+        decisions = Decisions.joined(observed)
+        return Rollout(decisions, actions, log_probs, memories, episodes, *estimates, action_values)
 
     def _decide(
         self, batch: GameBatch, rows: np.ndarray, seats: np.ndarray
@@ -238,7 +241,7 @@ def gae(
     links = link(seats, visits["first"], visits["leaving"])
     starts, ends = links.starts, links.ends
     deltas = visits["reward"][ends] + gamma * values[ends] - values[starts]
-    known = np.full(len(visits), np.nan)
+    known = np.full(len(values), np.nan)
     known[~visits["leaving"]] = np.nan if expected is None else expected
     is_sampled = np.isnan(known[starts])
     deltas = np.where(is_sampled, deltas, known[starts] - values[starts])

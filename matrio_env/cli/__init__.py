@@ -58,6 +58,11 @@ def main(arguments: list[str] | None = None) -> int:
         return _fail("Interrupted.", 130)
     except typer.TyperException as error:
         return _fail(error.format_message())
+    except ImportError as error:
+        # A C extension that is interrupted while it loads reports that as its own failure.
+        if not isinstance(error.__cause__, KeyboardInterrupt):
+            raise
+        return _fail("Interrupted.", 130)
     return status or 0
 
 

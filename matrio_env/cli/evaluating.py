@@ -123,7 +123,7 @@ def _print_match(result: "MatchResult", *, as_json: bool) -> None:
     rows |= {
         "mean reward": _with_interval(result.mean_reward, result.reward_ci95, "+.3f"),
         "mean score": _with_interval(result.mean_score, result.score_ci95, ".1f"),
-        "knocked out": [str(result.knockouts)],
+        "times knocked out": [str(result.knockouts)],
         "truncated": [str(result.truncations)],
         "forfeits: own, others'": [f"{result.forfeits}, {result.opponent_forfeits}"],
         "time per pick": [f"{result.ms_per_decision:.3g} ms"],

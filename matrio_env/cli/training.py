@@ -204,13 +204,14 @@ def _display(doing: str) -> Iterator[Callable[[float, Mapping[str, float]], None
             nonlocal shown
             unit = "steps" if "steps" in row else "games"
             label = f"{row[unit]:,} {unit}, win rate {row['win_rate']:.1%}" if row else doing
+            label += next((key.removeprefix("win_rate") for key in row if " against " in key), "")
             if "exploitability" in row:
                 label += f", exploitability {row['exploitability']:.4f}"
             bar.update(task, completed=spent, description=label)
             # A match has a new figure many times a second.
             news = label if unit == "steps" else str(int(10 * spent))
             if row and news != shown and not screen.is_terminal:
-                screen.print(f"{spent:4.0%} {label}")
+                screen.print(f"{spent:4.0%} done, {label}")
             shown = news
 
         yield show

@@ -277,6 +277,14 @@ def test_starting_from_released_weights_changes_no_choice(tmp_path):
     assert new.values == pytest.approx(old.values, abs=1e-4)
 
 
+def test_ctrl_c_while_an_extension_loads_is_an_interruption(monkeypatch, capsys):
+    def load(*arguments, **settings):
+        raise ImportError("initialization failed") from KeyboardInterrupt()
+
+    monkeypatch.setattr(training, "train", load)
+    assert main(["train", "matrio"]) == 130 and "Interrupted" in capsys.readouterr().err
+
+
 def test_credit_follows_each_seat_through_repeated_turns_and_a_cut():
     seats, values = np.array([0, 0, 1, 2, 0, 2, 1, 0]), np.array([1, 2, 3, 4, 5, 6, 0, 7]) / 10
     # Seat 1 is knocked out, seat 0 is cut short at a value of 0.7, and seat 2 is still playing.
