@@ -14,8 +14,7 @@ MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 AXES = ("gram", "basis")
 """What a parameter's state holds beside Adam's moments, if it is rotated."""
 
-BETAS_WITHOUT_MOMENTUM = (0.0, 0.99)
-_SOAP_BETAS = (0.8, 0.95)
+_ADAM_BETAS, _SOAP_BETAS, _BETAS_WITHOUT_MOMENTUM = (0.9, 0.999), (0.8, 0.95), (0.0, 0.99)
 _STEPS_PER_BASIS = 32
 # Finding a basis takes time in the cube of a layer's inputs.
 _MOST_INPUTS = 600
@@ -26,12 +25,12 @@ def is_rotated(parameter: Tensor) -> bool:
 
 
 def optimizer_for(
-    name: str, parameters: Iterable[nn.Parameter], *, fused: bool = False
+    name: str, parameters: Iterable[nn.Parameter], *, momentum: bool = True, fused: bool = False
 ) -> torch.optim.Adam:
     """Fused Adam is faster, but scrambles a parameter that is not row-major."""
-    if name == "soap":
-        return Soap(parameters, betas=_SOAP_BETAS, eps=1e-6, fused=fused or None)
-    return torch.optim.Adam(parameters, eps=1e-6, fused=fused or None)
+    kind, betas = (Soap, _SOAP_BETAS) if name == "soap" else (torch.optim.Adam, _ADAM_BETAS)
+    betas = betas if momentum else _BETAS_WITHOUT_MOMENTUM
+    return kind(parameters, betas=betas, eps=1e-6, fused=fused or None)
 
 
 class Soap(torch.optim.Adam):

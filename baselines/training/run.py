@@ -14,13 +14,7 @@ from matrio_env.baselines.policies.modules import ModulePolicy, Network
 from matrio_env.baselines.training.config import TrainConfig, checked_config
 from matrio_env.baselines.training.fingerprints import Fingerprint, of_play
 from matrio_env.baselines.training.model import Model, OwnModel, UsersModel
-from matrio_env.baselines.training.optimizer import (
-    AXES,
-    BETAS_WITHOUT_MOMENTUM,
-    MOMENTS,
-    is_rotated,
-    optimizer_for,
-)
+from matrio_env.baselines.training.optimizer import AXES, MOMENTS, is_rotated, optimizer_for
 from matrio_env.core.errors import InputError
 from matrio_env.core.game import Game
 from matrio_env.encoders import encoding_of
@@ -49,9 +43,9 @@ class Run:
             )
         self.average = self._new_model() if config.averaging > 1 else self.model
         is_fused = not network and config.device == "cpu"
-        self.optimizer = optimizer_for(config.optimizer, self.model.parameters(), fused=is_fused)
-        if not config.momentum:
-            self.optimizer.param_groups[0]["betas"] = BETAS_WITHOUT_MOMENTUM
+        self.optimizer = optimizer_for(
+            config.optimizer, self.model.parameters(), momentum=config.momentum, fused=is_fused
+        )
         self.iterations = self.steps = 0
         self.seconds = 0.0
         self.history: list[dict[str, float]] = []
