@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, ProgressColumn
+from rich.progress import MofNCompleteColumn, Progress, ProgressColumn, TextColumn
 from rich.table import Table
 
 from matrio_env.core.files import check_writable
@@ -33,7 +33,12 @@ def console(*, stderr: bool = False) -> Console:
 
 def live_bar(*more: ProgressColumn, transient: bool = True) -> Progress:
     """Drawn on stderr, and only on a terminal."""
-    screen, columns = console(stderr=True), (*Progress.get_default_columns(), *more)
+    # The default first column reads the description as markup, and that may hold a user's text.
+    description = TextColumn("{task.description}", markup=False)
+    screen, columns = (
+        console(stderr=True),
+        (description, *Progress.get_default_columns()[1:], *more),
+    )
     return Progress(*columns, console=screen, transient=transient, disable=not screen.is_terminal)
 
 

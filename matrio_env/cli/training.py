@@ -16,6 +16,7 @@ from matrio_env.cli import common
 from matrio_env.cli.settings import gather_settings, read_policies, read_seeds
 from matrio_env.cli.solving import exploit_exactly
 from matrio_env.core.errors import InputError, import_extra
+from matrio_env.formats.escaping import printable
 
 if TYPE_CHECKING:
     from matrio_env.baselines import Exploitation, Responder
@@ -204,7 +205,8 @@ def _display(doing: str) -> Iterator[Callable[[float, Mapping[str, float]], None
             nonlocal shown
             unit = "steps" if "steps" in row else "games"
             label = f"{row[unit]:,} {unit}, win rate {row['win_rate']:.1%}" if row else doing
-            label += next((key.removeprefix("win_rate") for key in row if " against " in key), "")
+            rival = next((key for key in row if " against " in key), "")
+            label += printable(rival.removeprefix("win_rate"))
             if "exploitability" in row:
                 label += f", exploitability {row['exploitability']:.4f}"
             bar.update(task, completed=spent, description=label)

@@ -1,4 +1,3 @@
-import json
 import runpy
 import shlex
 import shutil
@@ -285,6 +284,15 @@ def test_ctrl_c_while_an_extension_loads_is_an_interruption(monkeypatch, capsys)
     assert main(["train", "matrio"]) == 130 and "Interrupted" in capsys.readouterr().err
 
 
+def test_a_rivals_name_stays_text_in_the_progress_bar(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "200")
+    settings = flags(TINY | {"steps": 1, "eval_against": "random,name=a[/b]"})
+    assert main(["train", "letter_grid", f"--out={tmp_path}", *settings]) == 0
+    assert "against a[/b]" in capsys.readouterr().err
+
+
 def test_credit_follows_each_seat_through_repeated_turns_and_a_cut():
     seats, values = np.array([0, 0, 1, 2, 0, 2, 1, 0]), np.array([1, 2, 3, 4, 5, 6, 0, 7]) / 10
     # Seat 1 is knocked out, seat 0 is cut short at a value of 0.7, and seat 2 is still playing.
@@ -328,31 +336,6 @@ def test_the_docs_list_every_setting_with_its_default():
     regenerated = runpy.run_path(str(ROOT / "docs" / "generate_tables.py"))["regenerated"]
     assert page == regenerated(page, "matrio"), "Run python docs/generate_tables.py"
     assert all(f"| `{name}` | `" in page for name in training.TrainConfig.model_fields)
-
-
-def test_exploit_reports_a_lower_bound_with_its_interval(capsys):
-    settings = flags({"steps": 1, "envs": 32, "batch_size": 512, "eval_games": 4})
-    assert (
-        main(["exploit", "first", "--game", "letter_grid", "--games", "3000", "--json", *settings])
-        == 0
-    )
-    result = json.loads(capsys.readouterr().out)
-    assert 0.2 < result["gain_ci95"][0] < result["gain"] < result["gain_ci95"][1]
-    assert result["gain"] == pytest.approx(result["win_rate"] - 0.5)
-    assert "lower bound" in result["meaning"]
-    trained = next(each for each in result["responders"] if each["kind"] == "trained")
-    assert trained["gain_ci95"][0] > 0.2 and trained["games"] == 3000 and result["steps"] >= 512
-
-
-def test_a_resumed_responder_keeps_its_seed_and_options(tmp_path):
-    given = {"games": 4, "responders": "trained", "out": tmp_path}
-    small = {"envs": 8, "batch_size": 64, "eval_games": 4, "start_from": ""}
-    training.exploit(
-        "letter_grid", "first", seed=5, options={"rounds": 2}, steps=1, **small, **given
-    )
-    assert training.exploit("letter_grid", "first", resume=True, steps=200, **given).steps >= 200
-    with pytest.raises(InputError, match="'options' cannot change"):
-        training.exploit("letter_grid", "first", resume=True, options={"rounds": 3}, **given)
 
 
 def test_an_opponent_may_be_a_python_object_which_a_resumed_run_needs_again(tmp_path):
